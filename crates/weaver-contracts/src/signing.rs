@@ -1,0 +1,94 @@
+//! The spec's detached signatures: Ed25519 over the RFC 8785 form of a document.
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Algorithm, Canonicalization, CapabilityTokenSignature, Invalid, Object, Text};
+
+/// Where a token keeps its signature.
+pub const TOKEN_SIGNATURE: &str = "x_weaver_signature";
+/// Where a trace bundle keeps its signature.
+pub const BUNDLE_SIGNATURE: &str = "signature";
+
+/// A private key with its id.
+pub struct Signer {
+    kid: Text,
+    key: SigningKey,
+}
+
+impl Signer {
+    /// The key that `seed` determines, named after its public half.
+    pub fn from_seed(seed: &[u8; 32]) -> Self {
+        let key = SigningKey::from_bytes(seed);
+        let public = URL_SAFE_NO_PAD.encode(key.verifying_key().as_bytes());
+        Self { kid: Text::or(&format!("weaver-{public:.12}"), ""), key }
+    }
+
+    /// Signs `document` and stores the signature in it under `field`.
+    pub fn sign(&self, document: &mut Object, field: &str) -> Result<(), Invalid> {
+        let bytes = self.key.sign(&signed_bytes(document, field)?).to_bytes();
+        let text = URL_SAFE_NO_PAD.encode(bytes).parse()?;
+        let signature = CapabilityTokenSignature {
+            canonicalization: Some(Canonicalization::Jcs),
+            ..CapabilityTokenSignature::new(Algorithm::Ed25519, self.kid.clone(), text)
+        };
+        document.insert(field.into(), serde_json::to_value(signature).map_err(invalid)?);
+        Ok(())
+    }
+
+    /// A keyring that verifies what this key signs.
+    pub fn keyring(&self) -> Keyring {
+        let public_key_b64url = URL_SAFE_NO_PAD.encode(self.key.verifying_key().as_bytes());
+        let key = PublicKey { kid: self.kid.clone(), alg: Algorithm::Ed25519, public_key_b64url };
+        Keyring { keys: vec![key] }
+    }
+}
+
+/// Public keys, in the format of the spec's conformance keyring.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Keyring {
+    keys: Vec<PublicKey>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct PublicKey {
+    kid: Text,
+    alg: Algorithm,
+    public_key_b64url: String,
+}
+
+impl Keyring {
+    /// Checks the signature that `document` holds under `field`, and names the key that made it.
+    pub fn verify(&self, document: &Object, field: &str) -> Result<Text, Invalid> {
+        let signature =
+            document.get(field).ok_or_else(|| invalid(format!("`{field}` is missing")))?;
+        let signature = CapabilityTokenSignature::deserialize(signature).map_err(invalid)?;
+        let key = self
+            .keys
+            .iter()
+            .find(|key| key.kid == signature.kid && key.alg == signature.alg)
+            .ok_or_else(|| invalid(format!("the keyring has no key {:?}", &*signature.kid)))?;
+        if key.alg != Algorithm::Ed25519 {
+            return Err(invalid("only ed25519 signatures can be checked"));
+        }
+        let public = URL_SAFE_NO_PAD.decode(&key.public_key_b64url).map_err(invalid)?;
+        let bytes = URL_SAFE_NO_PAD.decode(signature.sig.as_str()).map_err(invalid)?;
+        let message = signed_bytes(document, field)?;
+        VerifyingKey::try_from(public.as_slice())
+            .and_then(|public| public.verify_strict(&message, &Signature::from_slice(&bytes)?))
+            .map_err(|_| invalid("the signature does not match the content"))?;
+        Ok(signature.kid)
+    }
+}
+
+fn signed_bytes(document: &Object, field: &str) -> Result<Vec<u8>, Invalid> {
+    let mut unsigned = document.clone();
+    unsigned.remove(field);
+    serde_json_canonicalizer::to_vec(&Value::Object(unsigned)).map_err(invalid)
+}
+
+fn invalid(error: impl std::fmt::Display) -> Invalid {
+    Invalid(error.to_string())
+}

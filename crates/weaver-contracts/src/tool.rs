@@ -1,0 +1,126 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
+
+use crate::{Capability, Invalid, Object, Text};
+
+/// Something callable, with all that the router and the kernel need to know of it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tool {
+    /// The capability id: `<server>.<name>`, or the name alone when there is no server.
+    pub id: Text,
+    /// The server that has it; empty when there is none.
+    pub server: String,
+    /// Its name on that server.
+    pub name: String,
+    /// A name for people; may be empty.
+    pub title: String,
+    /// What it does; may be empty.
+    pub description: String,
+    /// The JSON Schema of its arguments, as text: thousands of parsed schemas would fill memory.
+    pub input_schema: Option<Arc<RawValue>>,
+    /// Whether it changes nothing. A tool that does not say so counts as a write.
+    pub read_only: bool,
+    /// Whether running it twice does no more than running it once.
+    pub idempotent: bool,
+    /// Labels to filter by.
+    pub tags: Vec<String>,
+    /// Other names to find it by.
+    pub aliases: Vec<String>,
+    /// Requests that it answers.
+    pub examples: Vec<String>,
+}
+
+/// An entry of an MCP `tools/list` result. Servers are sloppy, so only the name is required.
+#[derive(Deserialize)]
+struct Listed {
+    name: Text,
+    #[serde(default)]
+    title: Value,
+    #[serde(default)]
+    description: Value,
+    #[serde(rename = "inputSchema", alias = "input_schema")]
+    input_schema: Option<Box<RawValue>>,
+    #[serde(default)]
+    annotations: Value,
+    #[serde(default, rename = "_meta")]
+    meta: Value,
+}
+
+impl Tool {
+    /// A tool that counts as a write and takes any arguments.
+    pub fn new(server: &str, name: &str, description: &str) -> Self {
+        let id = if server.is_empty() { name.to_owned() } else { format!("{server}.{name}") };
+        Self {
+            id: Text::or(&id, "tool"),
+            server: server.into(),
+            name: name.into(),
+            title: String::new(),
+            description: description.into(),
+            input_schema: None,
+            read_only: false,
+            idempotent: false,
+            tags: Vec::new(),
+            aliases: Vec::new(),
+            examples: Vec::new(),
+        }
+    }
+
+    /// Marks it as changing nothing.
+    pub fn reading(self) -> Self {
+        Self { read_only: true, ..self }
+    }
+
+    /// Gives it a schema for its arguments.
+    pub fn with_schema(self, schema: &Value) -> Self {
+        Self { input_schema: serde_json::value::to_raw_value(schema).ok().map(Arc::from), ..self }
+    }
+
+    /// Reads one entry of `server`'s `tools/list` result. With an empty `server`, as in a
+    /// catalogue file, the entry's name is the whole id and `_meta.server` may name the server.
+    pub fn from_mcp(server: &str, entry: &str) -> Result<Self, Invalid> {
+        let listed: Listed = crate::parse(entry)?;
+        let hint = |name: &str| listed.annotations.get(name) == Some(&Value::Bool(true));
+        let title = listed.title.as_str().or_else(|| listed.annotations.get("title")?.as_str());
+        let mut tool = Self {
+            title: title.unwrap_or_default().into(),
+            input_schema: listed.input_schema.map(Arc::from),
+            read_only: hint("readOnlyHint"),
+            idempotent: hint("idempotentHint"),
+            ..Self::new(server, &listed.name, listed.description.as_str().unwrap_or_default())
+        };
+        if let ("", Some(owner)) = (server, listed.meta.get("server").and_then(Value::as_str)) {
+            let bare = listed.name.strip_prefix(owner).and_then(|rest| rest.strip_prefix('.'));
+            tool.name = bare.unwrap_or(&listed.name).into();
+            tool.server = owner.into();
+        }
+        Ok(tool)
+    }
+
+    /// The schema of its arguments. Without a readable one, any object will do.
+    pub fn schema(&self) -> Value {
+        self.input_schema
+            .as_ref()
+            .and_then(|schema| serde_json::from_str(schema.get()).ok())
+            .filter(Value::is_object)
+            .unwrap_or_else(|| json!({"type": "object"}))
+    }
+
+    /// The tool as the spec's contract.
+    pub fn capability(&self) -> Capability {
+        let name = Text::or(&self.name, &self.id);
+        let description = Text::or(&self.description, &name);
+        let metadata = Object::from_iter([
+            ("server".to_owned(), self.server.as_str().into()),
+            ("read_only".to_owned(), self.read_only.into()),
+            ("idempotent".to_owned(), self.idempotent.into()),
+        ]);
+        Capability {
+            tags: Some(self.tags.clone()).filter(|tags| !tags.is_empty()),
+            metadata: Some(metadata),
+            // MCP tools carry no version of their own.
+            ..Capability::new(self.id.clone(), name, Text::or("0.0.0", ""), description)
+        }
+    }
+}
