@@ -1,0 +1,89 @@
+//! The real value behind a placeholder.
+
+use std::fmt;
+
+use crate::{Placeholder, is_common_word, restore::Context};
+
+const FORMAT_VERSION: u8 = 1;
+
+/// What a placeholder stands for. Printing it shows the placeholder alone.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Hidden {
+    pub(crate) placeholder: Placeholder,
+    pub(crate) value: Box<str>,
+    pub(crate) form: Form,
+}
+
+/// How the value was written.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// Just as restoring would write it in that place.
+    Usual,
+    /// As a JSON number, so masking added quotes.
+    Number,
+    /// Escaped in some other way, which is kept for places like the one it came from.
+    Spelled(Box<(Context, String)>),
+}
+
+impl Hidden {
+    /// The placeholder that stands for this value.
+    pub fn placeholder(&self) -> Placeholder {
+        self.placeholder
+    }
+
+    /// The real value, with any escaping undone.
+    pub fn value(&self) -> &str {
+        &self.value
+    }
+
+    /// Whether the value was a JSON number, which masking had to turn into a string.
+    pub fn was_number(&self) -> bool {
+        self.form == Form::Number
+    }
+
+    /// See [`is_common_word`].
+    pub fn is_common_word(&self) -> bool {
+        is_common_word(&self.value)
+    }
+
+    /// Appends the stored form, which holds the value in the clear: encrypt it.
+    pub fn to_bytes(&self, out: &mut Vec<u8>) {
+        out.extend([FORMAT_VERSION, self.placeholder.kind() as u8]);
+        match &self.form {
+            Form::Usual => out.push(0),
+            Form::Number => out.push(1),
+            Form::Spelled(spelled) => {
+                let (context, spelling) = &**spelled;
+                out.push(2);
+                out.extend(context.to_bytes());
+                out.extend((spelling.len() as u64).to_le_bytes());
+                out.extend(spelling.as_bytes());
+            }
+        }
+        out.extend(self.value.as_bytes());
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote for this placeholder.
+    pub fn from_bytes(placeholder: Placeholder, bytes: &[u8]) -> Option<Self> {
+        let (form, value) = match bytes.strip_prefix(&[FORMAT_VERSION, placeholder.kind() as u8])? {
+            [0, value @ ..] => (Form::Usual, value),
+            [1, value @ ..] => (Form::Number, value),
+            [2, rest @ ..] => {
+                let (context, rest) = rest.split_first_chunk()?;
+                let (length, rest) = rest.split_first_chunk()?;
+                let (spelling, value) =
+                    rest.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)?;
+                let spelling = str::from_utf8(spelling).ok()?.to_owned();
+                (Form::Spelled(Box::new((Context::from_bytes(*context)?, spelling))), value)
+            }
+            _ => return None,
+        };
+        Some(Self { placeholder, value: str::from_utf8(value).ok()?.into(), form })
+    }
+}
+
+impl fmt::Debug for Hidden {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Hidden({})", self.placeholder)
+    }
+}

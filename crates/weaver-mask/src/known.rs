@@ -1,0 +1,176 @@
+//! Values that are masked by exact match wherever they turn up.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    ops::{Bound, Range},
+    sync::Arc,
+};
+
+use crate::{
+    Kind,
+    bytes::{Bytes, is_identifier},
+};
+
+/// Shorter values are masked only beside a name that says what they are.
+const SHORTEST_WORD: usize = 3;
+const SHORTEST_DISTINCTIVE: usize = 6;
+const FILTER_BITS_PER_VALUE: usize = 256;
+
+/// Whether `value` is so short or ordinary that matching it everywhere would garble other text.
+pub fn is_common_word(value: &str) -> bool {
+    let bytes = value.as_bytes();
+    if bytes.len() < SHORTEST_DISTINCTIVE || bytes.iter().all(|&byte| byte == bytes.at(0)) {
+        return true;
+    }
+    if bytes.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.') {
+        return bytes.len() < 11;
+    }
+    let is_word = |word: &[u8]| {
+        let is_one_case = word.tail(1).iter().all(u8::is_ascii_lowercase)
+            || word.iter().all(u8::is_ascii_uppercase);
+        let mut consonant_runs = word.split(|byte| b"aeiouy".contains(&byte.to_ascii_lowercase()));
+        word.at(0).is_ascii_alphabetic() && is_one_case && consonant_runs.all(|run| run.len() <= 4)
+    };
+    bytes.len() <= 13 && bytes.splitn(2, |byte| b"-_ ".contains(byte)).all(is_word)
+}
+
+/// A set of values that are masked wherever they stand, however they are escaped.
+#[derive(Clone, Default)]
+pub struct Known {
+    distinctive: Index<SHORTEST_DISTINCTIVE>,
+    words: Index<SHORTEST_WORD>,
+}
+
+impl Known {
+    /// Adds a value. A [common word](is_common_word) matches only as a whole word, and a value
+    /// under three bytes is ignored.
+    pub fn insert(&mut self, value: &str, kind: Kind) {
+        if is_common_word(value) {
+            self.words.insert(value.as_bytes(), kind);
+        } else {
+            self.distinctive.insert(value.as_bytes(), kind);
+        }
+    }
+
+    /// How many values the set holds.
+    pub fn len(&self) -> usize {
+        self.distinctive.values.len() + self.words.values.len()
+    }
+
+    /// Whether the set holds nothing.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Reports each occurrence in `text`, and returns how many bytes it compared in vain.
+    pub(crate) fn find(
+        &self,
+        text: &[u8],
+        budget: usize,
+        mut report: impl FnMut(Range<usize>, Kind),
+    ) -> usize {
+        let is_edge = |at: usize| !is_identifier(text.before(at)) || !is_identifier(text.at(at));
+        self.distinctive.find(text, budget, |_| true, &mut report)
+            + self.words.find(text, budget, is_edge, &mut report)
+    }
+}
+
+impl fmt::Debug for Known {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Known({} values)", self.len())
+    }
+}
+
+/// Sorted values behind a bit filter on their first `WINDOW` bytes. Unlike an automaton, it takes
+/// one more value without being rebuilt.
+#[derive(Clone, Default)]
+struct Index<const WINDOW: usize> {
+    values: BTreeMap<Arc<[u8]>, Kind>,
+    filter: Vec<u64>,
+    shortest: usize,
+}
+
+impl<const WINDOW: usize> Index<WINDOW> {
+    fn insert(&mut self, value: &[u8], kind: Kind) {
+        if value.len() < WINDOW {
+            return;
+        }
+        if let Some(held) = self.values.get_mut(value) {
+            *held = kind.min(*held);
+            return;
+        }
+        self.shortest =
+            if self.values.is_empty() { value.len() } else { self.shortest.min(value.len()) };
+        self.values.insert(value.into(), kind);
+        let words =
+            (self.values.len() * FILTER_BITS_PER_VALUE / 64).next_power_of_two().clamp(64, 1 << 17);
+        if words > self.filter.len() {
+            self.filter = vec![0; words];
+            self.values.keys().for_each(|value| Self::admit(&mut self.filter, value));
+        } else {
+            Self::admit(&mut self.filter, value);
+        }
+    }
+
+    fn admit(filter: &mut [u64], value: &[u8]) {
+        let (word, bits) = Self::slot(value.part(0..WINDOW), filter.len());
+        if let Some(word) = filter.get_mut(word) {
+            *word |= bits;
+        }
+    }
+
+    /// The filter's word and two bits for a window. A collision costs one look-up in the sorted
+    /// values, so this hash need not be strong.
+    #[inline]
+    fn slot(window: &[u8], words: usize) -> (usize, u64) {
+        let mut padded = [0; 8];
+        padded.iter_mut().zip(window).for_each(|(to, from)| *to = *from);
+        let hash = u64::from_le_bytes(padded).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        ((hash >> 35) as usize & (words - 1), 1 << (hash >> 58) | 1 << (hash >> 52 & 63))
+    }
+
+    fn find(
+        &self,
+        text: &[u8],
+        budget: usize,
+        is_edge: impl Fn(usize) -> bool,
+        report: &mut impl FnMut(Range<usize>, Kind),
+    ) -> usize {
+        if self.values.is_empty() || text.len() < self.shortest {
+            return 0;
+        }
+        let (mut wasted, mut covered) = (0, 0);
+        for (start, window) in
+            text.part(0..text.len() - self.shortest + WINDOW).windows(WINDOW).enumerate()
+        {
+            let (word, bits) = Self::slot(window, self.filter.len());
+            if self.filter.get(word).is_none_or(|word| word & bits != bits) {
+                continue;
+            }
+            // A value may overlap the end of another, but is not sought all along a long match.
+            if start + 64 < covered || !is_edge(start) {
+                continue;
+            }
+            let mut probe = text.tail(start);
+            while probe.len() >= self.shortest {
+                let below = (Bound::Unbounded, Bound::Included(probe));
+                let Some((value, kind)) = self.values.range::<[u8], _>(below).next_back() else {
+                    break;
+                };
+                let shared = value.iter().zip(probe).take_while(|(a, b)| a == b).count();
+                if shared == value.len() && is_edge(start + shared) {
+                    covered = covered.max(start + shared);
+                    report(start..start + shared, *kind);
+                    break;
+                }
+                wasted += shared;
+                if wasted > budget {
+                    return wasted;
+                }
+                probe = probe.part(0..shared.min(value.len() - 1));
+            }
+        }
+        wasted
+    }
+}

@@ -1,0 +1,43 @@
+//! Reversible masking of secrets and personal data in any text.
+//!
+//! A [`Masker`] swaps each sensitive value for a [`Placeholder`] and hands back what it hid.
+//! [`restore`] puts the values back. The crate does no I/O and keeps nothing: storing the
+//! [`Hidden`] values, and deciding who may have them back, is the caller's job.
+//!
+//! ```
+//! use weaver_mask::{MaskKey, Masker, Rules, restore};
+//!
+//! let (key, rules) = (MaskKey::new([7; 32]), Rules::default());
+//! let original = format!("owner: {}@example.com\nretries: 3\n", "billing");
+//!
+//! let mut masker = Masker::new(&key, &rules, &[]);
+//! let masked = masker.mask_text(&original)?;
+//! assert!(masked.starts_with("owner: [[email:"));
+//!
+//! let hidden = masker.finish().hidden;
+//! let edited = masked.replace("retries: 3", "retries: 5");
+//! let restored = restore(&edited, |wanted| hidden.iter().find(|h| h.placeholder() == wanted))?;
+//! assert_eq!(restored, original.replace('3', "5"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod bytes;
+mod hidden;
+mod key;
+mod kind;
+mod known;
+mod masker;
+mod placeholder;
+mod restore;
+mod rules;
+mod scan;
+
+pub use hidden::Hidden;
+pub use key::MaskKey;
+pub use kind::{Class, Kind, UnknownKind};
+pub use known::{Known, is_common_word};
+pub use masker::{Found, Masker};
+pub use placeholder::{NotAPlaceholder, Placeholder, placeholders, quote_for_yaml};
+pub use restore::{RestoreError, restore, restore_exact};
+pub use rules::{PatternError, Rules};
+pub use scan::ScanError;

@@ -1,0 +1,206 @@
+//! The text that stands in for a masked value, and finding it again.
+
+use std::{borrow::Cow, fmt, ops::Range, str::FromStr};
+
+use crate::{
+    Kind,
+    bytes::{Bytes, hex_pair, is_blank, is_identifier, slice},
+};
+
+const ID_DIGITS: usize = 12;
+
+/// Stands in for one value, as in `[[email:3f9a1c2b7d10]]`.
+///
+/// The id is a keyed hash of the decoded value. Its last byte also tells apart the rare spellings
+/// that the surrounding text does not imply, such as a card held as a JSON number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Placeholder {
+    kind: Kind,
+    id: [u8; 6],
+}
+
+impl Placeholder {
+    /// Joins the parts that [`kind`](Self::kind) and [`id`](Self::id) give.
+    pub const fn new(kind: Kind, id: [u8; 6]) -> Self {
+        Self { kind, id }
+    }
+
+    /// What sort of value this stands for.
+    pub const fn kind(self) -> Kind {
+        self.kind
+    }
+
+    /// The keyed hash.
+    pub const fn id(self) -> [u8; 6] {
+        self.id
+    }
+
+    /// The placeholder of another spelling of the same value.
+    pub(crate) const fn respelled(mut self, tag: u8) -> Self {
+        self.id[5] ^= tag;
+        self
+    }
+
+    pub(crate) fn has_same_value(self, other: Self) -> bool {
+        self.id[..5] == other.id[..5]
+    }
+
+    pub(crate) fn push_to(self, out: &mut String) {
+        out.push_str("[[");
+        out.push_str(self.kind.as_str());
+        out.push(':');
+        let nibbles = self.id.into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        out.extend(nibbles.map(|nibble| char::from(b"0123456789abcdef".at(nibble.into()))));
+        out.push_str("]]");
+    }
+
+    /// The well-formed placeholder that begins at `start`, and its end.
+    fn read(text: &[u8], start: usize) -> Option<(usize, Self)> {
+        let rest = text.tail(start).strip_prefix(b"[[")?;
+        let (kind, rest) = Kind::ALL.into_iter().find_map(|kind| {
+            Some((kind, rest.strip_prefix(kind.as_str().as_bytes())?.strip_prefix(b":")?))
+        })?;
+        let (digits, rest) = rest.split_at_checked(ID_DIGITS)?;
+        let rest = rest.strip_prefix(b"]]")?;
+        if digits.iter().any(u8::is_ascii_uppercase) {
+            return None;
+        }
+        let mut id = [0; 6];
+        for (byte, [high, low]) in id.iter_mut().zip(digits.as_chunks().0) {
+            *byte = hex_pair(*high, *low)?;
+        }
+        Some((text.len() - rest.len(), Self { kind, id }))
+    }
+}
+
+impl fmt::Display for Placeholder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        self.push_to(&mut text);
+        f.pad(&text)
+    }
+}
+
+/// Text that is not exactly one placeholder.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("not a placeholder: expected a kind, a colon and 12 hexadecimal digits in double brackets")]
+pub struct NotAPlaceholder;
+
+impl FromStr for Placeholder {
+    type Err = NotAPlaceholder;
+
+    fn from_str(text: &str) -> Result<Self, NotAPlaceholder> {
+        let whole = Self::read(text.as_bytes(), 0).filter(|(end, _)| *end == text.len());
+        whole.map(|(_, placeholder)| placeholder).ok_or(NotAPlaceholder)
+    }
+}
+
+/// Every well-formed placeholder in `text`, in order.
+pub fn placeholders(text: &str) -> impl Iterator<Item = (Range<usize>, Placeholder)> {
+    let bytes = text.as_bytes();
+    memchr::memchr_iter(b'[', bytes).filter_map(move |start| {
+        Placeholder::read(bytes, start).map(|(end, placeholder)| (start..end, placeholder))
+    })
+}
+
+/// Everything that is a placeholder, or (with `None`) a damaged copy of one.
+pub(crate) fn lookalikes(text: &str) -> impl Iterator<Item = (Range<usize>, Option<Placeholder>)> {
+    let bytes = text.as_bytes();
+    memchr::memchr_iter(b'[', bytes).filter_map(move |bracket| {
+        let range = lookalike(bytes, bracket)?;
+        let placeholder = Placeholder::read(bytes, range.start).map(|(_, placeholder)| placeholder);
+        Some((range, placeholder))
+    })
+}
+
+/// The placeholder, whole or damaged, whose innermost opening bracket is at `bracket`.
+pub(crate) fn lookalike(text: &[u8], bracket: usize) -> Option<Range<usize>> {
+    let spaces = |from| text.run_within(from, 2, |byte| byte == b' ');
+    let word_start = spaces(bracket + 1);
+    let word_end = text.run_within(word_start, 24, |byte| is_identifier(byte) || byte == b'-');
+    let colon = spaces(word_end);
+    if word_end == word_start || text.at(colon) != b':' {
+        return None;
+    }
+    let id_start = spaces(colon + 1);
+    let id_end = text.run_within(id_start, 32, |byte| byte.is_ascii_alphanumeric() || byte == b'.');
+    let id = text.part(id_start..id_end);
+    let strays = id.iter().filter(|&&byte| !byte.is_ascii_hexdigit() && byte != b'.').count();
+    let closing = spaces(id_end);
+    let end = text.run_within(closing, 2, |byte| byte == b']');
+
+    let is_double = text.before(bracket) == b'[';
+    let is_kind = Kind::named(text.part(word_start..word_end)).is_some();
+    let is_full_id = id.len() == ID_DIGITS && strays == 0;
+    let is_near_id = (id.len() >= 3 && strays == 0) || (id.len() >= 10 && strays <= 2);
+    let is_cut_off = matches!(text.at(id_end), 0 | b' ' | b'\r' | b'\n' | b'"' | b'\'');
+    let start = bracket - usize::from(is_double);
+    if end > closing {
+        let with_kind = is_kind && (is_full_id || (is_double && is_near_id));
+        (with_kind || (is_double && is_full_id)).then_some(start..end)
+    } else {
+        (is_kind && is_double && is_near_id && is_cut_off).then_some(start..id_end)
+    }
+}
+
+/// Masked YAML as a parser should get it: plain scalars that hold a placeholder where YAML would
+/// read a nested list are put in quotes. Line numbers do not change.
+///
+/// The masked copy itself has no added quotes, so that it reads and edits like the original.
+pub fn quote_for_yaml(text: &str) -> Cow<'_, str> {
+    let bytes = text.as_bytes();
+    let (mut out, mut copied) = (String::new(), 0);
+    let mut lines = yaml_lines(text).peekable();
+    for (range, _) in placeholders(text) {
+        while lines.next_if(|line| line.end <= range.start).is_some() {}
+        let Some(line) = lines.peek().filter(|line| line.start <= range.start) else { continue };
+        if range.start < copied {
+            continue;
+        }
+        let lead = bytes.run_back(range.start, 256, is_blank);
+        let in_flow = match bytes.before(lead) {
+            _ if lead == line.start => false,
+            b'[' | b'{' | b',' => true,
+            b':' | b'-' if lead < range.start => false,
+            _ => continue,
+        };
+        let opening = bytes.part(line.start.max(lead.saturating_sub(512))..lead);
+        let is_odd = |quote| memchr::memchr_iter(quote, opening).count() % 2 == 1;
+        let has_flow = opening.windows(3).any(|w| matches!(w, [b':' | b'-', b' ', b'[' | b'{']));
+        let is_mid_scalar = opening.windows(2).any(|pair| pair == b": ") || in_flow;
+        if is_odd(b'"') || is_odd(b'\'') || (is_mid_scalar && !has_flow) {
+            continue;
+        }
+        let ends_scalar = |at: usize| match (bytes.at(at), bytes.at(at + 1)) {
+            (b' ', b'#') | (b':', 0 | b' ' | b'\r' | b'\n') => true,
+            (b',' | b']' | b'}', _) => has_flow,
+            _ => false,
+        };
+        let end = (range.end..line.end).find(|&at| ends_scalar(at)).unwrap_or(line.end);
+        let scalar = slice(text, range.start..end).trim_end();
+        out.push_str(slice(text, copied..range.start));
+        out.extend(["'", &scalar.replace('\'', "''"), "'"]);
+        copied = range.start + scalar.len();
+    }
+    if copied == 0 {
+        Cow::Borrowed(text)
+    } else {
+        Cow::Owned(out + slice(text, copied..text.len()))
+    }
+}
+
+/// The lines that are not the body of a block scalar, where brackets are plain text.
+fn yaml_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let (mut end, mut block_indent) = (0, None);
+    text.split_inclusive('\n').filter_map(move |line| {
+        end += line.len();
+        let indent = line.len() - line.trim_start().len();
+        if block_indent.is_some_and(|outer| indent > outer || indent == line.len()) {
+            return None;
+        }
+        let header = line.trim_end().trim_end_matches(['-', '+']);
+        block_indent =
+            [": |", ": >", "- |", "- >"].iter().any(|h| header.ends_with(h)).then_some(indent);
+        Some(end - line.len()..end)
+    })
+}

@@ -1,0 +1,92 @@
+//! Writing a value so that it stays inside what surrounds it.
+
+use std::borrow::Cow;
+
+use super::context::{Context, Enclosure};
+
+/// Whether no context would change or refuse `value`.
+pub(crate) fn is_inert(value: &str) -> bool {
+    value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+        && !value.contains("--")
+}
+
+impl Context {
+    /// Spells `value` for this place, or names the place that it would break out of.
+    pub(crate) fn escape(self, value: &str) -> Result<Cow<'_, str>, &'static str> {
+        self.0.into_iter().try_fold(Cow::Borrowed(value), |text, enclosure| {
+            Ok(enclosure.escape(&text)?.map_or(text, Cow::Owned))
+        })
+    }
+}
+
+impl Enclosure {
+    /// The escaped text, or `None` if it can stand as it is.
+    fn escape(self, text: &str) -> Result<Option<String>, &'static str> {
+        let refuse =
+            |breakers: &[char], place| if text.contains(breakers) { Err(place) } else { Ok(None) };
+        let is_one_word = |extra: &str| {
+            text.chars().all(|c| !c.is_ascii() || c.is_alphanumeric() || extra.contains(c))
+        };
+        match self {
+            Self::None => Ok(None),
+            Self::Json => Ok(rewrite(text, |c| match c {
+                '"' | '\\' => Some(format!("\\{c}")),
+                '\n' => Some("\\n".into()),
+                '\r' => Some("\\r".into()),
+                '\t' => Some("\\t".into()),
+                '\0'..' ' => Some(format!("\\u{:04x}", u32::from(c))),
+                _ => None,
+            })),
+            Self::ShellDouble => {
+                Ok(rewrite(text, |c| "\"\\$`".contains(c).then(|| format!("\\{c}"))))
+            }
+            Self::ShellSingle => Ok(rewrite(text, |c| (c == '\'').then(|| r"'\''".into()))),
+            Self::ShellWord if is_one_word("_-.,:/@%+=") => Ok(None),
+            Self::ShellWord => Ok(Some(format!("'{}'", text.replace('\'', r"'\''")))),
+            // Whether a backslash escapes the next character depends on the database.
+            Self::SqlSingle if text.contains('\\') => Err("SQL string"),
+            Self::YamlSingle if text.contains('\n') => Err("single-quoted string"),
+            Self::SqlSingle | Self::YamlSingle => {
+                Ok(rewrite(text, |c| (c == '\'').then(|| "''".into())))
+            }
+            Self::SqlDouble => refuse(&['"', '\\'], "SQL string"),
+            Self::SqlWord if text.contains("--") || text.contains("/*") => Err("SQL statement"),
+            Self::SqlWord => {
+                refuse(&['\'', '"', '`', ';', '\\', '(', ')', '#', '='], "SQL statement")
+            }
+            Self::Single => refuse(&['\'', '\\', '\n'], "single-quoted string"),
+            Self::Backticks if text.contains("${") => Err("backticks"),
+            Self::Backticks => refuse(&['`', '\\'], "backticks"),
+            Self::UrlUser => Ok(percent_encode(text, "!$&*+,;=")),
+            Self::UrlPath => Ok(percent_encode(text, "!$&*+,;=:@")),
+            Self::UrlQuery => Ok(percent_encode(text, "!$*,=:@/")),
+            Self::Markup => Ok(rewrite(text, |c| match c {
+                '&' => Some("&amp;".into()),
+                '<' => Some("&lt;".into()),
+                '>' => Some("&gt;".into()),
+                _ => None,
+            })),
+        }
+    }
+}
+
+fn percent_encode(text: &str, allowed: &str) -> Option<String> {
+    rewrite(text, |c| {
+        let is_plain = c.is_ascii_alphanumeric() || "-._~".contains(c) || allowed.contains(c);
+        (!is_plain).then(|| {
+            c.encode_utf8(&mut [0; 4]).bytes().map(|byte| format!("%{byte:02X}")).collect()
+        })
+    })
+}
+
+fn rewrite(text: &str, replacement: impl Fn(char) -> Option<String>) -> Option<String> {
+    text.chars().find_map(&replacement)?;
+    let mut out = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        match replacement(c) {
+            Some(escaped) => out.push_str(&escaped),
+            None => out.push(c),
+        }
+    }
+    Some(out)
+}

@@ -1,0 +1,39 @@
+//! What a user may change about masking.
+
+use regex::Regex;
+
+use crate::Kind;
+
+/// Changes to the built-in masking. The default masks every kind.
+#[derive(Debug, Clone, Default)]
+pub struct Rules {
+    revealed: u16,
+    pub(crate) patterns: Vec<(Regex, Kind)>,
+}
+
+/// A pattern that is not a regular expression.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("the masking pattern is not a valid regular expression: {0}")]
+pub struct PatternError(regex::Error);
+
+impl Rules {
+    /// Leaves values of this kind in the clear. Values in a [`Known`](crate::Known) set stay
+    /// masked, and so does [`Kind::Literal`], without which restoring would not be exact.
+    pub fn reveal(&mut self, kind: Kind) {
+        if kind != Kind::Literal {
+            self.revealed |= 1 << kind as u8;
+        }
+    }
+
+    /// Whether [`reveal`](Self::reveal) leaves this kind in the clear.
+    pub fn reveals(&self, kind: Kind) -> bool {
+        self.revealed & (1 << kind as u8) != 0
+    }
+
+    /// Also masks each match of `pattern`, or only its first group if it has one. In JSON the
+    /// pattern sees each decoded string and each number by itself.
+    pub fn add_pattern(&mut self, pattern: &str, kind: Kind) -> Result<(), PatternError> {
+        self.patterns.push((Regex::new(pattern).map_err(PatternError)?, kind));
+        Ok(())
+    }
+}

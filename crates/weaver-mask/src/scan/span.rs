@@ -1,0 +1,51 @@
+//! A stretch of text to mask.
+
+use std::ops::Range;
+
+use crate::{Kind, bytes::slice};
+
+pub(crate) struct Span {
+    pub(crate) range: Range<usize>,
+    pub(crate) kind: Kind,
+    /// The value, where it differs from the text in `range`.
+    pub(crate) decoded: Option<Box<str>>,
+    /// For a JSON number, one more than the count of strings around it. Otherwise zero.
+    pub(crate) number_depth: u8,
+    /// Recognised by its surroundings, so the same value might stand elsewhere unrecognised.
+    pub(crate) is_contextual: bool,
+}
+
+impl Span {
+    /// A value that its own shape gives away.
+    pub(super) fn shaped(range: Range<usize>, kind: Kind) -> Self {
+        Self { range, kind, decoded: None, number_depth: 0, is_contextual: false }
+    }
+
+    pub(crate) fn value<'a>(&'a self, text: &'a str) -> &'a str {
+        self.decoded.as_deref().unwrap_or_else(|| slice(text, self.range.clone()))
+    }
+
+    /// The quote that turns a masked JSON number into a string.
+    pub(crate) fn added_quote(&self) -> Option<String> {
+        let strings_around = self.number_depth.checked_sub(1)?;
+        Some("\\".repeat((1 << strings_around) - 1) + "\"")
+    }
+}
+
+/// Sorts spans and merges those that overlap, so that no claimed byte is left out.
+pub(crate) fn settle(spans: &mut Vec<Span>) {
+    spans.sort_by_key(|span| (span.range.start, std::cmp::Reverse(span.range.end)));
+    spans.dedup_by(|next, kept| {
+        if next.range.start >= kept.range.end {
+            return false;
+        }
+        if next.range.end > kept.range.end {
+            (kept.range.end, kept.decoded) = (next.range.end, None);
+        } else if next.range == kept.range && kept.decoded.is_none() {
+            kept.decoded = next.decoded.take();
+        }
+        kept.kind = kept.kind.min(next.kind);
+        kept.is_contextual |= next.is_contextual;
+        true
+    });
+}
