@@ -145,7 +145,8 @@ proptest! {
         let point: Number = format!("{:.5}", b as f64 / 10f64.powi(b_scale as i32)).parse().unwrap();
         let expected = (a * 10i64.pow(b_scale)).cmp(&(b * 10i64.pow(a_scale)));
         prop_assert_eq!(compare_numbers(&exponent, &point), expected);
-        prop_assert!(compare_numbers(&a.into(), &format!("{a}.00").parse().unwrap()).is_eq());
+        let padded = format!("{a}.00").parse().unwrap();
+        prop_assert!(compare_numbers(&a.into(), &padded).is_eq());
     }
 
     #[test]
