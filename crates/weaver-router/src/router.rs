@@ -1,0 +1,141 @@
+//! The catalogue's index, kept up to date, and the way in.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use weaver_contracts::{NonEmpty, Object, RoutingDecision, Text, Timestamp, Tool};
+
+use crate::{
+    Embedder, Request, RouteError, Vector, browse, card,
+    entry::Entry,
+    lexical::{Postings, Vocabulary},
+    rank,
+};
+
+/// An index of tools. Queries take `&self`, so many can run at once.
+#[derive(Default)]
+pub struct Router {
+    tools: Vec<Arc<Tool>>,
+    /// Sorted by id, so that the order in which servers answered never changes a ranking.
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) vocabulary: Vocabulary,
+    pub(crate) postings: Postings,
+    embedder: Option<Arc<dyn Embedder>>,
+    unembedded: usize,
+}
+
+impl Router {
+    /// Indexes `tools`. Of several with one id, the first counts.
+    pub fn new(tools: Vec<Arc<Tool>>) -> Self {
+        let mut router = Self::default();
+        router.update(tools);
+        router
+    }
+
+    /// Replaces the catalogue with `tools`, the new full list. Only new and changed tools are
+    /// analysed, and the others keep their vectors.
+    pub fn update(&mut self, mut tools: Vec<Arc<Tool>>) {
+        let mut ids = HashSet::with_capacity(tools.len());
+        tools.retain(|tool| ids.insert(tool.id.clone()));
+        let mut sorted = tools.clone();
+        sorted.sort_by(|a, b| a.id.cmp(&b.id));
+        let mut before = std::mem::take(&mut self.entries).into_iter().peekable();
+        for tool in sorted {
+            while before.next_if(|entry| entry.tool.id < tool.id).is_some() {}
+            self.entries.push(match before.next_if(|entry| entry.tool.id == tool.id) {
+                Some(mut entry) if entry.describes(&tool) => {
+                    entry.tool = tool;
+                    entry
+                }
+                _ => Entry::new(tool, &mut self.vocabulary),
+            });
+        }
+        let bags: Vec<_> = self.entries.iter().map(|entry| &entry.bag).collect();
+        self.postings = Postings::new(&bags, &self.vocabulary);
+        self.tools = tools;
+        self.count_unembedded();
+    }
+
+    /// The catalogue, in the order given.
+    pub fn tools(&self) -> &[Arc<Tool>] {
+        &self.tools
+    }
+
+    /// The tool with this capability id.
+    pub fn tool(&self, id: &str) -> Option<&Arc<Tool>> {
+        Some(&self.entries.get(self.position(id)?)?.tool)
+    }
+
+    pub(crate) fn position(&self, id: &str) -> Option<usize> {
+        self.entries.binary_search_by(|entry| entry.tool.id.as_str().cmp(id)).ok()
+    }
+
+    /// Sets the model that embeds queries. Vectors of another model are dropped.
+    pub fn set_embedder(&mut self, embedder: Arc<dyn Embedder>) {
+        if self.embedder.as_ref().is_some_and(|current| !Arc::ptr_eq(current, &embedder)) {
+            self.entries.iter_mut().for_each(|entry| entry.vectors.clear());
+            self.count_unembedded();
+        }
+        self.embedder = Some(embedder);
+    }
+
+    /// The distinct texts that still need a vector.
+    pub fn unembedded(&self) -> Vec<String> {
+        let waiting = self.entries.iter().filter(|entry| entry.vectors.is_empty());
+        let mut texts: Vec<_> = waiting.flat_map(Entry::passages).collect();
+        texts.sort_unstable();
+        texts.dedup();
+        texts
+    }
+
+    /// Takes vectors for texts from [`Router::unembedded`]. They are matched by text, so the
+    /// catalogue may change while they are made.
+    pub fn add_vectors(&mut self, vectors: &HashMap<String, Vector>) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.vectors.is_empty()) {
+            let all: Option<_> =
+                entry.passages().iter().map(|text| vectors.get(text).cloned()).collect();
+            entry.vectors = all.unwrap_or_default();
+        }
+        self.count_unembedded();
+    }
+
+    fn count_unembedded(&mut self) {
+        self.unembedded = self.entries.iter().filter(|entry| entry.vectors.is_empty()).count();
+    }
+
+    /// Whether there is an embedder and every tool has its vectors. Until then ranking is lexical.
+    pub fn is_hybrid(&self) -> bool {
+        self.embedder.is_some() && self.unembedded == 0
+    }
+
+    /// Answers `request` with one card. `visible` is asked only about candidates; a tool that it
+    /// refuses appears nowhere in the decision, and neither does a server with no visible tool.
+    pub fn route(
+        &self,
+        request: &Request,
+        visible: &dyn Fn(&Tool) -> bool,
+        id: Text,
+        now: Timestamp,
+    ) -> Result<RoutingDecision, RouteError> {
+        request.check()?;
+        let embedder = self.embedder.as_deref().filter(|_| self.is_hybrid() && !request.lexical);
+        let asked: Vec<_> = request.asked().collect();
+        let card_id = Text::or(&format!("{id}-card"), "");
+        let (card, hybrid) = if asked.is_empty() {
+            (browse::browse(self, request, visible, card_id), embedder.is_some())
+        } else {
+            let ranking = rank::rank(self, request, visible, embedder);
+            let card = card::of_ranking(self, request, &ranking, card_id.clone())
+                .unwrap_or_else(|| browse::nothing_fits(self, request, visible, card_id));
+            (card, ranking.hybrid)
+        };
+        let ranker = if hybrid { "hybrid" } else { "lexical" };
+        Ok(RoutingDecision {
+            context_summary: (!asked.is_empty()).then(|| asked.join("\n")),
+            metadata: Some(Object::from_iter([("ranker".to_owned(), ranker.into())])),
+            ..RoutingDecision::new(id, NonEmpty::one(card), now)
+        })
+    }
+}
