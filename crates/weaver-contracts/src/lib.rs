@@ -25,6 +25,7 @@ mod extended;
 mod kind;
 mod list;
 mod nullable;
+pub mod port;
 mod scalar;
 #[cfg(feature = "signing")]
 pub mod signing;
