@@ -11,14 +11,13 @@ macro_rules! contract {
             $(nullable { $($(#[$ndoc:meta])* $nullable:ident: $ntype:ty,)* })?
         }
     ) => {
-        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[derive(Debug, Clone, PartialEq, schemars::JsonSchema)]
         $(#[$meta])*
         $visibility struct $name {
             $($($(#[$rdoc])* pub $required: $rtype,)*)?
             $($(
                 $(#[$odoc])*
                 #[serde(default, skip_serializing_if = "Option::is_none")]
-                #[serde(deserialize_with = "crate::define::present")]
                 #[schemars(transform = crate::define::never_null)]
                 pub $optional: Option<$otype>,
             )*)?
@@ -27,7 +26,8 @@ macro_rules! contract {
                 #[serde(default, skip_serializing_if = "crate::Nullable::is_absent")]
                 pub $nullable: crate::Nullable<$ntype>,
             )*)?
-            /// Fields that this crate does not know, kept as they came.
+            /// Fields that this crate does not know, kept as they came. One that has a known
+            /// field's name is never written.
             #[serde(flatten)]
             pub unknown: crate::Object,
         }
@@ -42,6 +42,79 @@ macro_rules! contract {
                     $($($nullable: crate::Nullable::Absent,)*)?
                     unknown: crate::Object::new(),
                 }
+            }
+        }
+
+        // By hand, because `flatten` would let `unknown` overwrite a checked field.
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                use serde::ser::SerializeMap;
+
+                const KNOWN: &[&str] = &[
+                    $($(stringify!($required),)*)?
+                    $($(stringify!($optional),)*)?
+                    $($(stringify!($nullable),)*)?
+                ];
+                let mut map = serializer.serialize_map(None)?;
+                $($(map.serialize_entry(stringify!($required), &self.$required)?;)*)?
+                $($(if let Some(value) = &self.$optional {
+                    map.serialize_entry(stringify!($optional), value)?;
+                })*)?
+                $($(if !self.$nullable.is_absent() {
+                    map.serialize_entry(stringify!($nullable), &self.$nullable)?;
+                })*)?
+                for (key, value) in &self.unknown {
+                    if !KNOWN.contains(&key.as_str()) {
+                        map.serialize_entry(key, value)?;
+                    }
+                }
+                map.end()
+            }
+        }
+
+        // By hand, because `flatten` buffers unknown fields in a form that has no 128-bit integers.
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                use serde::de::{Error, MapAccess, Visitor};
+
+                use crate::define::read_once;
+
+                struct Fields;
+
+                impl<'de> Visitor<'de> for Fields {
+                    type Value = $name;
+
+                    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                        formatter.write_str(concat!("a ", stringify!($name), " object"))
+                    }
+
+                    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<$name, A::Error> {
+                        $($(let mut $required = None;)*)?
+                        $($(let mut $optional = None;)*)?
+                        $($(let mut $nullable = None;)*)?
+                        let mut unknown = crate::Object::new();
+                        while let Some(key) = map.next_key::<String>()? {
+                            match key.as_str() {
+                                $($(stringify!($required) => read_once(&mut map, &key, &mut $required)?,)*)?
+                                $($(stringify!($optional) => read_once(&mut map, &key, &mut $optional)?,)*)?
+                                $($(stringify!($nullable) => read_once(&mut map, &key, &mut $nullable)?,)*)?
+                                _ if unknown.contains_key(&key) => {
+                                    return Err(A::Error::custom(crate::define::repeated(&key)));
+                                }
+                                _ => drop(unknown.insert(key, map.next_value()?)),
+                            }
+                        }
+                        Ok($name {
+                            $($($required: $required
+                                .ok_or_else(|| A::Error::missing_field(stringify!($required)))?,)*)?
+                            $($($optional,)*)?
+                            $($($nullable: $nullable.unwrap_or_default(),)*)?
+                            unknown,
+                        })
+                    }
+                }
+
+                deserializer.deserialize_map(Fields)
             }
         }
     };
@@ -98,12 +171,24 @@ macro_rules! inline_schema {
     };
 }
 
-pub(crate) fn present<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
+/// Reads a field's value. Parsers disagree on which of two copies counts, so a second is refused.
+pub(crate) fn read_once<'de, A, T>(
+    map: &mut A,
+    key: &str,
+    slot: &mut Option<T>,
+) -> Result<(), A::Error>
 where
-    D: serde::Deserializer<'de>,
+    A: serde::de::MapAccess<'de>,
     T: serde::Deserialize<'de>,
 {
-    T::deserialize(deserializer).map(Some)
+    match slot.replace(map.next_value()?) {
+        None => Ok(()),
+        Some(_) => Err(serde::de::Error::custom(repeated(key))),
+    }
+}
+
+pub(crate) fn repeated(key: &str) -> String {
+    format!("duplicate field {key:?}")
 }
 
 /// Takes back the `null` that schemars grants every `Option`.

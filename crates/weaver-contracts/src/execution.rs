@@ -3,7 +3,8 @@
 use crate::{Count, Object, Score, Text, Timestamp};
 
 words! {
-    /// How closely data must be held.
+    /// How closely data must be held, in rising order.
+    #[derive(PartialOrd, Ord, Hash)]
     Sensitivity {
         Public = "public",
         Internal = "internal",

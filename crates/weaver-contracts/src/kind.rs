@@ -70,7 +70,7 @@ impl ContractKind {
 
 /// Parses a contract. An error names the field and the line.
 pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Invalid> {
-    let mut reader = serde_json::Deserializer::from_str(json);
+    let mut reader = serde_json::Deserializer::from_str(json.trim_start_matches('\u{feff}'));
     let value = serde_path_to_error::deserialize(&mut reader).map_err(invalid)?;
     reader.end().map_err(invalid)?;
     Ok(value)

@@ -20,6 +20,7 @@ mod define;
 
 mod bundle;
 mod core;
+mod decimal;
 mod execution;
 mod extended;
 mod kind;

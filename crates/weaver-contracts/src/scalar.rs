@@ -5,7 +5,7 @@ use std::{fmt, ops::Deref, str::FromStr, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
-use crate::Invalid;
+use crate::{Invalid, decimal::Decimal};
 
 macro_rules! checked_string {
     ($(#[$meta:meta])* $name:ident, $schema:tt, $expected:literal, $is_valid:expr) => {
@@ -108,10 +108,11 @@ macro_rules! checked_number {
             type Error = Invalid;
 
             fn try_from(number: Number) -> Result<Self, Invalid> {
-                let is_valid: fn(f64) -> bool = $is_valid;
-                match number.as_f64() {
-                    Some(value) if is_valid(value) => Ok(Self(number)),
-                    _ => Err(Invalid($expected.into())),
+                let is_valid: fn(Decimal) -> bool = $is_valid;
+                if is_valid(Decimal::of(&number)) {
+                    Ok(Self(number))
+                } else {
+                    Err(Invalid($expected.into()))
                 }
             }
         }
@@ -130,19 +131,19 @@ macro_rules! checked_number {
 
 checked_number! {
     /// A whole number, kept as written: JSON Schema counts `2.0` as one.
-    Integer, {"type": "integer"}, "must be a whole number", |value| value.fract() == 0.0
+    Integer, {"type": "integer"}, "must be a whole number", |value| value.is_whole()
 }
 
 checked_number! {
     /// A whole number that is not negative.
     Count, {"type": "integer", "minimum": 0}, "must be a whole number, 0 or more",
-    |value| value.fract() == 0.0 && value >= 0.0
+    |value| value.is_whole() && !value.is_negative
 }
 
 checked_number! {
     /// A number from 0 to 1.
     Score, {"type": "number", "minimum": 0, "maximum": 1}, "must be from 0 to 1",
-    |value| (0.0..=1.0).contains(&value)
+    |value| !value.is_negative && value.is_at_most_one()
 }
 
 impl From<i64> for Integer {

@@ -3,7 +3,7 @@
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use crate::{Algorithm, Canonicalization, CapabilityTokenSignature, Invalid, Object, Text};
 
@@ -86,7 +86,26 @@ impl Keyring {
 fn signed_bytes(document: &Object, field: &str) -> Result<Vec<u8>, Invalid> {
     let mut unsigned = document.clone();
     unsigned.remove(field);
+    if let Some(number) = unsigned.values().find_map(rounded_integer) {
+        return Err(invalid(format!(
+            "a signature cannot cover {number}, which RFC 8785 would round; write it as a string"
+        )));
+    }
     serde_json_canonicalizer::to_vec(&Value::Object(unsigned)).map_err(invalid)
+}
+
+/// An integer that shares its canonical form with its neighbours, so could be changed unnoticed.
+fn rounded_integer(value: &Value) -> Option<&Number> {
+    match value {
+        Value::Array(values) => values.iter().find_map(rounded_integer),
+        Value::Object(fields) => fields.values().find_map(rounded_integer),
+        Value::Number(number) if !number.as_str().contains(['.', 'e', 'E']) => {
+            let is_exact =
+                number.as_f64().is_some_and(|float| float.to_string() == number.as_str());
+            (!is_exact).then_some(number)
+        }
+        _ => None,
+    }
 }
 
 fn invalid(error: impl std::fmt::Display) -> Invalid {
