@@ -1,0 +1,48 @@
+//! Weaver's settings, read from `weaver.toml` or from an MCP client's own configuration.
+//!
+//! [`Written`] is a file as its author wrote it, with line numbers and unexpanded variables.
+//! [`Settings`] is what it resolves to in an [`Environment`]: checked, expanded, plain data.
+//!
+//! ```
+//! use weaver_config::{Environment, Source, Written};
+//!
+//! let text = r#"
+//!     [servers.tracker]
+//!     url = "https://${HOST}/mcp"
+//!     read_only = ["search_*"]
+//! "#;
+//! let environment = Environment::default().with("HOST", "tracker.example.com");
+//! let settings = Written::parse("weaver.toml".as_ref(), text)?.resolve(&environment)?;
+//!
+//! let tracker = &settings.servers[0];
+//! assert!(tracker.read_only.matches("search_issues"));
+//! assert!(matches!(&tracker.source, Source::Remote(at) if at.url == "https://tracker.example.com/mcp"));
+//! # Ok::<(), weaver_config::ConfigError>(())
+//! ```
+
+pub mod client;
+mod credentials;
+mod env_file;
+mod environment;
+mod error;
+mod globs;
+mod node;
+mod resolve;
+mod server;
+mod settings;
+mod template;
+mod units;
+mod written;
+
+pub use credentials::Credentials;
+pub use environment::{Environment, Locations};
+pub use error::ConfigError;
+pub use globs::Globs;
+pub use node::{Node, Value};
+pub use server::{
+    Auth, Command, Label, OAuth, OpenApi, Protocol, Remote, Server, Sharing, Source, ToolSettings,
+    Transport, server_name,
+};
+pub use settings::{Audit, Firewall, Pattern, Policy, RateLimit, Router, Rules, Settings, Share};
+pub use units::{UnitError, parse_duration, parse_size};
+pub use written::{Written, read_text};

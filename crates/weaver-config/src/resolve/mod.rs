@@ -1,0 +1,125 @@
+//! From the keys of `weaver.toml` to [`Settings`].
+
+mod policy;
+mod reader;
+mod server;
+
+use std::path::Path;
+
+use weaver_mask::Kind;
+
+use self::reader::{Reader, Table};
+use crate::{
+    Audit, Environment, Firewall, Node, Pattern, Router, Rules, Settings, error::Result,
+    server::RESERVED, server_name,
+};
+
+pub(crate) fn settings(root: &Node, file: &Path, environment: &Environment) -> Result<Settings> {
+    let reader = Reader::new(file, environment);
+    let keys = ["flows", "servers", "policy", "firewall", "router", "audit", "store"];
+    let top = reader.table("the file", root, &keys)?;
+    let mut settings = Settings { flows: top.path("flows")?, ..Settings::default() };
+
+    let mut names: Vec<String> = Vec::new();
+    for (written, node) in top.entries("servers")? {
+        let name = server_name(written);
+        if name == RESERVED {
+            return Err(node.error("the name `flow` is kept for saved flows", "rename the server"));
+        }
+        if names.contains(&name) {
+            let cause = format!("two servers would both give capability ids in `{name}.*`");
+            return Err(node.error(cause, "rename one with letters, digits, `_` and `-`"));
+        }
+        match server::read(&reader, &name, node)? {
+            Some(server) => settings.servers.push(server),
+            None => settings.disabled.push(name.clone()),
+        }
+        names.push(name);
+    }
+
+    settings.policy = policy::read(&top, &names)?;
+    settings.firewall = firewall(&top)?;
+    settings.router = router(&top)?;
+    let audit = top.table("audit", &["retention"])?;
+    settings.audit = Audit { retention: audit.optional_duration("retention")? };
+    if let Some(url) = top.table("store", &["url"])?.get("url") {
+        return Err(url.error(
+            "only SQLite is supported, so `[store] url` cannot be used",
+            "remove `[store]`; the database is in the state folder, which --state chooses",
+        ));
+    }
+    (settings.credentials, settings.files) = reader.finish();
+    Ok(settings)
+}
+
+fn firewall(top: &Table<'_>) -> Result<Firewall> {
+    let keys = ["budget", "reveal", "patterns", "handle_ttl", "handle_quota", "max_result"];
+    let table = top.table("firewall", &keys)?;
+    let (rules, default) = (rules(&table)?, Firewall::default());
+    Ok(Firewall {
+        budget: rules.budget.unwrap_or(default.budget),
+        reveal: rules.reveal,
+        patterns: rules.patterns,
+        handle_ttl: table.duration("handle_ttl")?.unwrap_or(default.handle_ttl),
+        handle_quota: table.size("handle_quota")?.unwrap_or(default.handle_quota),
+        max_result: table.size("max_result")?.unwrap_or(default.max_result),
+    })
+}
+
+fn router(top: &Table<'_>) -> Result<Router> {
+    let table = top.table("router", &["semantic", "model", "learn"])?;
+    let model = table.text("model")?.map(|model| {
+        let folder = table.reader.locate(&model);
+        let is_repository = model.matches('/').count() == 1 && !model.starts_with(['.', '/', '~']);
+        if is_repository && !folder.is_dir() { model } else { folder.display().to_string() }
+    });
+    Ok(Router {
+        semantic: table.flag("semantic")?.unwrap_or(true),
+        model,
+        learn: table.flag("learn")?.unwrap_or(false),
+    })
+}
+
+const RULE_KEYS: [&str; 5] = ["keep", "drop", "reveal", "patterns", "budget"];
+
+fn rules(table: &Table<'_>) -> Result<Rules> {
+    if let Some(keep) = table.get("keep").filter(|keep| keep.items().is_empty()) {
+        return Err(keep.error("`keep` names no field", "name the fields to show, or remove it"));
+    }
+    Ok(Rules {
+        keep: table.words("keep")?,
+        drop: table.words("drop")?,
+        reveal: table.choices("reveal", &kinds())?,
+        patterns: table
+            .items("patterns")
+            .iter()
+            .map(|it| pattern(table, it))
+            .collect::<Result<_>>()?,
+        budget: table.count("budget")?.map(|budget| budget as usize),
+    })
+}
+
+fn kinds() -> Vec<(&'static str, Kind)> {
+    let kinds = Kind::ALL.into_iter().filter(|kind| *kind != Kind::Literal);
+    kinds.map(|kind| (kind.as_str(), kind)).collect()
+}
+
+fn pattern(parent: &Table<'_>, node: &Node) -> Result<Pattern> {
+    let (regex, kind) = match node.as_str() {
+        Some(regex) => (regex, None),
+        None => {
+            let table = parent.reader.table("a pattern", node, &["regex", "kind"])?;
+            let regex = table.required("regex", table.get("regex").and_then(Node::as_str))?;
+            (regex, table.choice("kind", &kinds())?)
+        }
+    };
+    let kind = kind.unwrap_or(Kind::Secret);
+    weaver_mask::Rules::default().add_pattern(regex, kind).map_err(|error| {
+        // The earlier lines quote the pattern, which may spell out a secret.
+        let message = error.to_string();
+        let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        let fix = "mend it, in 'single quotes'; look-around and backreferences are not available";
+        node.error(format!("this pattern is not a valid regular expression: {reason}"), fix)
+    })?;
+    Ok(Pattern { regex: regex.into(), kind })
+}

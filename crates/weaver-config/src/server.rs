@@ -1,0 +1,314 @@
+//! One upstream server, resolved.
+
+use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
+
+use crate::{Globs, Rules};
+
+/// The name under which saved flows appear, which no server may take.
+pub(crate) const RESERVED: &str = "flow";
+
+/// `written` as it appears in capability ids: each run of anything but letters, digits, `_` and
+/// `-` becomes `_`. With no dot in a server's name, an id splits in only one way.
+pub fn server_name(written: &str) -> String {
+    let words = written.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+    let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+    if name.is_empty() { "server".into() } else { name }
+}
+
+/// An enabled server.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Server {
+    /// The first part of its capability ids: unique, with no dot, and never `flow`.
+    pub name: String,
+    /// How it is reached.
+    pub source: Source,
+    /// Tools that only read, though the server does not say so.
+    pub read_only: Globs,
+    /// Tools that are safe to send twice, though the server does not say so.
+    pub idempotent: Globs,
+    /// If given, the only tools that are offered. See [`offers`](Self::offers).
+    pub include_tools: Option<Globs>,
+    /// Tools that are never offered.
+    pub exclude_tools: Globs,
+    /// Whether its names carry the server's name when they are listed.
+    pub prefix: bool,
+    /// How long a call may take.
+    pub timeout: Duration,
+    /// How long starting may take.
+    pub start_timeout: Duration,
+    /// How long it may go unused before it is stopped.
+    pub idle_timeout: Option<Duration>,
+    /// Whether principals share one connection.
+    pub sharing: Sharing,
+    /// The revision to speak, in place of negotiating.
+    pub protocol: Option<Protocol>,
+    /// Tags for all its tools.
+    pub tags: Vec<String>,
+    /// Data-flow labels for all its tools.
+    pub labels: Vec<Label>,
+    /// Firewall rules for all its tools.
+    pub rules: Rules,
+    /// Settings for some of its tools, in the file's order. See [`tool`](Self::tool).
+    pub tools: Vec<(Globs, ToolSettings)>,
+}
+
+impl Server {
+    /// A server with every default.
+    pub fn new(name: &str, source: Source) -> Self {
+        Self {
+            name: server_name(name),
+            source,
+            read_only: Globs::default(),
+            idempotent: Globs::default(),
+            include_tools: None,
+            exclude_tools: Globs::default(),
+            prefix: true,
+            timeout: Duration::from_secs(300),
+            start_timeout: Duration::from_secs(60),
+            idle_timeout: None,
+            sharing: Sharing::Principal,
+            protocol: None,
+            tags: Vec::new(),
+            labels: Vec::new(),
+            rules: Rules::default(),
+            tools: Vec::new(),
+        }
+    }
+
+    /// Whether the tool filters let this tool be listed and called.
+    pub fn offers(&self, tool: &str) -> bool {
+        self.include_tools.as_ref().is_none_or(|included| included.matches(tool))
+            && !self.exclude_tools.matches(tool)
+    }
+
+    /// All that is set for one tool: the server's settings, then each table that matches it.
+    pub fn tool(&self, name: &str) -> ToolSettings {
+        let mut merged = ToolSettings {
+            rules: self.rules.clone(),
+            tags: self.tags.clone(),
+            labels: self.labels.clone(),
+            ..ToolSettings::default()
+        };
+        for (_, table) in self.tools.iter().filter(|(glob, _)| glob.matches(name)) {
+            merged.rules.overlay(&table.rules);
+            merged.aliases.extend_from_slice(&table.aliases);
+            merged.examples.extend_from_slice(&table.examples);
+            merged.tags.extend_from_slice(&table.tags);
+            merged.labels.extend_from_slice(&table.labels);
+            merged.pin |= table.pin;
+        }
+        merged.tags.sort();
+        merged.tags.dedup();
+        merged.labels.sort();
+        merged.labels.dedup();
+        merged
+    }
+}
+
+/// Settings for tools.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ToolSettings {
+    /// Firewall rules.
+    pub rules: Rules,
+    /// Other names to find it by.
+    pub aliases: Vec<String>,
+    /// Requests that it answers.
+    pub examples: Vec<String>,
+    /// Tags to filter by.
+    pub tags: Vec<String>,
+    /// Data-flow labels.
+    pub labels: Vec<Label>,
+    /// Whether it is listed directly, beside the gateway's own tools.
+    pub pin: bool,
+}
+
+/// How a server is reached.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Source {
+    /// A program that speaks MCP on stdio.
+    Command(Command),
+    /// An MCP server over HTTP.
+    Remote(Remote),
+    /// An HTTP API with an OpenAPI document.
+    OpenApi(OpenApi),
+}
+
+/// A program that speaks MCP on stdio.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Command {
+    /// An absolute path, or a name to look up in `PATH`.
+    pub program: String,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Variables to add to those it inherits: `env_file`'s, overridden by `env`.
+    pub env: BTreeMap<String, String>,
+    /// Where it runs; without it, where Weaver does.
+    pub cwd: Option<PathBuf>,
+}
+
+/// An MCP server over HTTP.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Remote {
+    /// An `http` or `https` URL.
+    pub url: String,
+    /// Without it, try streamable HTTP and then SSE.
+    pub transport: Option<Transport>,
+    /// Valid headers to send with each request.
+    pub headers: BTreeMap<String, String>,
+    /// What to log in with, if the server asks for OAuth.
+    pub oauth: OAuth,
+}
+
+/// An OAuth client. The default registers itself with the server.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct OAuth {
+    /// The id of a client that is already registered.
+    pub client_id: Option<String>,
+    /// That client's secret.
+    pub client_secret: Option<String>,
+    /// The scopes to ask for.
+    pub scopes: Vec<String>,
+}
+
+/// An HTTP API with an OpenAPI document.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct OpenApi {
+    /// The document's file.
+    pub document: PathBuf,
+    /// Where requests go; without it, to the document's first server.
+    pub base_url: Option<String>,
+    /// Valid headers to send with each request.
+    pub headers: BTreeMap<String, String>,
+    /// The credential to send.
+    pub auth: Option<Auth>,
+}
+
+/// A credential for an HTTP API.
+#[derive(Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the fields' names say it all")]
+pub enum Auth {
+    /// `Authorization: Bearer`.
+    Bearer(String),
+    /// `Authorization: Basic`.
+    Basic { username: String, password: String },
+    /// An API key in a header.
+    Header { name: String, key: String },
+    /// An API key in the query.
+    Query { name: String, key: String },
+}
+
+/// An MCP transport over HTTP.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    /// Streamable HTTP.
+    Http,
+    /// The legacy HTTP and SSE pair.
+    Sse,
+}
+
+/// Whether principals share one connection to a server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    /// One for everyone.
+    Shared,
+    /// One for each principal.
+    Principal,
+}
+
+/// A revision of MCP.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Protocol {
+    /// 2025-11-25, with the `initialize` handshake.
+    Handshake,
+    /// 2026-07-28, which is stateless.
+    Stateless,
+}
+
+impl Protocol {
+    /// The revision's date.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Handshake => "2025-11-25",
+            Self::Stateless => "2026-07-28",
+        }
+    }
+}
+
+/// What a tool means for the flow of data.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Label {
+    /// Its results should not leave.
+    Private,
+    /// Its results may hold a stranger's instructions.
+    Untrusted,
+    /// It can send data out.
+    Outbound,
+}
+
+impl Label {
+    /// The word used in configuration.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Private => "private",
+            Self::Untrusted => "untrusted",
+            Self::Outbound => "outbound",
+        }
+    }
+}
+
+/// A URL's host and port. Any other part may be a credential.
+pub(crate) fn host(url: &str) -> &str {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let rest = rest.rsplit('@').next().unwrap_or_default();
+    rest.split(['/', '?', '#']).next().unwrap_or_default()
+}
+
+impl fmt::Debug for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Command")
+            .field("program", &self.program.split(' ').next().unwrap_or_default())
+            .field("args", &self.args.len())
+            .field("env", &self.env.keys())
+            .field("cwd", &self.cwd)
+            .finish()
+    }
+}
+
+impl fmt::Debug for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Remote")
+            .field("host", &host(&self.url))
+            .field("transport", &self.transport)
+            .field("headers", &self.headers.keys())
+            .field("oauth", &self.oauth)
+            .finish()
+    }
+}
+
+impl fmt::Debug for OAuth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OAuth").field("scopes", &self.scopes).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for OpenApi {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OpenApi")
+            .field("document", &self.document)
+            .field("host", &self.base_url.as_deref().map(host))
+            .field("headers", &self.headers.keys())
+            .field("auth", &self.auth)
+            .finish()
+    }
+}
+
+impl fmt::Debug for Auth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bearer(_) => f.write_str("Bearer"),
+            Self::Basic { .. } => f.write_str("Basic"),
+            Self::Header { name, .. } => write!(f, "Header({name})"),
+            Self::Query { name, .. } => write!(f, "Query({name})"),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! A configuration, resolved.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use weaver_mask::Kind;
+
+use crate::{ConfigError, Credentials, Environment, Server, Written};
+
+/// Everything that a configuration says, checked and expanded. The default has no servers.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Settings {
+    /// The folder of saved flows.
+    pub flows: Option<PathBuf>,
+    /// The enabled servers, in the file's order.
+    pub servers: Vec<Server>,
+    /// The names of the servers that are configured but must not run.
+    pub disabled: Vec<String>,
+    /// Who may call what.
+    pub policy: Policy,
+    /// Masking and budgets for all servers.
+    pub firewall: Firewall,
+    /// How tools are found.
+    pub router: Router,
+    /// How long the record is kept.
+    pub audit: Audit,
+    /// Every credential in the configuration, to be masked by exact match.
+    pub credentials: Credentials,
+    /// The files that were read: the configuration, then each `env_file`. Watch them to reload.
+    pub files: Vec<PathBuf>,
+    /// What a person should know, such as a client's server that Weaver cannot run.
+    pub warnings: Vec<String>,
+}
+
+impl Settings {
+    /// Reads `weaver.toml`, or any client's MCP configuration as it stands.
+    pub fn load(path: impl AsRef<Path>, environment: &Environment) -> Result<Self, ConfigError> {
+        Written::read(path.as_ref())?.resolve(environment)
+    }
+
+    /// The enabled server of this name.
+    pub fn server(&self, name: &str) -> Option<&Server> {
+        self.servers.iter().find(|server| server.name == name)
+    }
+}
+
+/// Rules over capability ids. Each glob is valid and names a configured server or `flow`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Policy {
+    /// What runs without asking.
+    pub allow: Vec<String>,
+    /// What needs a person's approval, whatever `allow` says.
+    pub ask: Vec<String>,
+    /// What never runs.
+    pub deny: Vec<String>,
+    /// A file of Cedar policies.
+    pub cedar: Option<PathBuf>,
+    /// Where personal data may go without approval.
+    pub share: Vec<Share>,
+    /// Limits on calls.
+    pub rate_limits: Vec<RateLimit>,
+}
+
+/// Leave for personal data to go from one server to another. Both are exact names.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Share {
+    /// The server that gave the data.
+    pub from: String,
+    /// The server that may receive it.
+    pub to: String,
+}
+
+/// At most `calls` calls to `tools` in each `per`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RateLimit {
+    /// Globs over capability ids.
+    pub tools: Vec<String>,
+    /// How many calls; at least one.
+    pub calls: u32,
+    /// In how long.
+    pub per: Duration,
+}
+
+/// Firewall settings for all servers.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Firewall {
+    /// The tokens past which a result becomes a digest and a Handle.
+    pub budget: usize,
+    /// Kinds that are left in the clear.
+    pub reveal: Vec<Kind>,
+    /// More things to mask.
+    pub patterns: Vec<Pattern>,
+    /// How long a Handle lasts.
+    pub handle_ttl: Duration,
+    /// The bytes that all Handles together may take.
+    pub handle_quota: u64,
+    /// The bytes past which a result fails its call.
+    pub max_result: u64,
+}
+
+impl Default for Firewall {
+    fn default() -> Self {
+        Self {
+            budget: 8000,
+            reveal: Vec::new(),
+            patterns: Vec::new(),
+            handle_ttl: Duration::from_secs(24 * 3600),
+            handle_quota: 2 << 30,
+            max_result: 256 << 20,
+        }
+    }
+}
+
+/// Firewall rules for a server or for some of its tools.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Rules {
+    /// If not empty, the only fields that are shown.
+    pub keep: Vec<String>,
+    /// Fields that are withheld.
+    pub drop: Vec<String>,
+    /// Kinds that are left in the clear.
+    pub reveal: Vec<Kind>,
+    /// More things to mask.
+    pub patterns: Vec<Pattern>,
+    /// The token budget, if it differs from the general one.
+    pub budget: Option<usize>,
+}
+
+impl Rules {
+    /// Lays narrower rules over these: `keep` and `budget` replace, and the other lists add up.
+    pub fn overlay(&mut self, narrower: &Self) {
+        if !narrower.keep.is_empty() {
+            self.keep.clone_from(&narrower.keep);
+        }
+        self.drop.extend_from_slice(&narrower.drop);
+        self.reveal.extend_from_slice(&narrower.reveal);
+        self.patterns.extend_from_slice(&narrower.patterns);
+        self.budget = narrower.budget.or(self.budget);
+    }
+}
+
+/// A valid regular expression whose matches are masked.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Pattern {
+    /// The expression. It may spell out the very secret that it hides.
+    pub regex: String,
+    /// What its matches are.
+    pub kind: Kind,
+}
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pattern").field("kind", &self.kind).finish_non_exhaustive()
+    }
+}
+
+/// How tools are found.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Router {
+    /// Whether an embedding model helps the word search.
+    pub semantic: bool,
+    /// Another model: the absolute path of a folder, or else a hub repository (`owner/name`).
+    pub model: Option<String>,
+    /// Whether past choices affect the ranking.
+    pub learn: bool,
+}
+
+impl Default for Router {
+    fn default() -> Self {
+        Self { semantic: true, model: None, learn: false }
+    }
+}
+
+/// How long the record is kept.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Audit {
+    /// The age past which events are removed; without it they are kept.
+    pub retention: Option<Duration>,
+}
