@@ -10,11 +10,14 @@ use std::{
 use crate::{
     Kind,
     bytes::{Bytes, is_identifier},
+    scan::base64_forms,
 };
 
 /// Shorter values are masked only beside a name that says what they are.
 const SHORTEST_WORD: usize = 3;
 const SHORTEST_DISTINCTIVE: usize = 6;
+/// Values past this count are found in base64 only where the run decodes to text.
+const MOST_WITH_BASE64: usize = 20_000;
 const FILTER_BITS_PER_VALUE: usize = 256;
 
 /// Whether `value` is so short or ordinary that matching it everywhere would garble other text.
@@ -40,6 +43,8 @@ pub fn is_common_word(value: &str) -> bool {
 pub struct Known {
     distinctive: Index<SHORTEST_DISTINCTIVE>,
     words: Index<SHORTEST_WORD>,
+    /// Spellings that no decoded layer would give back.
+    encoded: Index<SHORTEST_DISTINCTIVE>,
 }
 
 impl Known {
@@ -50,6 +55,14 @@ impl Known {
             self.words.insert(value.as_bytes(), kind);
         } else {
             self.distinctive.insert(value.as_bytes(), kind);
+            if self.distinctive.values.len() <= MOST_WITH_BASE64 {
+                base64_forms(value.as_bytes())
+                    .for_each(|form| self.encoded.insert(form.as_bytes(), kind));
+            }
+            if value.contains(' ') {
+                let in_form = value.replace(' ', "+");
+                self.encoded.insert(in_form.as_bytes(), kind);
+            }
         }
     }
 
@@ -72,6 +85,16 @@ impl Known {
     ) -> usize {
         let is_edge = |at: usize| !is_identifier(text.before(at)) || !is_identifier(text.at(at));
         self.distinctive.find(text, budget, |_| true, &mut report)
+            + self.encoded.find(text, budget, |_| true, &mut |found: Range<usize>, kind| {
+                // The characters on either side hold a few more bits of the value.
+                let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/".contains(&byte);
+                let end = text.run_within(found.end, 1, is_base64);
+                report(
+                    text.run_back(found.start, 1, is_base64)
+                        ..text.run_within(end, 2, |byte| byte == b'='),
+                    kind,
+                );
+            })
             + self.words.find(text, budget, is_edge, &mut report)
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     bytes::slice,
     hidden::Form,
     restore::{Contexts, is_inert},
-    scan::{Scanner, Span, Syntax, settle},
+    scan::{Scanner, Span, Syntax, is_worth_learning, settle},
 };
 
 /// The tag in the placeholder of a value that was a JSON number.
@@ -80,7 +80,10 @@ impl<'a> Masker<'a> {
     fn detect(&mut self, text: &str) -> Result<Vec<Span>, ScanError> {
         let spans = Scanner::new(Some(self.rules), &self.known, self.syntax).scan(text)?;
         for span in spans.iter().filter(|span| span.is_contextual) {
-            self.learned.insert(span.value(text), span.kind);
+            let value = span.value(text);
+            if is_worth_learning(value) {
+                self.learned.insert(value, span.kind);
+            }
         }
         Ok(spans)
     }

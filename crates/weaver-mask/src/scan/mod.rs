@@ -1,13 +1,49 @@
 //! Finding what to mask.
+//!
+//! Text is read in layers. JSON is walked token by token, and whatever is escaped or encoded is
+//! decoded and scanned as a text of its own, so each detector sees only plain characters and no
+//! span can split an escape.
 
+mod address;
+mod assignment;
+mod base64;
+mod checksum;
+mod codec;
+mod command;
+mod invisible;
+mod json;
+mod name;
+mod number;
+mod page;
+mod private_key;
+mod prose;
 mod span;
+mod table;
+mod token;
+mod trigger;
+mod value;
+mod vendors;
+mod yaml;
 
-use std::sync::LazyLock;
+use std::ops::Range;
 
-use regex::Regex;
+pub(crate) use self::base64::base64_forms;
+use codec::Codec;
+use memchr::{memchr, memchr2, memrchr};
+use page::Page;
 pub(crate) use span::{Span, settle};
+pub(crate) use value::is_worth_learning;
 
-use crate::{Kind, Known, Rules, placeholder::lookalikes};
+use crate::{
+    Kind, Known, Rules,
+    bytes::{Bytes, slice},
+    placeholder::lookalikes,
+};
+
+/// How many encodings may be wrapped around each other.
+const MAX_LAYERS: usize = 32;
+/// How many times over a text may be read, which keeps the time linear.
+const MAX_READINGS: usize = 64;
 
 /// Why a text could not be masked. The caller must withhold it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -18,62 +54,175 @@ pub enum ScanError {
         "two different values got the same placeholder; ask the tool for a smaller part of the result"
     )]
     Collision,
+    /// Reading the text to the bottom would take too long.
+    #[error(
+        "the text is encoded more than {MAX_LAYERS} layers deep, or repeats itself too much to be checked for secrets; ask the tool for another part of the result"
+    )]
+    TooComplex,
 }
 
-#[derive(Debug, Clone, Copy)]
+/// Whether an unquoted word after `=` is a value or an expression.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Syntax {
     Unknown,
+    Source,
+    Config,
 }
 
 impl Syntax {
-    pub(crate) fn of_file(_path: &str) -> Self {
-        Self::Unknown
+    #[rustfmt::skip]
+    pub(crate) fn of_file(path: &str) -> Self {
+        match path.rsplit_once('.').map_or(&[][..], |(_, extension)| extension.as_bytes()) {
+            extension if extension.is_any(&[
+                "c", "cc", "cjs", "clj", "cpp", "cs", "cts", "dart", "ex", "exs", "go", "groovy", "h", "hpp", "hs",
+                "java", "js", "jsx", "kt", "kts", "lua", "m", "mjs", "mts", "php", "pl", "proto", "py", "pyi", "r",
+                "rb", "rs", "scala", "svelte", "swift", "tf", "ts", "tsx", "vue", "zig",
+            ]) => Self::Source,
+            extension if extension.is_any(&["cfg", "cnf", "conf", "env", "ini", "properties", "yaml", "yml"]) => Self::Config,
+            _ => Self::Unknown,
+        }
     }
 }
 
-static SHAPES: LazyLock<Vec<(Regex, Kind)>> = LazyLock::new(|| {
-    [
-        (r"(?-u)\b([\w.+-]+@[a-z0-9.-]+\.[a-z]{2,})", Kind::Email),
-        (r"(?-u)\b(ghp_\w{36}|AKIA\w{16})", Kind::Secret),
-        (r#"(?i-u)(?:password|secret|api_key|token)\\?"? ?[:=] ?\\?"?([\w!#+/-]*[a-z][\w!#+/-]*)"#, Kind::Secret),
-    ]
-    .into_iter()
-    .filter_map(|(pattern, kind)| Some((Regex::new(pattern).ok()?, kind)))
-    .collect()
-});
-
 pub(crate) struct Scanner<'a> {
+    /// Without rules, only known values are sought.
     rules: Option<&'a Rules>,
     known: &'a [&'a Known],
+    syntax: Syntax,
+    spans: Vec<Span>,
+    depth: usize,
+    /// Bytes that may still be read. At zero the scan has failed.
+    budget: usize,
 }
 
 impl<'a> Scanner<'a> {
-    pub(crate) fn new(rules: Option<&'a Rules>, known: &'a [&'a Known], _syntax: Syntax) -> Self {
-        Self { rules, known }
+    pub(crate) fn new(rules: Option<&'a Rules>, known: &'a [&'a Known], syntax: Syntax) -> Self {
+        Self { rules, known, syntax, spans: Vec::new(), depth: 0, budget: 0 }
     }
 
-    pub(crate) fn scan(self, text: &str) -> Result<Vec<Span>, ScanError> {
-        let mut spans = Vec::new();
-        for known in self.known {
-            known.find(text.as_bytes(), usize::MAX, |range, kind| {
-                spans.push(Span::shaped(range, kind))
-            });
+    pub(crate) fn scan(mut self, text: &str) -> Result<Vec<Span>, ScanError> {
+        self.budget = text.len().saturating_mul(MAX_READINGS).saturating_add(1 << 20);
+        self.layer(text);
+        if self.budget == 0 {
+            return Err(ScanError::TooComplex);
         }
-        if let Some(rules) = self.rules {
-            spans.extend(lookalikes(text).map(|(range, _)| Span::shaped(range, Kind::Literal)));
-            for (pattern, kind) in
-                SHAPES.iter().filter(|(_, kind)| !rules.reveals(*kind)).chain(&rules.patterns)
-            {
-                let matches = pattern
-                    .captures_iter(text)
-                    .filter_map(|groups| groups.get(1).or(groups.get(0)));
-                spans.extend(matches.map(|found| Span {
-                    is_contextual: true,
-                    ..Span::shaped(found.range(), *kind)
-                }));
+        settle(&mut self.spans);
+        Ok(self.spans)
+    }
+
+    fn spend(&mut self, bytes: usize) -> bool {
+        self.budget = self.budget.saturating_sub(bytes);
+        self.budget > 0
+    }
+
+    fn push(&mut self, span: Span) {
+        if !span.range.is_empty() && self.rules.is_some_and(|rules| !rules.reveals(span.kind)) {
+            self.spans.push(span);
+        }
+    }
+
+    /// Runs `scan` on the decoded form of part of `text`, and maps what it finds back.
+    fn within(
+        &mut self,
+        text: &str,
+        range: Range<usize>,
+        codec: Codec,
+        scan: impl FnOnce(&mut Self, &str),
+    ) {
+        let (raw, first) = (slice(text, range.clone()), self.spans.len());
+        let decoded = codec.decode(raw);
+        scan(self, &decoded);
+        if self.spans.len() == first {
+            return;
+        }
+        if codec != Codec::Plain {
+            let mut found = self.spans.split_off(first);
+            codec.map_back(raw, &decoded, &mut found);
+            self.spans.append(&mut found);
+        }
+        for span in self.spans.iter_mut().skip(first) {
+            span.range = span.range.start + range.start..span.range.end + range.start;
+        }
+    }
+
+    /// Scans a whole text, or the decoded form of part of one.
+    fn layer(&mut self, text: &str) {
+        if self.depth > MAX_LAYERS {
+            self.budget = 0;
+        }
+        if !self.spend(text.len()) {
+            return;
+        }
+        self.depth += 1;
+        if self.rules.is_some() {
+            self.spans.extend(lookalikes(text).map(|(at, _)| Span::shaped(at, Kind::Literal)));
+        }
+        if memchr(0x1b, text.as_bytes()).is_some() {
+            self.within(text, 0..text.len(), Codec::Colour, Self::content);
+        } else {
+            self.content(text);
+        }
+        self.depth -= 1;
+    }
+
+    /// Gives the JSON in `text` to the walker, and the rest to the detectors.
+    fn content(&mut self, text: &str) {
+        let bytes = text.as_bytes();
+        let mut page = Page::new(self, text);
+        let (mut read, mut next) = (0, json::opening(text, page.scanner.depth == 1));
+        let mut search = 0;
+        while let Some(start) = next.take().or_else(|| json::next_object(bytes, search)) {
+            let walked = json::walk(page.scanner, text, start);
+            search = walked.end.max(start + 1);
+            if !walked.is_empty() {
+                page.read_with_escapes(read..walked.start);
+                read = walked.end;
+                let line = bytes.run(read, |byte| byte.is_ascii_whitespace());
+                next = (bytes.at(line) == b'[').then_some(line);
             }
         }
-        settle(&mut spans);
-        Ok(spans)
+        page.read_with_escapes(read..text.len());
+    }
+
+    fn seeks_exact(&self) -> bool {
+        !self.known.is_empty() || self.rules.is_some_and(|rules| !rules.patterns.is_empty())
+    }
+
+    /// Seeks known values and the user's patterns.
+    fn exact(&mut self, text: &str, range: Range<usize>) {
+        let (part, spans) = (slice(text, range.clone()), &mut self.spans);
+        let mut report = |found: Range<usize>, kind| {
+            spans.push(Span::shaped(found.start + range.start..found.end + range.start, kind));
+        };
+        for known in self.known {
+            let wasted = known.find(part.as_bytes(), self.budget, &mut report);
+            self.budget = self.budget.saturating_sub(wasted);
+        }
+        for (pattern, kind) in self.rules.iter().flat_map(|rules| &rules.patterns) {
+            let groups = pattern.captures_iter(part);
+            let matches = groups.filter_map(|groups| groups.get(1).or(groups.get(0)));
+            matches.filter(|at| !at.is_empty()).for_each(|at| report(at.range(), *kind));
+        }
+    }
+
+    /// Scans again, decoded, each word with percent escapes and each line with character entities.
+    fn web_escapes(&mut self, text: &str, range: Range<usize>) {
+        let bytes = text.as_bytes().part(0..range.end);
+        let (mut from, mut done) = (range.start, range.start);
+        while let Some(at) = memchr2(b'%', b'&', bytes.tail(from)).map(|at| at + from) {
+            from = at + 1;
+            if Codec::Web.escape_at(bytes, at).is_none() {
+                continue;
+            }
+            let unit = if bytes.at(at) == b'&' {
+                memrchr(b'\n', bytes.part(done..at)).map_or(done, |newline| done + newline + 1)
+                    ..memchr(b'\n', bytes.tail(at)).map_or(range.end, |length| at + length)
+            } else {
+                let in_word = |byte: u8| byte > b' ' && !b"\"<>".contains(&byte);
+                bytes.run_back(at, at - done, in_word)..bytes.run(at, in_word)
+            };
+            (from, done) = (unit.end, unit.end);
+            self.within(text, unit, Codec::Web, Self::layer);
+        }
     }
 }

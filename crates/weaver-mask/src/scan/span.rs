@@ -21,6 +21,11 @@ impl Span {
         Self { range, kind, decoded: None, number_depth: 0, is_contextual: false }
     }
 
+    /// A value that its surroundings give away.
+    pub(super) fn contextual(range: Range<usize>, kind: Kind) -> Self {
+        Self { is_contextual: true, ..Self::shaped(range, kind) }
+    }
+
     pub(crate) fn value<'a>(&'a self, text: &'a str) -> &'a str {
         self.decoded.as_deref().unwrap_or_else(|| slice(text, self.range.clone()))
     }
@@ -40,9 +45,10 @@ pub(crate) fn settle(spans: &mut Vec<Span>) {
             return false;
         }
         if next.range.end > kept.range.end {
-            (kept.range.end, kept.decoded) = (next.range.end, None);
-        } else if next.range == kept.range && kept.decoded.is_none() {
-            kept.decoded = next.decoded.take();
+            (kept.range.end, kept.decoded, kept.number_depth) = (next.range.end, None, 0);
+        } else if next.range == kept.range {
+            kept.decoded = kept.decoded.take().or(next.decoded.take());
+            kept.number_depth = kept.number_depth.max(next.number_depth);
         }
         kept.kind = kept.kind.min(next.kind);
         kept.is_contextual |= next.is_contextual;

@@ -1,0 +1,143 @@
+//! What stands before an `@`: a mail address, or the credentials in a URL.
+
+use super::{Codec, Page, name::Name, value::Written};
+use crate::{
+    Kind,
+    bytes::{Bytes, is_identifier},
+};
+
+/// Endings that make `name@x.y` a file, a unit or a member rather than an address.
+#[rustfmt::skip]
+const NOT_DOMAINS: &[&str] = &[
+    "png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico", "js", "mjs", "cjs", "ts", "tsx", "jsx", "css", "scss", "json", "html",
+    "txt", "yaml", "yml", "toml", "lock", "patch", "tgz", "gz", "tar", "wasm", "map", "pdf", "service", "socket", "timer", "target",
+    "slice", "mount", "conf", "log", "dll", "exe", "rb", "php", "java", "shape", "weight",
+];
+
+impl Page<'_, '_> {
+    pub(super) fn address(&mut self, at: usize) {
+        let reach = at - self.done.address;
+        self.done.address = at + 1;
+        if !self.user_info(at, reach.min(1024)) {
+            self.mail_address(at, reach.min(128));
+        }
+    }
+
+    /// Masks the password in `scheme://user:password@host`, and says whether this `@` is a URL's.
+    fn user_info(&mut self, at: usize, reach: usize) -> bool {
+        let bytes = self.bytes;
+        let in_url = |byte: u8| byte > b' ' && !b"\"`".contains(&byte);
+        let start = bytes.run_back(at, reach, in_url);
+        let lead = bytes.part(start..at);
+        let Some(user) =
+            lead.windows(3).rposition(|window| window == b"://").map(|scheme| start + scheme + 3)
+        else {
+            return self.bare_user_info(start, at);
+        };
+        let colon = bytes.part(0..at).run(user, |byte| !b":/?#".contains(&byte));
+        let port = bytes.run(colon + 1, |byte| byte.is_ascii_digit());
+        if colon < at
+            && (bytes.at(colon) != b':'
+                || (port > colon + 1 && port < colon + 7 && b"/?,".contains(&bytes.at(port))))
+        {
+            return false;
+        }
+        // A password, or a user who is a mail address, may hold an `@` of its own.
+        let authority = bytes
+            .part(at..bytes.run_within(at, 256, |byte| in_url(byte) && !b"/,'<>".contains(&byte)));
+        let last = at + authority.iter().rposition(|&byte| byte == b'@').unwrap_or(0);
+        let colon = bytes.part(0..last).run(user, |byte| byte != b':');
+        self.done.address = last + 1;
+        if at < colon && at < last {
+            self.mail_address(at, at - user);
+        }
+        if colon < last {
+            self.url_password(colon + 1, last);
+        }
+        self.claim(Name::Random, user..colon, Codec::Web, Written::Quoted);
+        true
+    }
+
+    fn url_password(&mut self, start: usize, end: usize) -> bool {
+        let is_example = self.bytes.part(start..end).is_any(&["password", "pass", "passwd", "pwd"]);
+        !is_example && self.claim(Name::Password, start..end, Codec::Web, Written::Quoted)
+    }
+
+    /// `user:password@tcp(host)`, `user:password@host:5432` and Oracle's `thin:user/password@host`.
+    fn bare_user_info(&mut self, start: usize, at: usize) -> bool {
+        let bytes = self.bytes;
+        let lead = bytes.part(start..at);
+        let host =
+            bytes.run_within(at + 1, 128, |byte| is_identifier(byte) || b".-".contains(&byte));
+        let has_port = bytes.at(host) == b':'
+            && bytes.at(host + 1).is_ascii_digit()
+            && !bytes.part(at + 1..host).starts_with(b"sha");
+        let is_socket = bytes.part(at + 1..host + 1).is_any(&["tcp(", "unix("]);
+        let is_oracle = lead.windows(5).any(|window| window == b"thin:")
+            || bytes.part(0..start).ends_with(b"sqlplus ");
+        let mark = if is_oracle { b'/' } else { b':' };
+        let found = lead
+            .iter()
+            .position(|&byte| byte == mark)
+            .filter(|_| is_oracle || is_socket || has_port);
+        found.is_some_and(|mark| {
+            !lead.part(0..mark).is_any(&["mailto", "sip", "sips"])
+                && self.url_password(start + mark + 1, at)
+        })
+    }
+
+    fn mail_address(&mut self, at: usize, reach: usize) {
+        let (text, bytes) = (self.text, self.bytes);
+        // Scripts without spaces run straight into an address, so only alphabets count as part of one.
+        let is_letter = |c: char| c.is_ascii_alphanumeric() || (c.is_alphabetic() && c < '\u{590}');
+        let lead = text.get(text.ceil_char_boundary(at - reach)..at).unwrap_or_default();
+        let local = lead.trim_end_matches(|c| is_letter(c) || "._+-'".contains(c));
+        let mut start = at - (lead.len() - local.len());
+        if let Some(quote) =
+            bytes.part(start..at).iter().rposition(|&byte| byte == b'\'').filter(|&quote| {
+                quote == 0 || bytes.part(start..start + quote).is_any(&["b", "f", "r", "u", "n"])
+            })
+        {
+            start += quote + 1;
+        }
+        match bytes.part(start.saturating_sub(1)..at) {
+            [b'\\', b'n' | b'r' | b't', _, ..] => start += 1,
+            [b'%', high, low, _, ..] if high.is_ascii_digit() && low.is_ascii_hexdigit() => {
+                start += 2
+            }
+            _ => {}
+        }
+        start = bytes.part(0..at).run(start, |byte| b".+-'".contains(&byte));
+
+        let rest = text.get(at + 1..text.floor_char_boundary(at + 256)).unwrap_or_default();
+        let domain =
+            rest.split(|c| !is_letter(c) && c != '.' && c != '-').next().unwrap_or_default();
+        let domain = domain.split("..").next().unwrap_or_default().trim_end_matches(['.', '-']);
+        let Some((host, top)) = domain.rsplit_once('.') else { return };
+        let top =
+            if top.starts_with("xn--") { top } else { top.split('-').next().unwrap_or_default() };
+        let end = at + 1 + host.len() + 1 + top.len();
+        let is_version = host
+            .split('.')
+            .all(|part| part.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit()))
+            && (host.contains('.') || host.len() < 3);
+        let is_top = top.len() >= 2
+            && (top.chars().all(char::is_alphabetic) || top.starts_with("xn--"))
+            && !top.as_bytes().is_any(NOT_DOMAINS);
+        let is_remote = bytes.part(start..at) == b"git"
+            || (bytes.at(end) == b':' && b"/~".contains(&bytes.at(end + 1)))
+            || bytes.part(0..start).ends_with(b"ssh ");
+        // `aes256-gcm@openssh.com` names an algorithm.
+        let is_algorithm =
+            matches!(domain, "openssh.com" | "libssh.org") && bytes.part(start..at).contains(&b'-');
+        let is_call = bytes.tail(end).starts_with(b"()")
+            || (bytes.at(end) == b'_' && is_identifier(bytes.at(end + 1)));
+        if start < at
+            && host.starts_with(is_letter)
+            && is_top
+            && !(is_version || is_remote || is_algorithm || is_call)
+        {
+            self.mask(start..end, Kind::Email);
+        }
+    }
+}

@@ -1,0 +1,413 @@
+//! Walking JSON without building it, so that masks fall only inside strings or on whole numbers.
+//!
+//! The walker stops where the text stops being JSON, and the other detectors take over there.
+
+use std::ops::Range;
+
+use memchr::{memchr_iter, memchr2};
+
+use super::{
+    Codec, Page, Scanner, Span,
+    name::{Name, is_identifier_label, is_name_field, is_value_field},
+    number,
+    trigger::{self, Triggers},
+    value::Written,
+};
+use crate::{
+    Kind,
+    bytes::{Bytes, slice},
+};
+
+/// Containers nested deeper than this are scanned without regard to their names.
+const DEEPEST_FRAME: usize = 1024;
+const WIDEST_HEADER: usize = 1024;
+
+fn skip_space(text: &[u8], at: usize) -> usize {
+    text.run(at, |byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
+}
+
+/// Where JSON may begin at the start of `text`.
+pub(super) fn opening(text: &str, is_outermost: bool) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let start = skip_space(bytes, if text.starts_with('\u{feff}') { 3 } else { 0 });
+    match bytes.at(start) {
+        b'[' | b'{' => Some(start),
+        b'"' if is_outermost => {
+            let end = Scalar::string(bytes, start)?.end();
+            (skip_space(bytes, end) == bytes.len()).then_some(start)
+        }
+        _ => None,
+    }
+}
+
+/// The next `{` that a quoted key follows.
+pub(super) fn next_object(text: &[u8], from: usize) -> Option<usize> {
+    let mut braces = memchr_iter(b'{', text.tail(from)).map(|at| at + from);
+    braces.find(|&at| text.at(skip_space(text, at + 1)) == b'"')
+}
+
+/// Scans the value at `start`, and gives the stretch that needs no other reading.
+pub(super) fn walk(scanner: &mut Scanner<'_>, text: &str, start: usize) -> Range<usize> {
+    let walker = Walker::new(scanner, text, None);
+    start..walker.run(start)
+}
+
+#[derive(Clone, Default)]
+struct Scalar {
+    /// Without the quotes.
+    range: Range<usize>,
+    is_string: bool,
+    is_escaped: bool,
+    fired: u8,
+}
+
+impl Scalar {
+    #[inline]
+    fn string(text: &[u8], quote: usize) -> Option<Self> {
+        let (mut triggers, mut fired, mut digits) = (Triggers::default(), 0, 0);
+        let (mut end, mut all_bits) = (quote + 1, 0u8);
+        for &byte in text.tail(end) {
+            if byte == b'"' || byte == b'\\' || byte == b'\n' {
+                break;
+            }
+            fired |= triggers.step(byte);
+            digits += usize::from(byte.is_ascii_digit());
+            end += 1;
+            all_bits |= byte;
+        }
+        let is_escaped = text.at(end) == b'\\';
+        while text.at(end) == b'\\' {
+            end += 2 + memchr2(b'"', b'\\', text.tail(end + 2))?;
+        }
+        if is_escaped || !all_bits.is_ascii() {
+            fired = u8::MAX;
+        } else if digits < number::FEWEST_DIGITS {
+            fired &= !trigger::DIGITS;
+        }
+        (text.at(end) == b'"').then_some(Self {
+            range: quote + 1..end,
+            is_string: true,
+            is_escaped,
+            fired,
+        })
+    }
+
+    fn read(text: &[u8], at: usize) -> Option<Self> {
+        let end = match text.tail(at) {
+            [b'"', ..] => return Self::string(text, at),
+            [b'-' | b'0'..=b'9', ..] => {
+                text.run(at, |byte| matches!(byte, b'0'..=b'9' | b'.' | b'-' | b'+' | b'e' | b'E'))
+            }
+            [b't', b'r', b'u', b'e', ..] | [b'n', b'u', b'l', b'l', ..] => at + 4,
+            [b'f', b'a', b'l', b's', b'e', ..] => at + 5,
+            _ => return None,
+        };
+        Some(Self { range: at..end, ..Self::default() })
+    }
+
+    fn end(&self) -> usize {
+        self.range.end + usize::from(self.is_string)
+    }
+
+    fn codec(&self) -> Codec {
+        if self.is_escaped { Codec::Json } else { Codec::Plain }
+    }
+
+    #[inline]
+    fn name(&self, text: &str) -> Option<Name> {
+        (self.fired & trigger::NAME != 0).then_some(())?;
+        (self.range.len() <= 600).then_some(())?;
+        Name::of(self.codec().decode(slice(text, self.range.clone())).as_bytes())
+    }
+}
+
+/// An object or array that is still open.
+#[derive(Default)]
+struct Frame {
+    start: usize,
+    index: usize,
+    /// The key that the current value stands under. An array keeps the one that it stands under.
+    key: Range<usize>,
+    /// What the container's own name says about the values in it.
+    inherited: Option<Name>,
+    /// What the current key, or the element before, says about the current value.
+    current: Option<Name>,
+    /// The halves of `{"name": "DB_PASSWORD", "value": "…"}`, which come in either order.
+    label: Option<Name>,
+    value: Option<Scalar>,
+    /// Where the `data` and `stringData` of what may be a Kubernetes Secret begin.
+    data: [Option<usize>; 2],
+    is_secret_manifest: bool,
+    is_web_key: bool,
+    /// The sensitive names in what may be the header of a table of arrays.
+    header: Vec<(usize, Name)>,
+}
+
+struct Walker<'w, 'a> {
+    scanner: &'w mut Scanner<'a>,
+    text: &'w str,
+    bytes: &'w [u8],
+    /// On a second walk, the keys whose values are all secret. An empty list means every key.
+    secret_keys: Option<&'static [&'static str]>,
+    closers: Vec<u8>,
+    frames: Vec<Frame>,
+    columns: Vec<(usize, Name)>,
+}
+
+impl<'w, 'a> Walker<'w, 'a> {
+    fn new(
+        scanner: &'w mut Scanner<'a>,
+        text: &'w str,
+        secret_keys: Option<&'static [&'static str]>,
+    ) -> Self {
+        let (closers, frames, columns) = (Vec::new(), Vec::new(), Vec::new());
+        Self { scanner, text, bytes: text.as_bytes(), secret_keys, closers, frames, columns }
+    }
+
+    fn run(mut self, start: usize) -> usize {
+        let bytes = self.bytes;
+        let (mut at, mut safe) = (start, start);
+        loop {
+            if self.closers.last() == Some(&b'}') && bytes.at(at) != b'}' {
+                let key = Some(at)
+                    .filter(|&at| bytes.at(at) == b'"')
+                    .and_then(|at| Scalar::string(bytes, at));
+                let Some(key) = key else { return safe };
+                let colon = skip_space(bytes, key.end());
+                if bytes.at(colon) != b':' {
+                    return safe;
+                }
+                (safe, at) = (at, skip_space(bytes, colon + 1));
+                self.key(&key);
+            }
+            match bytes.at(at) {
+                opener @ (b'{' | b'[') => {
+                    self.open(at, opener + 2);
+                    at = skip_space(bytes, at + 1);
+                    continue;
+                }
+                b'}' | b']' => {}
+                _ => {
+                    let Some(scalar) = Scalar::read(bytes, at) else { return safe };
+                    at = skip_space(bytes, scalar.end());
+                    if !matches!(bytes.at(at), b',' | b'}' | b']') && at < bytes.len() {
+                        return safe;
+                    }
+                    safe = scalar.end();
+                    self.value(scalar);
+                }
+            }
+            while self.closers.last() == Some(&bytes.at(at)) {
+                self.close(at);
+                if self.closers.is_empty() {
+                    // Brackets with nothing found in them are left to the reader of plain text.
+                    return if safe > start { at + 1 } else { safe };
+                }
+                at = skip_space(bytes, at + 1);
+            }
+            if bytes.at(at) != b',' || self.closers.is_empty() {
+                return safe;
+            }
+            at = skip_space(bytes, at + 1);
+        }
+    }
+
+    fn open(&mut self, at: usize, closer: u8) {
+        self.closers.push(closer);
+        if self.closers.len() > DEEPEST_FRAME {
+            return;
+        }
+        let mut frame = Frame { start: at, ..Frame::default() };
+        if let Some(parent) = self.frames.last_mut() {
+            (frame.inherited, frame.key) = (parent.current, parent.key.clone());
+            frame.current = frame.inherited.map(Name::in_list);
+            match (self.bytes.part(parent.key.clone()), &mut parent.data) {
+                (b"data", [slot, _]) | (b"stringData", [_, slot]) => *slot = Some(at),
+                _ => {}
+            }
+            parent.index += 1;
+        }
+        self.frames.push(frame);
+    }
+
+    fn close(&mut self, at: usize) {
+        self.closers.pop();
+        if self.closers.len() >= DEEPEST_FRAME {
+            return;
+        }
+        let Some(frame) = self.frames.pop() else { return };
+        if let (Some(name), Some(value)) = (frame.label, &frame.value) {
+            self.claim(name, value);
+        }
+        if !frame.header.is_empty() {
+            let is_first_row = self.closers.last() == Some(&b']')
+                && self.frames.last().is_some_and(|rows| rows.index == 1);
+            if is_first_row
+                || self.bytes.part(frame.key).is_any(&[
+                    "columns",
+                    "column_names",
+                    "columnNames",
+                    "fields",
+                    "header",
+                    "headers",
+                ])
+            {
+                self.columns = frame.header;
+            }
+        }
+        if frame.is_secret_manifest && self.scanner.spend(at - frame.start) {
+            for start in frame.data.into_iter().flatten() {
+                Walker::new(self.scanner, self.text, Some(&[])).run(start);
+            }
+        }
+        if frame.is_web_key && self.scanner.spend(at - frame.start) {
+            Walker::new(self.scanner, self.text, Some(&["d", "p", "q", "dp", "dq", "qi", "k"]))
+                .run(frame.start);
+        }
+    }
+
+    fn key(&mut self, key: &Scalar) {
+        let label = self.bytes.part(key.range.clone());
+        if self.secret_keys.is_none() {
+            self.string(key, 0..0);
+        }
+        let Some(frame) = self.frames.last_mut() else { return };
+        frame.key = key.range.clone();
+        frame.current = match self.secret_keys {
+            Some(keys) => (keys.is_empty() || label.is_any(keys)).then_some(Name::Opaque),
+            None if self.scanner.rules.is_none() => None,
+            None => key.name(self.text).or_else(|| frame.inherited?.for_member(label)),
+        };
+    }
+
+    fn value(&mut self, value: Scalar) {
+        let (key, mut name) =
+            self.frames.last().map_or((0..0, None), |frame| (frame.key.clone(), frame.current));
+        if self.secret_keys.is_none() {
+            if value.is_string {
+                self.string(&value, key.clone());
+            } else if !self.bytes.at(value.range.start).is_ascii_alphabetic() {
+                self.number(value.range.clone(), key.clone());
+            }
+            if self.scanner.rules.is_none() {
+                return;
+            }
+            match self.closers.as_slice() {
+                [.., b'}'] => self.note_member(&value, key),
+                [.., outer, b']'] => name = self.note_element(&value, *outer == b']').or(name),
+                _ => name = self.note_element(&value, false).or(name),
+            }
+        }
+        if let Some(name) = name {
+            self.claim(name, &value);
+        }
+    }
+
+    fn note_member(&mut self, value: &Scalar, key: Range<usize>) {
+        let Some(frame) = self.frames.last_mut() else { return };
+        match (self.bytes.part(key), self.bytes.part(value.range.clone())) {
+            (b"kind", b"Secret") | (b"type", b"Opaque") => frame.is_secret_manifest = true,
+            (b"type", kind) if kind.starts_with(b"kubernetes.io/") => {
+                frame.is_secret_manifest = true
+            }
+            (b"kty", _) => frame.is_web_key = true,
+            (b"sensitive" | b"secret" | b"isSecret", b"true")
+            | (b"Type" | b"type", b"SecureString" | b"password") => {
+                frame.label = Some(Name::Password);
+            }
+            (key, _) if is_value_field(key) => frame.value = Some(value.clone()),
+            (key, _) if value.fired & trigger::NAME != 0 && is_name_field(key) => {
+                frame.label = value.name(self.text).or(frame.label);
+            }
+            _ => {}
+        }
+    }
+
+    /// Notes what an element says about the next, and gives what its column says about it.
+    fn note_element(&mut self, value: &Scalar, is_row: bool) -> Option<Name> {
+        let frame = self.frames.last_mut()?;
+        let (index, content) = (frame.index, slice(self.text, value.range.clone()));
+        frame.index += 1;
+        let is_key_body = frame.current == Some(Name::Opaque) && !content.contains("-----");
+        let name = value.name(self.text).filter(|_| !content.contains(['=', ':']));
+        frame.header.extend(name.filter(|_| index < WIDEST_HEADER).map(|name| (index, name)));
+        frame.current = match name {
+            _ if is_key_body => frame.current,
+            _ if value.fired & trigger::NESTED != 0
+                && content.contains("-----BEGIN")
+                && content.contains("PRIVATE KEY")
+                && !content.contains("-----END") =>
+            {
+                Some(Name::Opaque)
+            }
+            Some(_) if content.starts_with('-') => name,
+            Some(name) if index == 0 => Some(name.weakened()),
+            _ if matches!(content, "-p" | "-a") => Some(Name::Random),
+            _ => frame.inherited.map(Name::in_list),
+        };
+        let column =
+            self.columns.binary_search_by_key(&index, |column| column.0).ok().filter(|_| is_row)?;
+        self.columns.get(column).map(|column| column.1)
+    }
+
+    #[inline]
+    fn string(&mut self, string: &Scalar, key: Range<usize>) {
+        let range = string.range.clone();
+        if string.fired & trigger::NESTED != 0 {
+            return self.scanner.within(self.text, range, string.codec(), Scanner::layer);
+        }
+        if self.scanner.seeks_exact() {
+            self.scanner.exact(self.text, range.clone());
+        }
+        if string.fired == 0 || self.scanner.rules.is_none() {
+            return;
+        }
+        let content = self.bytes.part(range.clone());
+        let is_id = content.len() >= number::SHORTEST_CARD
+            && content.iter().all(u8::is_ascii_digit)
+            && is_identifier_label(self.bytes.part(key));
+        if !is_id {
+            self.scanner.within(self.text, range, Codec::Plain, |scanner, text| {
+                Page::new(scanner, text).detect(0..text.len(), string.fired);
+            });
+        }
+    }
+
+    fn number(&mut self, range: Range<usize>, key: Range<usize>) {
+        let first = self.scanner.spans.len();
+        let digits = self.bytes.part(range.clone());
+        if self.scanner.seeks_exact() {
+            self.scanner.exact(self.text, range.clone());
+            // The digits after a decimal point are not a value that was known.
+            if digits.contains(&b'.')
+                && self.scanner.rules.is_none_or(|rules| rules.patterns.is_empty())
+            {
+                let found = self.scanner.spans.split_off(first);
+                self.scanner.spans.extend(found.into_iter().filter(|span| span.range == range));
+            }
+        }
+        if number::is_bare_card(digits) && !is_identifier_label(self.bytes.part(key)) {
+            self.scanner.push(Span::shaped(range.clone(), Kind::Card));
+        }
+        self.quote_number(first, range);
+    }
+
+    fn claim(&mut self, name: Name, value: &Scalar) {
+        let first = self.scanner.spans.len();
+        if value.is_string || self.bytes.at(value.range.start).is_ascii_digit() {
+            self.scanner.within(self.text, value.range.clone(), value.codec(), |scanner, text| {
+                scanner.claim(name, text, Written::Quoted);
+            });
+        }
+        if !value.is_string {
+            self.quote_number(first, value.range.clone());
+        }
+    }
+
+    /// Widens what was found in a number to the whole number, which masking will put in quotes.
+    fn quote_number(&mut self, first: usize, range: Range<usize>) {
+        for span in self.scanner.spans.iter_mut().skip(first) {
+            (span.range, span.number_depth) = (range.clone(), 1);
+        }
+    }
+}

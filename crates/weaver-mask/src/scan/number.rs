@@ -1,0 +1,406 @@
+//! Cards, bank accounts, phone numbers and national ids.
+
+use std::ops::Range;
+
+use super::{
+    Codec, Page, Span, checksum,
+    name::{Name, is_identifier_label},
+    value::Written,
+};
+use crate::{
+    Kind,
+    bytes::{Bytes, is_identifier},
+};
+
+/// No number that is recognised by its shape has fewer digits.
+pub(super) const FEWEST_DIGITS: usize = 6;
+pub(super) const SHORTEST_CARD: usize = 13;
+
+type Check = fn(&[u8]) -> bool;
+
+/// `9` is a digit, `A` a capital, `X` either, and `_` a space or a dash. Longer shapes come first.
+const SHAPES: &[(&str, Kind, Check)] = &[
+    ("9999_9999_9999_9999_999", Kind::Card, is_card),
+    ("9999_9999_9999_9999", Kind::Card, is_card),
+    ("9999.9999.9999.9999", Kind::Card, is_card),
+    ("9999_999999_99999", Kind::Card, is_card),
+    ("9999_999999_9999", Kind::Card, is_card),
+    ("9999_9999_9999_999", Kind::Card, is_card),
+    ("9999_9999_9999_99", Kind::Card, is_card),
+    ("9999_9999_9999_9", Kind::Card, is_card),
+    ("999_99_9999", Kind::NationalId, checksum::united_states),
+    ("999_999_999", Kind::NationalId, checksum::canada),
+    ("9999_9999_9999", Kind::NationalId, checksum::india),
+    ("999.999.999-99", Kind::NationalId, checksum::brazil),
+    ("99.999.999-X", Kind::NationalId, checksum::chile),
+    ("9.999.999-X", Kind::NationalId, checksum::chile),
+    ("999.9999.9999.99", Kind::NationalId, checksum::switzerland),
+    ("99.99.99-999.99", Kind::NationalId, checksum::belgium),
+    ("999999-9999999", Kind::NationalId, checksum::korea),
+    ("999999-9999", Kind::NationalId, checksum::sweden),
+    ("999999-999X", Kind::NationalId, checksum::finland),
+    ("99999999-9999", Kind::NationalId, |id| {
+        matches!(id, [b'1', b'9', ..] | [b'2', b'0', b'0', ..]) && checksum::sweden(id)
+    }),
+    ("9 99 99 99 999 999 99", Kind::NationalId, checksum::france),
+    ("99999999999999999X", Kind::NationalId, checksum::china),
+    ("99999999A", Kind::NationalId, |id| id.at(8) > b'F' && checksum::spain(id)),
+    ("99999999-A", Kind::NationalId, checksum::spain),
+    ("A9999999A", Kind::NationalId, |id| checksum::spain(id) || checksum::singapore(id)),
+    ("AA999999A", Kind::NationalId, checksum::united_kingdom),
+    ("AA 99 99 99 A", Kind::NationalId, checksum::united_kingdom),
+    ("AAAAAA99A99A999A", Kind::NationalId, checksum::italy),
+    ("AAAA999999AAAAAAX9", Kind::NationalId, checksum::mexico),
+    ("999-999-9999", Kind::Phone, is_north_american),
+    ("999.999.9999", Kind::Phone, is_north_american),
+    ("999 999 9999", Kind::Phone, |digits| is_north_american(digits) && digits.at(3) >= b'2'),
+    ("999 999-9999", Kind::Phone, is_north_american),
+    ("9_999_999_9999", Kind::Phone, |digits| {
+        digits.at(0) == b'1' && is_north_american(digits.tail(1))
+    }),
+    ("99 99 99 99 99", Kind::Phone, has_trunk_prefix),
+    ("99.99.99.99.99", Kind::Phone, has_trunk_prefix),
+    ("999_9999_9999", Kind::Phone, has_trunk_prefix),
+    ("99_9999_9999", Kind::Phone, has_trunk_prefix),
+    ("9999 999 9999", Kind::Phone, has_trunk_prefix),
+    ("9999 999 999", Kind::Phone, has_trunk_prefix),
+    ("99999 999999", Kind::Phone, has_trunk_prefix),
+    ("99999 999 999", Kind::Phone, has_trunk_prefix),
+    ("9999 9999999", Kind::Phone, has_trunk_prefix),
+    ("999 99999999", Kind::Phone, has_trunk_prefix),
+];
+
+fn is_north_american(digits: &[u8]) -> bool {
+    digits.at(0) >= b'2'
+}
+
+fn has_trunk_prefix(digits: &[u8]) -> bool {
+    // A row of a hex dump repeats `00`; a phone number seldom does.
+    digits.at(0) == b'0'
+        && digits.at(1) != b'0'
+        && digits.iter().filter(|&&byte| byte == b'0').count() < 7
+        && digits.iter().step_by(2).any(|&byte| byte > b'1')
+}
+
+/// Whether an issuer gives out numbers of this prefix and length, and the check digit is right.
+fn is_card(digits: &[u8]) -> bool {
+    let is_issued = match (checksum::value(digits.part(0..4)), digits.len()) {
+        (4000..=4999, 13 | 16 | 19) | (2200..=2204 | 2221..=2720 | 5100..=5599, 16) => true,
+        (3400..=3499 | 3700..=3799, 15) | (3000..=3059 | 3600..=3699 | 3800..=3999, 14 | 16) => {
+            true
+        }
+        (3528..=3589 | 6011 | 6200..=6299 | 6440..=6599, 16 | 19) => true,
+        (5018..=5020 | 5038 | 5893 | 6062 | 6304 | 6759..=6763, 16..=19) => true,
+        _ => false,
+    };
+    is_issued && checksum::luhn(digits)
+}
+
+pub(super) fn is_bare_card(digits: &[u8]) -> bool {
+    (SHORTEST_CARD..=19).contains(&digits.len())
+        && digits.iter().all(u8::is_ascii_digit)
+        && is_card(digits)
+}
+
+/// Under a name that says so, any number of a card's length is one.
+pub(super) fn may_be_card(value: &[u8]) -> bool {
+    value.iter().all(|byte| b"0123456789 -".contains(byte))
+        && (12..=19).contains(&count_digits(value))
+}
+
+/// Under a name that says so, any number of a phone number's length is one.
+pub(super) fn may_be_phone(value: &[u8]) -> bool {
+    let number =
+        value.part(0..value.run_within(0, 32, |byte| b"0123456789 -./()+".contains(&byte)));
+    let is_decimal = number.iter().filter(|byte| !byte.is_ascii_digit()).eq(b".");
+    let extension = value.tail(number.len());
+    (7..=15).contains(&count_digits(number))
+        && !is_date(number)
+        && !is_decimal
+        && (extension.is_empty() || (extension.len() < 12 && b"xe".contains(&extension.at(0))))
+}
+
+pub(super) fn is_date(value: &[u8]) -> bool {
+    matches!(value, [b'1' | b'2', b'9' | b'0', _, _, b'-' | b'/', b'0' | b'1', _, b'-' | b'/', b'0'..=b'3', _, rest @ ..] if !rest.at(0).is_ascii_digit())
+}
+
+fn count_digits(text: &[u8]) -> usize {
+    text.iter().filter(|byte| byte.is_ascii_digit()).count()
+}
+
+/// The letters and digits of `text`, which is at most 42 bytes long.
+fn compact<'b>(text: &[u8], buffer: &'b mut [u8; 42]) -> &'b [u8] {
+    let kept = text.iter().filter(|byte| byte.is_ascii_alphanumeric());
+    let length =
+        buffer.iter_mut().zip(kept).map(|(to, from)| *to = from.to_ascii_uppercase()).count();
+    buffer.part(0..length)
+}
+
+fn has_shape(text: &[u8], shape: &str) -> bool {
+    text.len() == shape.len()
+        && text.iter().zip(shape.bytes()).all(|(&byte, wanted)| match wanted {
+            b'9' => byte.is_ascii_digit(),
+            b'A' => byte.is_ascii_uppercase(),
+            b'X' => byte.is_ascii_digit() || byte.is_ascii_uppercase(),
+            b'_' => byte == b' ' || byte == b'-',
+            _ => byte == wanted,
+        })
+}
+
+impl Page<'_, '_> {
+    /// Looks at the number whose first digit is at `at`.
+    pub(super) fn number(&mut self, at: usize) {
+        let bytes = self.bytes;
+        let run = bytes.run(at, |byte| byte.is_ascii_digit());
+        if !self.starts_word(at) {
+            // Past the first digits of a word, nothing can begin.
+            self.done.digits = bytes.run(run, |byte| byte.is_ascii_alphanumeric());
+            let start = bytes.run_back(at, 6, |byte| byte.is_ascii_alphabetic());
+            if run - at >= 2
+                && self.starts_word(start)
+                && !(at - start == 2 && self.iban(start))
+                && bytes.at(start).is_ascii_uppercase()
+            {
+                self.shaped_number(start);
+            }
+            return;
+        }
+        let before = bytes.before(at);
+        let is_continuation =
+            matches!(before, b'.' | b'-' | b'_') && bytes.before(at - 1).is_ascii_digit();
+        let is_short = run - at < 8 && !matches!(bytes.at(run), b' ' | b'-' | b'.' | b')');
+        if is_continuation || is_short {
+            return;
+        }
+        match before {
+            b'+' if self.international_phone(at - 1) => {}
+            b'(' if self.bracketed_phone(at - 1) => {}
+            _ if is_bare_card(bytes.part(at..run)) => self.bare_card(at..run),
+            // A decimal fraction is by far the most common thing that gets this far.
+            _ if bytes.at(run) == b'.'
+                && bytes.at(bytes.run(run + 1, |byte| byte.is_ascii_digit())) != b'.' => {}
+            b' ' if run - at == 2
+                && bytes.before(at - 1).is_ascii_uppercase()
+                && at >= 3
+                && self.starts_word(at - 3)
+                && self.shaped_number(at - 3) => {}
+            _ => drop(self.shaped_number(at)),
+        }
+    }
+
+    fn ends_number(&self, end: usize) -> bool {
+        let next = self.bytes.at(end);
+        !is_identifier(next)
+            && !(matches!(next, b'.' | b'-') && self.bytes.at(end + 1).is_ascii_digit())
+    }
+
+    fn found_number(&mut self, range: Range<usize>, kind: Kind) -> bool {
+        self.done.digits = range.end;
+        self.mask(range, kind);
+        true
+    }
+
+    /// Whether the words just before `at` call what follows an id, an order number or the like.
+    fn is_called_id(&self, at: usize) -> bool {
+        let end = self.bytes.run_back(at, 6, |byte| b" \t\"':=#-_/".contains(&byte));
+        let start = self.bytes.run_back(end, 32, is_identifier);
+        let is_vague = self.bytes.part(start..end).is_any(&["number", "no", "num"]);
+        let start = if is_vague {
+            self.bytes.run_back(start.saturating_sub(1), 16, is_identifier)
+        } else {
+            start
+        };
+        is_identifier_label(self.bytes.part(start..end))
+    }
+
+    fn bare_card(&mut self, range: Range<usize>) {
+        let before = self.bytes.before(range.start);
+        let is_joined = matches!(before, b'_' | b'-' | b'.' | b'/')
+            && !self
+                .bytes
+                .part(range.start.saturating_sub(8)..range.start)
+                .windows(4)
+                .any(|word| word.is_any(&["card"]));
+        let is_part =
+            is_joined && (is_identifier(self.bytes.before(range.start - 1)) || before == b'.');
+        if self.ends_number(range.end)
+            && !is_part
+            && !self.is_called_id(range.start)
+            && !self.is_in_id_column(range.start)
+        {
+            self.found_number(range, Kind::Card);
+        }
+    }
+
+    fn shaped_number(&mut self, start: usize) -> bool {
+        let bytes = self.bytes;
+        let reach = bytes.run_within(
+            start,
+            24,
+            |byte| matches!(byte, b'0'..=b'9' | b'A'..=b'Z' | b' ' | b'-' | b'.'),
+        ) - start;
+        if reach < 9
+            || (b"-_".contains(&bytes.before(start)) && is_identifier(bytes.before(start - 1)))
+        {
+            return false;
+        }
+        let first_group = bytes.run(start, |byte| byte.is_ascii_digit()) - start;
+        for &(shape, kind, check) in SHAPES {
+            let (end, is_spaced) = (start + shape.len(), bytes.at(start + first_group) == b' ');
+            if shape.len() > reach
+                || shape.as_bytes().at(first_group) == b'9'
+                || !has_shape(bytes.part(start..end), shape)
+                || !self.ends_number(end)
+            {
+                continue;
+            }
+            // In a row of numbers, any few neighbours may happen to fit.
+            let follows = bytes.before(start) == b' '
+                && bytes.before(start - 1).is_ascii_digit()
+                && start != self.done.digits + 1;
+            let precedes = bytes.at(end) == b' ' && bytes.at(end + 1).is_ascii_digit();
+            let is_in_row = is_spaced
+                && if kind == Kind::Card { follows && precedes } else { follows || precedes };
+            let is_id = || {
+                (kind != Kind::NationalId
+                    && self.is_called_id(start)
+                    && (kind == Kind::Phone || !is_spaced))
+                    || (first_group >= 17
+                        && self.is_called_id(start)
+                        && !checksum::china(bytes.part(start..end)))
+            };
+            if !is_in_row && check(compact(bytes.part(start..end), &mut [0; _])) && !is_id() {
+                return self.found_number(start..end, kind);
+            }
+        }
+        false
+    }
+
+    fn iban(&mut self, start: usize) -> bool {
+        let bytes = self.bytes;
+        let Some(length) = checksum::iban_length(bytes.part(start..start + 2)) else {
+            return false;
+        };
+        let stretch = start
+            ..bytes.run_within(start, 42, |byte| {
+                byte.is_ascii_alphanumeric() || b" -".contains(&byte)
+            });
+        let last = stretch.filter(|&at| bytes.at(at).is_ascii_alphanumeric()).nth(length - 1);
+        last.is_some_and(|last| {
+            !bytes.at(last + 1).is_ascii_alphanumeric()
+                && checksum::iban(compact(bytes.part(start..last + 1), &mut [0; _]))
+                && self.found_number(start..last + 1, Kind::Iban)
+        })
+    }
+
+    /// The end of the groups of digits at `start`, taking no more than `most` digits.
+    fn digit_groups(&self, start: usize, most: usize) -> usize {
+        let (bytes, mut end, mut digits) = (self.bytes, start, 0);
+        loop {
+            let group = match bytes.tail(end) {
+                [0xc2, 0xa0, ..] => end + 2,
+                [0xe2, 0x80, 0x91 | 0x93 | 0xaf, ..] => end + 3,
+                [b' ', b' ' | b'-', ..] => return end,
+                _ => bytes.run_within(end, 2, |byte| {
+                    b" -.()+".contains(&byte) && (byte != b'+' || end == start)
+                }),
+            };
+            let group_end = bytes.run_within(group, 24, |byte| byte.is_ascii_digit());
+            digits += group_end - group;
+            let is_sentence_end = bytes.tail(end).starts_with(b". ");
+            let is_time = b":/".contains(&bytes.at(group_end))
+                && bytes.at(group_end + 1).is_ascii_digit()
+                && digits > 9;
+            if group_end == group || digits > most || is_sentence_end || is_time {
+                return end;
+            }
+            end = group_end;
+        }
+    }
+
+    fn international_phone(&mut self, plus: usize) -> bool {
+        let bytes = self.bytes;
+        let code = bytes.at(plus + 1);
+        let end = self.digit_groups(plus, if matches!(code, b'1' | b'7') { 11 } else { 14 });
+        let number = bytes.part(plus..end);
+        let digits = count_digits(number);
+        let is_decimal = number.iter().filter(|&&byte| byte == b'.').count() == 1
+            && !(code == b'1' && number.at(2) == b'.');
+        let is_plain = number.len() == digits + 1;
+        let is_long_enough = match code {
+            b'0' => false,
+            b'1' | b'7' => {
+                digits == 11
+                    && (code == b'7'
+                        || number.iter().filter(|byte| byte.is_ascii_digit()).nth(1) >= Some(&b'2'))
+            }
+            // `+2147483647` is a limit, not a number in Africa.
+            _ => (if is_plain && code == b'2' {
+                11
+            } else if is_plain {
+                10
+            } else {
+                9
+            }..=14)
+                .contains(&digits),
+        };
+        let is_sum = bytes.before(plus).is_ascii_alphanumeric() && !self.starts_word(plus);
+        let start =
+            plus - usize::from(bytes.before(plus) == b'(' && number.part(0..6).contains(&b')'));
+        is_long_enough
+            && !is_decimal
+            && !is_sum
+            && !is_date(number.tail(1))
+            && (self.ends_number(end) || bytes.at(end) == b'x')
+            && self.found_number(start..end, Kind::Phone)
+    }
+
+    fn bracketed_phone(&mut self, open: usize) -> bool {
+        const SHAPES: &[&str] = &[
+            "(999) 999_9999",
+            "(999)999_9999",
+            "(999)-999-9999",
+            "(999) 999.9999",
+            "(99) 9999_9999",
+            "(99) 99999-9999",
+            "(999) 9999 9999",
+            "(99999) 999999",
+        ];
+        let shape =
+            SHAPES.iter().find(|shape| has_shape(self.bytes.part(open..open + shape.len()), shape));
+        shape.is_some_and(|shape| {
+            !self.bytes.at(open + shape.len()).is_ascii_digit()
+                && self.found_number(open..open + shape.len(), Kind::Phone)
+        })
+    }
+
+    /// The unquoted number at `start`, after a name that says what it is.
+    pub(super) fn labelled_number(&mut self, name: Name, start: usize) {
+        let bytes = self.bytes;
+        let end = match name {
+            Name::Phone => self.digit_groups(start, 15),
+            _ => {
+                let letters = bytes.run_within(start, 6, |byte| byte.is_ascii_uppercase());
+                let groups = self.digit_groups(letters, 34);
+                if groups == letters {
+                    start
+                } else {
+                    bytes.run_within(groups, 16, |byte| {
+                        byte.is_ascii_uppercase() || byte.is_ascii_digit()
+                    })
+                }
+            }
+        };
+        if is_identifier(bytes.at(end)) && bytes.at(end) != b'x' || bytes.at(start) == b' ' {
+            return;
+        }
+        if bytes.part(start..end).is_ascii() {
+            self.claim(name, start..end, Codec::Plain, Written::Bare);
+        } else if count_digits(bytes.part(start..end)) >= 7 {
+            self.scanner.push(Span::contextual(
+                start..end,
+                if name == Name::Card { Kind::Card } else { Kind::Phone },
+            ));
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The prefilter: two table look-ups a byte say which detector, if any, should take a look.
+//!
+//! The tables are built at compile time, so the first use costs nothing.
+
+use super::{name::HEADS, vendors::FORMATS};
+use crate::bytes::Bytes;
+
+/// The last three bytes begin a word that may name a sensitive value.
+pub(super) const NAME: u8 = 1;
+/// The last three bytes begin a vendor's prefix.
+pub(super) const VENDOR: u8 = 2;
+/// The first digit of a run.
+pub(super) const DIGITS: u8 = 4;
+/// The last three bytes are a blank and the start of an option such as `-p`.
+pub(super) const OPTION: u8 = 8;
+/// `@`, `~`, a control character, or a byte that may begin an invisible character.
+pub(super) const MARK: u8 = 16;
+/// A run of base64 characters has just reached [`LONG_RUN`].
+pub(super) const RUN: u8 = 32;
+/// Something that may begin an escape, an object or a private key.
+pub(super) const NESTED: u8 = 64;
+pub(super) const DETECTORS: u8 = NAME | VENDOR | DIGITS | OPTION | MARK | RUN;
+
+pub(super) const LONG_RUN: usize = 20;
+
+const DIGIT_CLASS: usize = 27;
+const JOINER_CLASS: usize = 28;
+const BLANK_CLASS: usize = 29;
+const MARK_CLASS: usize = 30;
+const NESTED_CLASS: usize = 31;
+
+const fn class(byte: u8) -> usize {
+    match byte {
+        b'a'..=b'z' | b'A'..=b'Z' => (byte & 31) as usize,
+        b'0'..=b'9' => DIGIT_CLASS,
+        b'-' | b'_' => JOINER_CLASS,
+        b' ' | b'\t' => BLANK_CLASS,
+        b'@' | b'~' | 0x08 | 0x1b | 0xc2 | 0xcd | 0xd8 | 0xe1..=0xe3 | 0xef | 0xf0 | 0xf3 => {
+            MARK_CLASS
+        }
+        b'\\' | b'%' | b'&' | b'{' | b'[' => NESTED_CLASS,
+        _ => 0,
+    }
+}
+
+pub(super) const fn is_base64(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_')
+}
+
+/// Each byte's class, with the top bit set for base64 characters.
+#[expect(clippy::indexing_slicing, reason = "checked at compile time")]
+static CLASSES: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0);
+    while byte < 256 {
+        table[byte] = class(byte as u8) as u8 | (is_base64(byte as u8) as u8) << 7;
+        byte += 1;
+    }
+    table
+};
+
+#[expect(clippy::indexing_slicing, reason = "checked at compile time")]
+static TRIGRAMS: [u8; 1 << 15] = {
+    /// Flags the first three bytes of each word in a list.
+    const fn flag(table: &mut [u8; 1 << 15], words: &str, flag: u8) {
+        let (words, mut at) = (words.as_bytes(), 0);
+        while at < words.len() {
+            if words[at] != b' ' && (at == 0 || words[at - 1] == b' ') {
+                table[class(words[at]) << 10 | class(words[at + 1]) << 5 | class(words[at + 2])] |=
+                    flag;
+            }
+            at += 1;
+        }
+    }
+    let (mut table, mut index) = ([0; 1 << 15], 0);
+    while index < table.len() {
+        table[index] = match (index >> 10, index >> 5 & 31, index & 31) {
+            (_, _, MARK_CLASS) => MARK,
+            (_, _, NESTED_CLASS) | (JOINER_CLASS, JOINER_CLASS, 2 | 5) => NESTED,
+            (_, before, DIGIT_CLASS) if before != DIGIT_CLASS => DIGITS,
+            (BLANK_CLASS, JOINER_CLASS, 1..=26 | JOINER_CLASS) => OPTION,
+            _ => 0,
+        };
+        index += 1;
+    }
+    index = 0;
+    while index < HEADS.len() {
+        flag(&mut table, HEADS[index].0, NAME);
+        index += 1;
+    }
+    index = 0;
+    while index < FORMATS.len() {
+        flag(&mut table, FORMATS[index].prefixes, VENDOR);
+        index += 1;
+    }
+    table
+};
+
+#[derive(Default)]
+pub(super) struct Triggers {
+    trigram: usize,
+    run: usize,
+}
+
+impl Triggers {
+    #[inline(always)]
+    pub(super) fn step(&mut self, byte: u8) -> u8 {
+        let class = usize::from(CLASSES.at(byte.into()));
+        self.trigram = self.trigram << 5 | class & 31;
+        self.run = (self.run + 1) & (class >> 7).wrapping_neg();
+        TRIGRAMS.at(self.trigram & 0x7fff) | (u8::from(self.run == LONG_RUN) * RUN)
+    }
+}
+
+/// Words with a payload, found by the three bytes that they begin with.
+pub(super) struct Lexicon<T>(Vec<Vec<(&'static str, T)>>);
+
+impl<T: Copy> Lexicon<T> {
+    pub(super) fn new(lists: impl Iterator<Item = (&'static str, T)>) -> Self {
+        let mut buckets = vec![Vec::new(); 256];
+        for (words, payload) in lists {
+            for word in words.split_ascii_whitespace() {
+                if let Some(bucket) = buckets.get_mut(Self::bucket(word.as_bytes())) {
+                    bucket.push((word, payload));
+                }
+            }
+        }
+        Self(buckets)
+    }
+
+    fn bucket(text: &[u8]) -> usize {
+        let start = u32::from_le_bytes([text.at(0), text.at(1), text.at(2), 0]) | 0x20_2020;
+        (start.wrapping_mul(0x9e37_79b1) >> 24) as usize
+    }
+
+    /// The words that `text` begins with, whatever the case.
+    pub(super) fn starting(&self, text: &[u8]) -> impl Iterator<Item = (&'static str, T)> {
+        let bucket = self.0.get(Self::bucket(text)).into_iter().flatten().copied();
+        bucket.filter(|(word, _)| text.part(0..word.len()).eq_ignore_ascii_case(word.as_bytes()))
+    }
+
+    pub(super) fn get(&self, word: &[u8]) -> Option<T> {
+        self.starting(word).find(|(found, _)| found.len() == word.len()).map(|(_, payload)| payload)
+    }
+}

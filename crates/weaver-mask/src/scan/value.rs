@@ -1,0 +1,350 @@
+//! Whether a value suits the name beside it.
+
+use super::{
+    Scanner, Span,
+    name::{Name, is_identifier_label},
+    number,
+};
+use crate::{
+    Kind,
+    bytes::{Bytes, is_identifier},
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Written {
+    /// A string literal, or the whole of a cell or element.
+    Quoted,
+    /// Without quotes, so it might be a type, a variable or the start of a sentence.
+    Bare,
+}
+
+#[rustfmt::skip]
+const NOT_VALUES: &[&str] = &[
+    "true", "false", "null", "none", "nil", "undefined", "yes", "no", "on", "off", "n/a", "na", "nan", "empty", "unset", "unknown",
+    "required", "optional", "enabled", "disabled", "redacted", "filtered", "masked", "hidden", "removed", "omitted", "sensitive",
+    "string", "str", "text", "bytes", "int", "integer", "number", "bool", "boolean", "object", "any", "array", "varchar", "secretstr",
+    "read", "write", "inherit", "include", "omit", "same-origin", "bearer", "basic", "todo", "tbd", "ok", "invalid", "missing",
+    "incorrect", "expired", "error", "failed", "auto", "always", "never", "keyword", "identifier",
+];
+
+#[rustfmt::skip]
+const SENTENCE_WORDS: &[&str] = &[
+    "the", "a", "an", "to", "of", "for", "is", "are", "was", "be", "must", "not", "if", "or", "and", "in", "with", "your", "you", "that",
+    "this", "should", "can", "cannot", "will", "has", "when", "used", "please", "enter", "required", "optional", "invalid", "password",
+    "from", "by", "as", "it", "no", "see", "use", "key", "token", "error", "failed", "denied", "string", "str",
+];
+
+/// Words with digits that are common beside "key" and "password".
+#[rustfmt::skip]
+const TECHNICAL: &[&str] = &[
+    "sha", "md", "base", "utf", "oauth", "argon", "pbkdf", "ed", "x", "rfc", "aes", "rsa", "pkcs", "hs", "rs", "es", "int", "uint",
+    "u", "i", "v", "tls", "ssl", "secp", "p", "iso", "http", "win", "ipv", "float", "python", "curve", "chacha", "blake", "pep",
+];
+
+impl Scanner<'_> {
+    /// Masks `value`, or the sensitive part of it, if it suits `name`.
+    pub(super) fn claim(&mut self, name: Name, value: &str, written: Written) {
+        let bytes = value.as_bytes();
+        let digits = || bytes.iter().filter(|byte| byte.is_ascii_digit()).count();
+        let is_code = || {
+            bytes.len() <= 42
+                && bytes
+                    .iter()
+                    .all(|&byte| byte.is_ascii_uppercase() || b"0123456789 -./".contains(&byte))
+        };
+        let kind = match name {
+            Name::Authorization => return self.claim_authorization(value),
+            Name::Cookie => return self.claim_cookies(value),
+            Name::Phone if number::may_be_phone(bytes) => Kind::Phone,
+            Name::NationalId
+                if is_code()
+                    && digits() >= 4
+                    && (8..=22).contains(&bytes.len())
+                    && !number::is_date(bytes)
+                    && !is_decimal(bytes) =>
+            {
+                Kind::NationalId
+            }
+            Name::Card if is_code() && number::may_be_card(bytes) => Kind::Card,
+            Name::Account if is_code() && digits() >= 6 => Kind::Iban,
+            Name::Pin if (3..=10).contains(&bytes.len()) && digits() == bytes.len() => Kind::Secret,
+            _ if is_secret(name, value, written) => Kind::Secret,
+            _ => return,
+        };
+        self.push(Span::contextual(0..value.len(), kind));
+    }
+
+    /// Leaves the scheme, as in `Bearer …`, in the clear.
+    fn claim_authorization(&mut self, value: &str) {
+        let (scheme, rest) = value.split_once(' ').unwrap_or(("", value));
+        let is_known = scheme.as_bytes().is_any(&[
+            "basic",
+            "bearer",
+            "token",
+            "bot",
+            "apikey",
+            "negotiate",
+            "ntlm",
+            "ssws",
+        ]);
+        if rest.contains("=\"") || rest.contains("Signature=") {
+            if let Some((lead, response)) = value.split_once("response=\"") {
+                let start = lead.len() + "response=\"".len();
+                self.push(Span::contextual(
+                    start..start + response.find('"').unwrap_or(0),
+                    Kind::Secret,
+                ));
+            }
+            return;
+        }
+        let word = rest.trim_start().split(' ').next().unwrap_or_default();
+        let start = value.len() - rest.trim_start().len();
+        if is_secret(if is_known { Name::Credential } else { Name::Likely }, word, Written::Bare) {
+            self.push(Span::contextual(start..start + word.len(), Kind::Secret));
+        } else if looks_random(scheme.as_bytes()) {
+            self.push(Span::contextual(0..scheme.len(), Kind::Secret));
+        }
+    }
+
+    fn claim_cookies(&mut self, header: &str) {
+        let mut end = 0;
+        for cookie in header.split_inclusive(';') {
+            let (name, value) =
+                cookie.split_once('=').filter(|(_, value)| value.len() > 2).unwrap_or(("", cookie));
+            let start = end + cookie.len() - value.trim_start_matches([' ', '"']).len();
+            end += cookie.len();
+            let value = value
+                .trim_start_matches([' ', '"'])
+                .split([';', ' ', '"', '\r', '\n'])
+                .next()
+                .unwrap_or_default();
+            let is_attribute = name
+                .trim()
+                .as_bytes()
+                .is_any(&["path", "domain", "expires", "max-age", "samesite", "version"]);
+            let sort = if name.is_empty() { Name::Random } else { Name::Likely };
+            if !is_attribute && is_secret(sort, value, Written::Quoted) {
+                self.push(Span::contextual(start..start + value.len(), Kind::Secret));
+            }
+        }
+    }
+}
+
+pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
+    let bytes = value.as_bytes();
+    let suits = match name {
+        Name::Opaque => return !value.trim().is_empty() && !is_reference(value),
+        Name::Password => {
+            bytes.len() >= 3 && !is_sentence(value) && !is_decimal(bytes) && !is_label(value)
+        }
+        Name::Credential if value.contains(char::is_whitespace) => {
+            value.split_whitespace().any(|word| looks_random(word.as_bytes()))
+                && !is_sentence(value)
+        }
+        Name::Credential => {
+            looks_secret(bytes)
+                || (bytes.len() >= if written == Written::Quoted { 6 } else { 8 }
+                    && !is_decimal(bytes))
+        }
+        Name::Likely => {
+            (looks_secret(bytes) && !bytes.iter().all(u8::is_ascii_digit))
+                || (bytes.len() >= 9 && bytes.iter().all(u8::is_ascii_digit))
+        }
+        Name::Random => looks_random(bytes),
+        Name::Doubtful => {
+            looks_random(bytes)
+                && bytes.len() >= 24
+                && !value.contains([':', '.', ','])
+                && bytes.iter().any(u8::is_ascii_uppercase)
+                && bytes.iter().any(|byte| (b'g'..=b'z').contains(byte))
+        }
+        _ => false,
+    };
+    suits && !is_stand_in(value) && !is_location(value)
+}
+
+/// Whether a value found beside its name should also be masked elsewhere. A PIN would match any
+/// number, and the password `secret` would match the names of other secrets.
+pub(crate) fn is_worth_learning(value: &str) -> bool {
+    let bytes = value.as_bytes();
+    let shortest = if bytes.iter().all(u8::is_ascii_digit) { 6 } else { 4 };
+    bytes.len() >= shortest
+        && !(bytes.iter().all(u8::is_ascii_alphabetic) && Name::of(bytes).is_some())
+}
+
+fn is_decimal(value: &[u8]) -> bool {
+    value.contains(&b'.')
+        && value.len() < 24
+        && value.iter().filter(|byte| !byte.is_ascii_digit()).count() == 1
+}
+
+fn is_sentence(value: &str) -> bool {
+    let mut words = value
+        .split_whitespace()
+        .map(|word| word.trim_matches(['.', ',', ':', '(', ')']).as_bytes());
+    let count = words.clone().take(13).count();
+    let is_seed_phrase =
+        count >= 12 && value.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b' ');
+    let is_made_up = count <= 6
+        && words.clone().any(|word| looks_secret(word) && word.iter().any(u8::is_ascii_digit));
+    count > 1
+        && !is_seed_phrase
+        && !is_made_up
+        && !looks_random(words.clone().next().unwrap_or_default())
+        && (value.ends_with(['.', ':', '?'])
+            || words.by_ref().take(40).filter(|word| word.is_any(SENTENCE_WORDS)).count() * 5
+                > count.max(4))
+}
+
+/// The word "password" as a form shows it, in any language.
+fn is_label(value: &str) -> bool {
+    value.as_bytes().is_any(&["mot de passe"])
+        || (!value.bytes().any(|byte| byte.is_ascii_digit())
+            && value.starts_with(|c: char| !c.is_lowercase())
+            && Name::of(value.as_bytes()) == Some(Name::Password)
+            && value.bytes().all(|byte| !byte.is_ascii_punctuation()))
+}
+
+/// `${VAR}`, `{{ var }}`, `%s`, `<password>` and the like.
+pub(super) fn is_reference(value: &str) -> bool {
+    let bytes = value.as_bytes();
+    let is_variable = |name: &[u8]| {
+        let is_one_case =
+            !name.iter().any(u8::is_ascii_lowercase) || !name.iter().any(u8::is_ascii_digit);
+        name.iter().all(|&byte| is_identifier(byte) || b".:".contains(&byte))
+            && is_one_case
+            && !is_gibberish(name)
+    };
+    let is_wrapped = |inner: &[u8]| {
+        inner.iter().all(|&byte| is_identifier(byte) || b" .-:[]()'\"|".contains(&byte))
+            && !looks_random(inner)
+    };
+    let has = |open, close| {
+        value.split_once(open).is_some_and(|(_, rest): (&str, &str)| rest.contains::<&str>(close))
+    };
+    match bytes {
+        [b'$', b'{' | b'(', b'{' | b'A'..=b'z', ..]
+        | [b'{', b'{' | b'%', ..]
+        | [b'<', b'%' | b'?', ..]
+        | [b'%', b'(' | b'{', b'a'..=b'z', ..] => true,
+        [b'$', name @ ..] if is_variable(name) => true,
+        [b'%', name @ .., b'%'] | [b'@', name @ .., b'@'] | [b'_', b'_', name @ .., b'_', b'_']
+            if is_variable(name) =>
+        {
+            true
+        }
+        [b'%', b's' | b'v' | b'q' | b'd' | b'r', rest @ ..] if rest.len() < 3 => true,
+        [b'<', inner @ .., b'>']
+        | [b'{', inner @ .., b'}']
+        | [b'[', inner @ .., b']']
+        | [b'(', inner @ .., b')']
+        | [b'#', b'{', inner @ .., b'}']
+            if is_wrapped(inner)
+                && !(looks_secret(inner) && inner.iter().any(u8::is_ascii_digit)) =>
+        {
+            true
+        }
+        _ => (has("${", "}") || has("{{", "}}")) && !looks_random(bytes),
+    }
+}
+
+/// What people write where a secret would go.
+fn is_stand_in(value: &str) -> bool {
+    let bytes = value.as_bytes();
+    let is_blotted =
+        bytes.iter().filter(|&&byte| b"*xX.#_- \xe2\x80\xa2\xa6".contains(&byte)).count()
+            == bytes.len()
+            || value.contains("****")
+            || value.contains("xxxxxx")
+            || value.contains("XXXXXX")
+            || value.ends_with("...");
+    let is_words = bytes.len() <= 64
+        && bytes.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-. ".contains(&byte));
+    let names_a_secret = || {
+        let is_variable = value.contains(['_', '.'])
+            && (!bytes.iter().any(u8::is_ascii_lowercase) || value.contains('.'));
+        let is_instruction = bytes.part(0..4).is_any(&["your"])
+            || bytes.tail(bytes.len().saturating_sub(5)).is_any(&["_here", "-here"]);
+        let is_header = bytes.part(0..2).is_any(&["x-"]);
+        is_instruction
+            || ((is_variable || is_header)
+                && (Name::of(bytes).is_some() || is_identifier_label(bytes)))
+    };
+    is_blotted
+        || bytes.is_any(NOT_VALUES)
+        || is_reference(value)
+        || (is_words && !is_gibberish(bytes) && names_a_secret())
+}
+
+/// A path or an address, which says where a secret is. Credentials in a URL are found separately.
+fn is_location(value: &str) -> bool {
+    let bytes = value.as_bytes();
+    let scheme = bytes.run_within(0, 16, |byte| byte.is_ascii_lowercase() || b"+3".contains(&byte));
+    let is_rooted = ["/", "./", "../", "~/", "C:\\"].iter().any(|root| value.starts_with(root));
+    let is_file = [
+        ".pem", ".key", ".json", ".txt", ".crt", ".p12", ".yaml", ".yml", ".js", ".ts", ".py",
+        ".html",
+    ]
+    .iter()
+    .any(|end| value.ends_with(end));
+    let is_plain = || {
+        bytes.iter().all(|&byte| is_identifier(byte) || b"/\\.-~: ".contains(&byte))
+            && !bytes.split(|byte| b"/\\".contains(byte)).any(is_gibberish)
+    };
+    (scheme > 1 && bytes.tail(scheme).starts_with(b"://"))
+        || value.starts_with("arn:")
+        || ((is_rooted || is_file) && is_plain() && !looks_random(bytes))
+}
+
+/// How often a value switches between small letters, capitals and digits, other than after a capital.
+fn switches(value: &[u8]) -> usize {
+    let is_switch = |pair: &&[u8]| matches!(pair, [b'a'..=b'z', b'A'..=b'Z' | b'0'..=b'9'] | [b'A'..=b'Z', b'0'..=b'9'] | [b'0'..=b'9', b'a'..=b'z' | b'A'..=b'Z']);
+    value.windows(2).filter(is_switch).count()
+}
+
+/// Letters that no one would write as words.
+pub(super) fn is_gibberish(value: &[u8]) -> bool {
+    let value = value.part(0..128);
+    let vowels = value.iter().filter(|byte| b"aeiouyAEIOUY".contains(byte)).count();
+    let letters = value.iter().filter(|byte| byte.is_ascii_alphabetic()).count();
+    let has_pile_up = || {
+        value
+            .split(|byte| !byte.is_ascii_alphabetic() || b"aeiouyAEIOUY".contains(byte))
+            .any(|run| run.len() >= 6)
+    };
+    value.len() >= 8
+        && (switches(value) * 4 >= value.len()
+            || (letters >= 8
+                && (vowels * 5 < letters || (vowels * 4 < letters + 2 && has_pile_up()))))
+}
+
+/// One word that is more than letters: `hunter2`, `s3cret!` or `kQzXwPvB`, but not `sha256`.
+pub(super) fn looks_secret(value: &[u8]) -> bool {
+    let sample = value.part(0..256);
+    let stem = sample.part(0..sample.run(0, |byte| byte.is_ascii_alphabetic()));
+    let is_technical = stem.is_any(TECHNICAL)
+        && sample.len() <= 12
+        && switches(sample) <= 2
+        && sample.iter().all(|&byte| is_identifier(byte) || b"-.#".contains(&byte));
+    let has = |wanted: fn(&u8) -> bool| sample.iter().any(wanted);
+    let is_mixed = has(u8::is_ascii_alphabetic)
+        && (has(u8::is_ascii_digit) || has(|byte| b"!@#$%^&*+=?~".contains(byte)));
+    let is_number = sample.iter().all(u8::is_ascii_digit);
+    sample.len() >= 6
+        && !has(u8::is_ascii_whitespace)
+        && !is_technical
+        && !number::is_date(sample)
+        && (is_mixed || is_number || is_gibberish(sample))
+}
+
+/// Long, and made by a machine.
+pub(super) fn looks_random(value: &[u8]) -> bool {
+    let sample = value.part(0..128);
+    let has_digit = sample.iter().any(u8::is_ascii_digit);
+    sample.len() >= 16
+        && sample.iter().all(|&byte| byte.is_ascii_graphic() && !b"\"'()<>[]{}\\".contains(&byte))
+        && ((has_digit && switches(sample) * 6 >= sample.len())
+            || sample
+                .split(|byte| b"-_./:".contains(byte))
+                .any(|part| part.len() >= 16 && is_gibberish(part)))
+}

@@ -1,0 +1,172 @@
+//! Values that indentation ties to a name: block scalars, lists, maps and Kubernetes Secrets.
+
+use std::ops::Range;
+
+use super::{
+    Codec, Page,
+    assignment::is_expression,
+    name::Name,
+    page::{margin, trim},
+    value::Written,
+};
+use crate::bytes::Bytes;
+
+/// One line that is not blank.
+struct Entry {
+    /// The column of the content, after any `- `.
+    column: usize,
+    is_item: bool,
+    content: Range<usize>,
+}
+
+impl Page<'_, '_> {
+    fn entry(&self, line: Range<usize>) -> Option<Entry> {
+        let text = self.bytes.part(line.clone());
+        let indent = margin(text);
+        let is_item = text.tail(indent).starts_with(b"- ");
+        let column = indent + 2 * usize::from(is_item);
+        let content = trim(self.bytes, line.start + column..line.end);
+        (!content.is_empty()).then_some(Entry { column, is_item, content })
+    }
+
+    /// The lines under the key at `at`.
+    fn children(&mut self, at: usize) -> Vec<Entry> {
+        let mut line = self.line(at);
+        let column = self.entry(line.clone()).map_or(0, |entry| entry.column);
+        let mut children = Vec::new();
+        while let Some(next) = self.line_after(line.end).filter(|_| self.scanner.budget > 0) {
+            line = next;
+            match self.entry(line.clone()) {
+                Some(entry) if entry.column <= column => break,
+                entry => children.extend(entry),
+            }
+        }
+        children
+    }
+
+    /// The key and the value of `key: value`.
+    fn member(&self, content: Range<usize>) -> Option<(Range<usize>, Range<usize>)> {
+        let text = self.bytes.part(content.clone());
+        let colon = (0..text.len()).find(|&at| text.at(at) == b':' && text.at(at + 1) <= b' ')?;
+        let key = content.start..content.start + colon;
+        Some((key.clone(), trim(self.bytes, key.end + 1..content.end)))
+    }
+
+    fn scalar(&mut self, name: Name, value: Range<usize>) {
+        if self.literal(name, value.start).is_none() {
+            let text = self.bytes.part(value.clone());
+            let length = text.windows(2).position(|pair| pair == b" #").unwrap_or(text.len());
+            if !is_expression(text) {
+                self.claim(
+                    name,
+                    trim(self.bytes, value.start..value.start + length),
+                    Codec::Plain,
+                    Written::Bare,
+                );
+            }
+        }
+    }
+
+    pub(super) fn block_scalar(&mut self, name: Name, label: Range<usize>) {
+        if label.start < self.done.block {
+            return;
+        }
+        let children = self.children(label.start);
+        if let (Some(first), Some(last)) = (children.first(), children.last()) {
+            let body = first.content.start..last.content.end;
+            self.done.block = body.end;
+            let is_sure = matches!(name, Name::Password | Name::Credential);
+            self.claim(
+                if is_sure { Name::Opaque } else { name },
+                body,
+                Codec::Plain,
+                Written::Quoted,
+            );
+            if !is_sure && name != Name::Opaque && children.len() > 1 {
+                children.into_iter().for_each(|line| self.scalar(name.weakened(), line.content));
+            }
+        }
+    }
+
+    /// What stands on the lines after a name that ends its own.
+    pub(super) fn nested_values(&mut self, name: Name, label: Range<usize>) {
+        if label.start < self.done.block {
+            return;
+        }
+        let is_source = self.is_source(label.start);
+        let children = self.children(label.start);
+        let column = children.first().map_or(0, |first| first.column);
+        let is_alone = children.len() == 1;
+        for entry in children.into_iter().filter(|entry| entry.column == column) {
+            match self.member(entry.content.clone()) {
+                _ if is_source && is_alone => {
+                    drop(self.literal(name.weakened(), entry.content.start))
+                }
+                _ if is_source => {}
+                Some((key, value)) => {
+                    if let Some(name) = name.for_member(self.bytes.part(key)) {
+                        self.scalar(name, value);
+                    }
+                }
+                None if entry.is_item => self.scalar(name.in_list(), entry.content),
+                None => self.scalar(name.weakened(), entry.content),
+            }
+        }
+    }
+
+    /// Masks all data of the manifest whose `kind: Secret` is at `at`.
+    pub(super) fn secret_manifest(&mut self, at: usize) {
+        let mut line = self.line(at);
+        let Some(kind) = self.entry(line.clone()).filter(|_| at >= self.done.manifest) else {
+            return;
+        };
+        let is_divider = |page: &Self, line: &Range<usize>| {
+            page.bytes.part(line.clone()).trim_ascii_end().ends_with(b"---") && line.len() < 16
+        };
+        let is_first = |entry: Entry| {
+            entry.column < kind.column || (entry.column == kind.column && entry.is_item)
+        };
+        while line.start > self.done.manifest
+            && !is_divider(self, &line)
+            && !self.entry(line.clone()).is_some_and(is_first)
+        {
+            line = self.line(line.start - 1);
+        }
+        loop {
+            let member = self
+                .entry(line.clone())
+                .filter(|entry| entry.column == kind.column)
+                .and_then(|entry| self.member(entry.content));
+            if member.is_some_and(|(key, _)| self.bytes.part(key).is_any(&["data", "stringData"])) {
+                self.secret_data(line.start);
+            }
+            self.done.manifest = line.end;
+            match self.line_after(line.end) {
+                Some(next)
+                    if next.start <= at
+                        || !(is_divider(self, &next)
+                            || self.entry(next.clone()).is_some_and(is_first)) =>
+                {
+                    line = next
+                }
+                _ => return,
+            }
+        }
+    }
+
+    fn secret_data(&mut self, at: usize) {
+        let children = self.children(at);
+        let column = children.first().map_or(0, |first| first.column);
+        for entry in children.into_iter().filter(|entry| entry.column == column) {
+            match self.member(entry.content).filter(|(key, _)| self.bytes.at(key.start) != b'#') {
+                Some((key, value)) if b"|>".contains(&self.bytes.at(value.start)) => {
+                    let done = std::mem::take(&mut self.done.block);
+                    self.block_scalar(Name::Opaque, key);
+                    self.done.block = self.done.block.max(done);
+                }
+                Some((_, value)) => self.scalar(Name::Opaque, value),
+                None => {}
+            }
+        }
+    }
+}
