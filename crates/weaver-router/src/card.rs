@@ -3,7 +3,7 @@
 use weaver_contracts::{ChoiceCard, Items, Object, SelectableItem, Text, Tool};
 
 use crate::{
-    Access, Request, Router,
+    Access, Router,
     entry::Entry,
     rank::Ranking,
     signature::{Detail, Signature},
@@ -158,19 +158,21 @@ pub(crate) fn card(
 }
 
 /// The card for a ranking, unless it is empty.
-pub(crate) fn of_ranking(
-    router: &Router,
-    request: &Request,
-    ranking: &Ranking,
-    id: Text,
-) -> Option<ChoiceCard> {
+pub(crate) fn of_ranking(router: &Router, ranking: &Ranking, id: Text) -> Option<ChoiceCard> {
     let entries: Vec<_> =
         ranking.picks.iter().filter_map(|pick| router.entries.get(pick.tool)).collect();
     let mut items = tool_items(&entries);
-    for (item, pick) in items.iter_mut().zip(&ranking.picks).filter(|_| request.explain) {
-        item.metadata
-            .get_or_insert_default()
-            .insert("why".into(), format!("score {:.2}", pick.score).into());
+    for (item, pick) in items.iter_mut().zip(&ranking.picks) {
+        let why = pick.why.as_deref().map(|why| ("why".to_owned(), why.into()));
+        item.metadata.get_or_insert_default().extend(why);
     }
-    Some(card(id, Items::new(items).ok()?, "matches", None, None))
+    let hint =
+        ranking.weak.then(|| "No close match. Try other words, or no query to browse.".into());
+    Some(card(
+        id,
+        Items::new(items).ok()?,
+        if ranking.weak { "weak" } else { "matches" },
+        hint,
+        None,
+    ))
 }

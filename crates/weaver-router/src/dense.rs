@@ -37,6 +37,15 @@ impl Vector {
         Self { values, inverse_length: (squares.max(1) as f32).sqrt().recip() }
     }
 
+    /// This direction plus `share` of another.
+    pub(crate) fn leaning_to(&self, other: &Self, share: f32) -> Self {
+        let (own, theirs) = (self.inverse_length, other.inverse_length * share);
+        let pairs = self.values.iter().zip(&*other.values);
+        Self::new(
+            &pairs.map(|(&a, &b)| f32::from(a) * own + f32::from(b) * theirs).collect::<Vec<_>>(),
+        )
+    }
+
     /// The cosine of the angle between the two.
     pub fn similarity(&self, other: &Self) -> f32 {
         let products =

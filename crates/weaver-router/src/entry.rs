@@ -1,27 +1,38 @@
 //! One tool, analysed.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use serde_json::Value;
 use weaver_contracts::Tool;
 
 use crate::{
     Vector,
-    card::Wording,
+    card::{Wording, one_line},
     lexical::{Bag, Field, Vocabulary},
-    words::{each_word, head},
+    needs::Need,
+    words::{head, spelled_out},
 };
 
 /// How much of any one text is indexed.
 const MAX_TEXT_BYTES: usize = 16 * 1024;
 /// How much of a text is embedded: about what a small model attends to.
-const MAX_PASSAGE_BYTES: usize = 512;
+const MAX_PASSAGE_BYTES: usize = 400;
+const MAX_NAME_BYTES: usize = 256;
+const PASSAGE_ARGUMENTS: usize = 8;
+/// How far a tool's vector leans to its name, which a long description would otherwise drown.
+const NAME_SHARE: f32 = 0.5;
 
 pub(crate) struct Entry {
     pub(crate) tool: Arc<Tool>,
     pub(crate) bag: Bag,
-    /// One for each passage, or none yet.
+    /// The names of its arguments.
+    pub(crate) arguments: Vec<String>,
+    /// Its own and one for each alias and example, or none yet.
     pub(crate) vectors: Vec<Vector>,
+    needs: OnceLock<Vec<Need>>,
     wordings: OnceLock<Vec<Wording>>,
 }
 
@@ -34,14 +45,20 @@ impl Entry {
             (Field::Description, &tool.title),
             (Field::Description, &tool.description),
         ];
-        texts.extend(tool.aliases.iter().map(|alias| (Field::Name, alias.as_str())));
+        texts.extend(tool.aliases.iter().map(|alias| (Field::Hint, alias.as_str())));
         texts.extend(
             tool.tags.iter().chain(&tool.examples).map(|text| (Field::Hint, text.as_str())),
         );
         argument_texts(&schema, &mut texts);
-        let bag = vocabulary
-            .bag(texts.into_iter().map(|(field, text)| (field, head(text, MAX_TEXT_BYTES))));
-        Self { tool, bag, vectors: Vec::new(), wordings: OnceLock::new() }
+        let texts = texts.into_iter().map(|(field, text)| (field, head(text, MAX_TEXT_BYTES)));
+        let names = [&tool.name, tool.id.as_str()]
+            .into_iter()
+            .chain(tool.aliases.iter().map(String::as_str));
+        let bag = vocabulary.bag(texts, names);
+        let properties = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
+        let arguments = properties.map(|(name, _)| head(name, MAX_NAME_BYTES).into()).collect();
+        let (needs, wordings) = Default::default();
+        Self { tool, bag, arguments, vectors: Vec::new(), needs, wordings }
     }
 
     /// Whether `tool` has the text that this entry was made from.
@@ -54,14 +71,35 @@ impl Entry {
         text(&self.tool) == text(tool)
     }
 
-    /// The texts that stand for the tool in a model's space: its own, then each alias and example.
+    /// The texts to embed: the tool in full, its name alone, then each alias and example.
     pub(crate) fn passages(&self) -> Vec<String> {
-        let Tool { server, name, description, aliases, examples, .. } = &*self.tool;
-        let mut own = String::new();
-        each_word(&format!("{server} {name}"), |word| own.extend([word, " "]));
-        own.extend([": ", description]);
-        let all = [&own].into_iter().chain(aliases).chain(examples);
-        all.map(|text| head(text, MAX_PASSAGE_BYTES).to_owned()).collect()
+        let Tool { server, name, title, description, aliases, examples, .. } = &*self.tool;
+        let server = spelled_out(head(server, MAX_NAME_BYTES));
+        let name = spelled_out(head(name, MAX_NAME_BYTES));
+        let server = server.split_whitespace().filter(|word| !["mcp", "server"].contains(word));
+        let name = server.chain([name.as_str()]).collect::<Vec<_>>().join(" ");
+        let about = if description.is_empty() { title } else { description };
+        let mut full = format!("{name}: {}", one_line(about, MAX_PASSAGE_BYTES));
+        let arguments = self.arguments.iter().take(PASSAGE_ARGUMENTS).map(|name| spelled_out(name));
+        if !self.arguments.is_empty() {
+            full.extend([" (", &arguments.collect::<Vec<_>>().join(", "), ")"]);
+        }
+        let others = aliases.iter().chain(examples).map(|text| one_line(text, MAX_PASSAGE_BYTES));
+        [full, name].into_iter().chain(others).collect()
+    }
+
+    /// Takes the vectors of its passages, if all of them are there.
+    pub(crate) fn take_vectors(&mut self, known: &HashMap<String, Vector>) {
+        let found: Option<Vec<_>> = self.passages().iter().map(|text| known.get(text)).collect();
+        if let Some([full, name, others @ ..]) = found.as_deref() {
+            let others = others.iter().map(|&vector| vector.clone());
+            self.vectors = [full.leaning_to(name, NAME_SHARE)].into_iter().chain(others).collect();
+        }
+    }
+
+    /// What a call to it needs from other tools.
+    pub(crate) fn needs(&self) -> &[Need] {
+        self.needs.get_or_init(|| Need::all(&self.tool))
     }
 
     /// The ways to show it on a card, fullest first.
@@ -70,7 +108,8 @@ impl Entry {
     }
 }
 
-fn argument_texts<'a>(schema: &'a Value, texts: &mut Vec<(Field, &'a str)>) {
+/// The names, descriptions and choices of a schema's properties, at every depth.
+pub(crate) fn argument_texts<'a>(schema: &'a Value, texts: &mut Vec<(Field, &'a str)>) {
     for (name, property) in
         schema.get("properties").and_then(Value::as_object).into_iter().flatten()
     {

@@ -24,15 +24,21 @@ mod browse;
 mod card;
 mod catalog;
 mod dense;
+mod english;
 mod entry;
 pub mod eval;
+mod evidence;
 mod habits;
+mod intents;
 mod lexical;
+mod needs;
 mod rank;
 mod render;
 mod request;
 mod router;
+mod score;
 mod signature;
+mod spelling;
 mod words;
 
 pub use self::{

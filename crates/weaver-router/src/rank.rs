@@ -1,60 +1,206 @@
 //! Orders the tools for a request.
+//!
+//! The whole query and each of its clauses spread a likelihood of 1 over their best tools. A clause
+//! with a clear answer thus claims a place on the card, and one that asks for nothing does not.
+
+use std::collections::{BTreeMap, HashSet};
 
 use weaver_contracts::Tool;
 
-use crate::{Embedder, Request, Router, words::each_word};
+use crate::{
+    Embedder, Request, Router,
+    evidence::{Evidence, Fit},
+    needs::prerequisites,
+    score::{Failure, best},
+};
+
+/// How many tools each clause puts forward.
+const CANDIDATES: usize = 32;
+/// How much of a clause's score comes from the whole query, which says what the clause is about.
+const WHOLE_SHARE: f32 = 0.35;
+/// Under 1, a clause is less sure of its best tool than the whole query is.
+const CLAUSE_SHARPNESS: f32 = 0.75;
+/// A tool gains a little from likely tools on its server.
+const SERVER_PULL: f64 = 0.15;
+/// How many of the best tools bring their prerequisites.
+const LEADERS: usize = 3;
+/// What each better tool with the same name leaves of a tool's likelihood.
+const DUPLICATE_SHARE: f64 = 0.5;
 
 pub(crate) struct Ranking {
     pub(crate) picks: Vec<Pick>,
     pub(crate) hybrid: bool,
+    /// Whether even the best tools are a poor match.
+    pub(crate) weak: bool,
 }
 
 pub(crate) struct Pick {
     pub(crate) tool: usize,
-    pub(crate) score: f32,
+    pub(crate) why: Option<String>,
 }
+
+/// A tool in the running, and how it came by its likelihood.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Candidate {
+    pub(crate) tool: usize,
+    pub(crate) likelihood: f64,
+    /// The part of the query that favours it most, and by how much.
+    pub(crate) part: Option<(usize, f64)>,
+    pub(crate) needed_by: Option<usize>,
+    pub(crate) duplicate_of: Option<usize>,
+}
+
+type Allowed<'a> = &'a mut dyn FnMut(usize) -> bool;
 
 pub(crate) fn rank(
     router: &Router,
     request: &Request,
     visible: &dyn Fn(&Tool) -> bool,
-    _: Option<&dyn Embedder>,
+    embedder: Option<&dyn Embedder>,
 ) -> Ranking {
-    let mut scores = vec![0.0f32; router.entries.len()];
-    let mut add =
-        |tool: usize, score: f32| scores.get_mut(tool).into_iter().for_each(|sum| *sum += score);
+    let mut verdicts = vec![None; router.entries.len()];
+    let mut allowed = |tool: usize| match (verdicts.get_mut(tool), router.entries.get(tool)) {
+        (Some(verdict), Some(entry)) => {
+            *verdict.get_or_insert_with(|| request.admits(&entry.tool) && visible(&entry.tool))
+        }
+        _ => false,
+    };
+    // Only the model can fail.
+    let ranking = rank_with(router, request, &mut allowed, embedder)
+        .or_else(|_| rank_with(router, request, &mut allowed, None));
+    ranking.unwrap_or(Ranking { picks: Vec::new(), hybrid: false, weak: true })
+}
+
+fn rank_with(
+    router: &Router,
+    request: &Request,
+    allowed: Allowed,
+    embedder: Option<&dyn Embedder>,
+) -> Result<Ranking, Failure> {
+    let wanted = request.offset.saturating_add(request.page_size()).min(router.entries.len());
+    let (mut answers, mut weak) = (Vec::new(), true);
     for query in request.asked() {
-        each_word(query, |word| {
-            for &(tool, score) in
-                router.vocabulary.find(word).map_or(&[][..], |term| router.postings.of(term))
-            {
-                add(tool as usize, score);
-            }
-        });
-        for (id, strength) in request.habits.iter().flat_map(|habits| habits.recall(query)) {
-            router.position(id).into_iter().for_each(|tool| add(tool, strength));
+        let evidence = Evidence::gather(router, request, query, embedder)?;
+        let candidates = order(router, &evidence, wanted, allowed);
+        let fit = evidence.fit(router, &candidates);
+        weak &= fit != Fit::Good;
+        if fit != Fit::None {
+            answers.push((evidence, candidates));
         }
     }
-    let mut picks: Vec<_> = scores
-        .into_iter()
-        .enumerate()
-        .filter(|(_, score)| *score > 0.0)
-        .map(|(tool, score)| Pick { tool, score })
-        .collect();
-    picks.sort_by(|a, b| b.score.total_cmp(&a.score));
-    let allowed = |pick: &Pick| {
-        router
-            .entries
-            .get(pick.tool)
-            .is_some_and(|entry| request.admits(&entry.tool) && visible(&entry.tool))
-    };
-    Ranking {
-        picks: picks
-            .into_iter()
-            .filter(allowed)
-            .skip(request.offset)
-            .take(request.page_size())
-            .collect(),
-        hybrid: false,
+    // The queries take turns, so each has its best tools on the card.
+    let turns = (0..wanted).flat_map(|place| {
+        answers.iter().filter_map(move |(evidence, list)| Some((evidence, list.get(place)?)))
+    });
+    let mut seen = HashSet::new();
+    let page = turns
+        .filter(|(_, candidate)| seen.insert(candidate.tool))
+        .take(wanted)
+        .skip(request.offset);
+    let picks = page.map(|(evidence, candidate)| Pick {
+        tool: candidate.tool,
+        why: request.explain.then(|| evidence.explain(router, candidate)),
+    });
+    Ok(Ranking { picks: picks.collect(), hybrid: embedder.is_some(), weak })
+}
+
+/// The tools for one query, best first. The order does not depend on how many are `wanted`.
+fn order(router: &Router, evidence: &Evidence, wanted: usize, allowed: Allowed) -> Vec<Candidate> {
+    let mut pool = BTreeMap::new();
+    for (tool, likelihood) in likelihoods(&evidence.scores, 1.0, allowed) {
+        slot(&mut pool, tool).likelihood = likelihood;
     }
+    for (part, probe) in evidence.parts.iter().enumerate() {
+        let mut scores = probe.scores(router);
+        for (score, whole) in scores.iter_mut().zip(&evidence.scores) {
+            *score += WHOLE_SHARE * (whole - *score);
+        }
+        for (tool, likelihood) in likelihoods(&scores, CLAUSE_SHARPNESS, allowed) {
+            let favoured = &mut slot(&mut pool, tool).part;
+            if favoured.is_none_or(|(_, most)| likelihood > most) {
+                *favoured = Some((part, likelihood));
+            }
+        }
+    }
+    pool.values_mut()
+        .for_each(|candidate| candidate.likelihood += candidate.part.map_or(0.0, |(_, more)| more));
+    pull_by_server(router, &mut pool);
+    add_prerequisites(router, &mut pool, allowed);
+    for &(tool, bonus) in evidence.named.iter().filter(|(tool, _)| allowed(*tool)) {
+        slot(&mut pool, tool).likelihood += bonus;
+    }
+    let mut ordered = sorted(pool.values().copied());
+    demote_duplicates(router, evidence, &mut ordered);
+    if ordered.len() < wanted {
+        let rest = best(&evidence.scores, wanted - ordered.len(), &mut |tool| {
+            !pool.contains_key(&tool) && allowed(tool)
+        });
+        ordered
+            .extend(rest.into_iter().map(|(tool, _)| Candidate { tool, ..Candidate::default() }));
+    }
+    ordered
+}
+
+type Pool = BTreeMap<usize, Candidate>;
+
+fn slot(pool: &mut Pool, tool: usize) -> &mut Candidate {
+    pool.entry(tool).or_insert(Candidate { tool, ..Candidate::default() })
+}
+
+fn sorted(candidates: impl Iterator<Item = Candidate>) -> Vec<Candidate> {
+    let mut sorted: Vec<_> = candidates.collect();
+    sorted.sort_unstable_by(|a, b| b.likelihood.total_cmp(&a.likelihood).then(a.tool.cmp(&b.tool)));
+    sorted
+}
+
+/// The softmax over the best tools.
+fn likelihoods(scores: &[f32], sharpness: f32, allowed: Allowed) -> Vec<(usize, f64)> {
+    let top = best(scores, CANDIDATES, allowed);
+    let most = top.first().map_or(0.0, |&(_, score)| score);
+    let mut odds: Vec<_> = top
+        .iter()
+        .map(|&(tool, score)| (tool, f64::from(sharpness * (score - most)).exp()))
+        .collect();
+    let total: f64 = odds.iter().map(|(_, odds)| odds).sum();
+    odds.iter_mut().for_each(|(_, odds)| *odds /= total);
+    odds
+}
+
+fn pull_by_server(router: &Router, pool: &mut Pool) {
+    let server =
+        |tool: usize| router.entries.get(tool).map_or("", |entry| entry.tool.server.as_str());
+    let mut candidates: Vec<_> =
+        pool.values_mut().map(|candidate| (server(candidate.tool), candidate)).collect();
+    // Tools are in the order of their ids, which keeps a server's together.
+    for together in candidates.chunk_by_mut(|a, b| a.0 == b.0 && !a.0.is_empty()) {
+        let pull = together
+            .iter()
+            .map(|(_, candidate)| candidate.likelihood)
+            .sum::<f64>()
+            .powf(SERVER_PULL);
+        together.iter_mut().for_each(|(_, candidate)| candidate.likelihood *= pull);
+    }
+}
+
+fn add_prerequisites(router: &Router, pool: &mut Pool, allowed: Allowed) {
+    for leader in sorted(pool.values().copied()).into_iter().take(LEADERS) {
+        let Some(entry) = router.entries.get(leader.tool) else { continue };
+        for (tool, share) in prerequisites(router, entry, allowed) {
+            let candidate = slot(pool, tool);
+            candidate.likelihood += leader.likelihood * share;
+            candidate.needed_by.get_or_insert(leader.tool);
+        }
+    }
+}
+
+fn demote_duplicates(router: &Router, evidence: &Evidence, ordered: &mut Vec<Candidate>) {
+    let mut seen = BTreeMap::new();
+    for candidate in ordered.iter_mut().filter(|candidate| !evidence.names(candidate.tool)) {
+        let name = router.entries.get(candidate.tool).and_then(|entry| entry.bag.name());
+        let (first, share) = seen.entry(name).or_insert((candidate.tool, 1.0));
+        candidate.duplicate_of = Some(*first).filter(|first| *first != candidate.tool);
+        candidate.likelihood *= *share;
+        *share *= DUPLICATE_SHARE;
+    }
+    *ordered = sorted(ordered.drain(..));
 }

@@ -2,7 +2,8 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    ops::Range,
+    sync::{Arc, OnceLock},
 };
 
 use weaver_contracts::{NonEmpty, Object, RoutingDecision, Text, Timestamp, Tool};
@@ -10,8 +11,9 @@ use weaver_contracts::{NonEmpty, Object, RoutingDecision, Text, Timestamp, Tool}
 use crate::{
     Embedder, Request, RouteError, Vector, browse, card,
     entry::Entry,
-    lexical::{Postings, Vocabulary},
+    lexical::{Postings, TermId, Vocabulary, name_term},
     rank,
+    spelling::Speller,
 };
 
 /// An index of tools. Queries take `&self`, so many can run at once.
@@ -20,8 +22,9 @@ pub struct Router {
     tools: Vec<Arc<Tool>>,
     /// Sorted by id, so that the order in which servers answered never changes a ranking.
     pub(crate) entries: Vec<Entry>,
-    pub(crate) vocabulary: Vocabulary,
+    vocabulary: Vocabulary,
     pub(crate) postings: Postings,
+    speller: OnceLock<Speller>,
     embedder: Option<Arc<dyn Embedder>>,
     unembedded: usize,
 }
@@ -52,10 +55,51 @@ impl Router {
                 _ => Entry::new(tool, &mut self.vocabulary),
             });
         }
+        self.tools = tools;
+        self.index();
+        if self.postings.is_mostly_unused() {
+            self.forget_old_words();
+        }
+        self.count_unembedded();
+    }
+
+    fn index(&mut self) {
         let bags: Vec<_> = self.entries.iter().map(|entry| &entry.bag).collect();
         self.postings = Postings::new(&bags, &self.vocabulary);
-        self.tools = tools;
-        self.count_unembedded();
+        self.speller = OnceLock::new();
+    }
+
+    /// Keeps a catalogue that changes for ever from growing for ever.
+    fn forget_old_words(&mut self) {
+        self.vocabulary = Vocabulary::default();
+        for entry in &mut self.entries {
+            entry.bag = Entry::new(entry.tool.clone(), &mut self.vocabulary).bag;
+        }
+        self.index();
+    }
+
+    /// The term's id, if a tool has it now.
+    pub(crate) fn find(&self, term: &str) -> Option<TermId> {
+        self.vocabulary.find(term).filter(|&id| !self.postings.of(id).is_empty())
+    }
+
+    /// The tools with this name, id or alias, whatever its letter case and separators.
+    pub(crate) fn named(&self, name: &str) -> impl Iterator<Item = usize> + use<'_> {
+        let term = Some(name_term(name)).filter(|term| term.len() > 1);
+        term.and_then(|term| self.find(&term)).into_iter().flat_map(|id| self.postings.tools(id))
+    }
+
+    /// Where the tools of `entry`'s server are; everywhere, if their ids do not begin with it.
+    pub(crate) fn siblings(&self, entry: &Entry) -> Range<usize> {
+        let prefix = format!("{}.", entry.tool.server);
+        let prefix = if entry.tool.id.starts_with(&prefix) { prefix.as_str() } else { "" };
+        let before = |other: &Entry| other.tool.id.as_str() < prefix;
+        let within = |other: &Entry| before(other) || other.tool.id.starts_with(prefix);
+        self.entries.partition_point(before)..self.entries.partition_point(within)
+    }
+
+    pub(crate) fn speller(&self) -> &Speller {
+        self.speller.get_or_init(|| Speller::new(&self.vocabulary, &self.postings))
     }
 
     /// The catalogue, in the order given.
@@ -94,9 +138,7 @@ impl Router {
     /// catalogue may change while they are made.
     pub fn add_vectors(&mut self, vectors: &HashMap<String, Vector>) {
         for entry in self.entries.iter_mut().filter(|entry| entry.vectors.is_empty()) {
-            let all: Option<_> =
-                entry.passages().iter().map(|text| vectors.get(text).cloned()).collect();
-            entry.vectors = all.unwrap_or_default();
+            entry.take_vectors(vectors);
         }
         self.count_unembedded();
     }
@@ -127,7 +169,7 @@ impl Router {
             (browse::browse(self, request, visible, card_id), embedder.is_some())
         } else {
             let ranking = rank::rank(self, request, visible, embedder);
-            let card = card::of_ranking(self, request, &ranking, card_id.clone())
+            let card = card::of_ranking(self, &ranking, card_id.clone())
                 .unwrap_or_else(|| browse::nothing_fits(self, request, visible, card_id));
             (card, ranking.hybrid)
         };
