@@ -13,11 +13,16 @@ const SECRET_ENDINGS: &str = "secret secrets token tokens password passwd passph
 const SECRET_WORDS: &str = "key keys pass pwd pw pat auth bearer jwt sig signature session salt";
 /// Last words that say the value is about a secret and is not one, as in `TOKEN_FILE`.
 const DESCRIBING_WORDS: &str = "file path dir folder url uri endpoint host port name type mode \
-    method header env var id user username email limit ttl timeout expiry length count scope \
+    method header server env var id user username email limit ttl timeout expiry length count scope \
     scopes region provider enabled prefix format version domain issuer audience store backend";
 /// Names whose values look random and are public.
 const PUBLIC_WORDS: &str = "id ids sha hash digest commit version model region project tenant \
     bucket name public publishable";
+/// Words that make a `key` or a `token` something else, as in `PROJECT_KEY` and `--no-auth`.
+const DISARMING_WORDS: &str = "public publishable max no disable skip";
+const PUBLIC_KEYS: &str = "project space team issue sort partition primary cache routing";
+/// Last words of headers that describe a request and grant nothing.
+const PLAIN_HEADERS: &str = "accept agent language encoding origin referer control toolsets";
 const PLAIN_VALUES: &str = "true false yes no on off none null auto default production \
     development required optional enabled disabled oauth basic bearer";
 
@@ -26,6 +31,13 @@ const PLAIN_VALUES: &str = "true false yes no on off none null auto default prod
 pub struct Credentials(BTreeSet<String>);
 
 impl Credentials {
+    /// Those of one server. A common word among them is best matched only in its results.
+    pub fn of(source: &Source) -> Self {
+        let mut credentials = Self::default();
+        credentials.collect(source);
+        credentials
+    }
+
     /// Each credential, in each form in which it is sent.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
@@ -40,7 +52,7 @@ impl Credentials {
         let headers = match source {
             Source::Command(command) => {
                 command.env.iter().for_each(|(name, value)| self.named(name, value));
-                self.arguments(command.args.iter().map(String::as_str));
+                self.arguments(&mut command.args.iter().map(String::as_str));
                 return;
             }
             Source::Remote(remote) => {
@@ -62,7 +74,18 @@ impl Credentials {
                 &api.headers
             }
         };
-        headers.iter().for_each(|(name, value)| self.named(name, value));
+        for (name, value) in headers {
+            self.named(name, value);
+            // A header is mostly there to grant access, whatever it is called.
+            let last = words(name).pop().unwrap_or_default();
+            let lists = [PLAIN_HEADERS, DESCRIBING_WORDS, PUBLIC_WORDS];
+            if !lists.iter().any(|list| is_in(list, &last))
+                && !weaver_mask::is_common_word(value)
+                && !is_path(value)
+            {
+                self.with_scheme(value);
+            }
+        }
     }
 
     /// Considers a value by its name and by its looks.
@@ -74,7 +97,8 @@ impl Credentials {
         let (words, value) = (words(name), value.trim());
         let last = words.last().map_or("", String::as_str);
         let is_secret = !is_in(DESCRIBING_WORDS, last)
-            && !words.iter().any(|word| is_in("public publishable max", word))
+            && !words.iter().any(|word| is_in(DISARMING_WORDS, word))
+            && !matches!(words.as_slice(), [.., of, key] if key == "key" && is_in(PUBLIC_KEYS, of))
             && words.iter().any(|word| {
                 is_in(SECRET_WORDS, word)
                     || SECRET_ENDINGS.split(' ').any(|ending| word.ends_with(ending))
@@ -118,7 +142,7 @@ impl Credentials {
         }
     }
 
-    fn arguments<'a>(&mut self, arguments: impl Iterator<Item = &'a str>) {
+    fn arguments(&mut self, arguments: &mut dyn Iterator<Item = &str>) {
         let mut flag = "";
         for argument in arguments {
             if argument.starts_with('-') {
@@ -131,7 +155,7 @@ impl Credentials {
             self.named(flag, argument);
             // A shell's script holds arguments of its own.
             if argument.contains(' ') {
-                self.arguments(argument.split(' ').map(|word| word.trim_matches(['"', '\''])));
+                self.arguments(&mut argument.split(' ').map(|word| word.trim_matches(['"', '\''])));
             }
             flag = "";
         }

@@ -165,6 +165,10 @@ pub fn unique_names<'a>(written: &[&str], taken: impl IntoIterator<Item = &'a st
 /// A client's whole file as a `weaver.toml`, with warnings about what had to be left out.
 pub(crate) fn translate(file: &Written, origin: &Origin) -> Result<(Node, Vec<String>)> {
     let root = &file.root;
+    if let Some(rules) = root.get("policy").or_else(|| root.get("firewall")) {
+        let cause = "Weaver's rules have no effect in a client's file";
+        return Err(rules.error(cause, "write them, and the servers, in a weaver.toml"));
+    }
     let project = origin.current_project.as_deref().and_then(|it| project_key(root, it));
     let local = project.and_then(|key| root.find(&["projects", key]));
     let tables = SERVER_TABLES.iter().filter_map(|keys| root.find(keys));

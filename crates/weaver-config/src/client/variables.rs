@@ -78,20 +78,22 @@ impl Speller<'_> {
         if mark == "%" {
             after = after.strip_prefix('%').filter(|_| self.origin.is_windows && name.len() > 2)?;
         }
-        let is_expanded = match self.origin.client {
-            // Gemini CLI leaves an unset name as it is, so a password's `$` survives there too.
-            Some(Client::Gemini) | None => {
-                !name.contains(|c: char| c.is_ascii_lowercase())
-                    && previous.is_none_or(|c| !c.is_alphanumeric() && c != '$')
-                    && !self.is_servers_own(name, place)
-            }
-            Some(_) => false,
+        let is_plainly_one = !name.contains(|c: char| c.is_ascii_lowercase())
+            && previous.is_none_or(|c| !c.is_alphanumeric() && c != '$')
+            && !self.is_servers_own(name, place);
+        let default = match self.origin.client {
+            _ if !is_name(name) => return None,
+            Some(Client::Gemini) | None if is_plainly_one => None,
+            // Gemini CLI leaves an unset name as it is, which is how a password keeps its `$`.
+            Some(Client::Gemini) => Some(text.get(..text.len() - after.len())?),
+            _ => return None,
         };
-        (is_expanded && is_name(name)).then(|| {
+        // Passing such a name on would copy part of a password into the client's file.
+        if default.is_none() {
             self.need(name, false, None);
-            template.variable(name, None);
-            after
-        })
+        }
+        template.variable(name, default);
+        Some(after)
     }
 
     /// Whether the server's own program expands this name, as a shell or `mcp-remote` does.
