@@ -1,0 +1,102 @@
+//! Finds a file's records, one event or message each, and the lines that they start on.
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use serde_json::value::RawValue;
+
+use crate::Error;
+
+const LARGEST_FILE: usize = 512 << 20;
+/// The keys under which a request body or an export lists its records.
+const LISTS: [&str; 3] = ["messages", "events", "input"];
+
+type Fields<'a> = BTreeMap<String, &'a RawValue>;
+
+/// Each record's line and JSON.
+pub(super) fn records(text: &str) -> Result<Vec<(usize, Cow<'_, str>)>, Error> {
+    if text.len() > LARGEST_FILE {
+        return Err(Error::Read { line: 1, cause: "the file is over 512 MiB; split it".into() });
+    }
+    let lines = Lines::new(text);
+    let mut records = Vec::new();
+    let mut has_whole_conversation = false;
+    let mut rest = skip_filler(text);
+    while !rest.is_empty() {
+        let value = first_value(rest, &lines)?;
+        let fields: Fields<'_> = serde_json::from_str(value).unwrap_or_default();
+        let is_record = ["kind", "role", "type"].iter().any(|key| fields.contains_key(*key));
+        let listed =
+            LISTS.iter().filter(|_| !is_record).find_map(|key| elements(fields.get(*key)?.get()));
+        match listed.or_else(|| elements(value)) {
+            Some(_) if has_whole_conversation => {
+                let cause = "a second conversation starts here; give each its own file".into();
+                return Err(Error::Read { line: lines.of(value), cause });
+            }
+            Some(list) => {
+                has_whole_conversation = true;
+                if let Some(system) = fields
+                    .get("system")
+                    .or(fields.get("instructions"))
+                    .filter(|s| s.get() != "null")
+                {
+                    let message = format!(r#"{{"role":"system","content":{system}}}"#);
+                    records.push((lines.of(system.get()), message.into()));
+                }
+                records
+                    .extend(list.into_iter().map(|json| (lines.of(json.get()), json.get().into())));
+            }
+            None => records.push((lines.of(value), value.into())),
+        }
+        rest = skip_filler(rest.get(value.len()..).unwrap_or_default());
+    }
+    Ok(records)
+}
+
+fn elements(json: &str) -> Option<Vec<&RawValue>> {
+    serde_json::from_str(json).ok()
+}
+
+fn first_value<'a>(text: &'a str, lines: &Lines<'_>) -> Result<&'a str, Error> {
+    let value = <&RawValue as serde::Deserialize>::deserialize(
+        &mut serde_json::Deserializer::from_str(text),
+    );
+    value.map(RawValue::get).map_err(|error| {
+        let start = lines.of(text);
+        let fault = start + error.line().saturating_sub(1);
+        let cause = super::record::without_position(&error);
+        // An unfinished line of JSON Lines is noticed only on the next, but is the one to fix.
+        let is_one_line_record = text.lines().next().is_some_and(|line| line.contains(':'));
+        let line = if is_one_line_record && fault <= start + 1 { start } else { fault };
+        Error::Read { line, cause: format!("not valid JSON ({cause}); fix or remove this record") }
+    })
+}
+
+/// Skips what people and programs leave between records: blank lines, commas, comments, and the
+/// byte-order marks of files that were joined.
+fn skip_filler(mut text: &str) -> &str {
+    loop {
+        text = text
+            .trim_start_matches(|c: char| c.is_whitespace() || "\u{feff}\u{1a}\u{1e},".contains(c));
+        if !text.starts_with('#') && !text.starts_with("//") {
+            return text;
+        }
+        text = text.trim_start_matches(|c| c != '\n' && c != '\r');
+    }
+}
+
+struct Lines<'a> {
+    text: &'a str,
+    ends: Vec<usize>,
+}
+
+impl<'a> Lines<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { text, ends: text.match_indices('\n').map(|(at, _)| at).collect() }
+    }
+
+    /// The line on which `part`, a slice of the text, starts.
+    fn of(&self, part: &str) -> usize {
+        let offset = part.as_ptr().addr() - self.text.as_ptr().addr();
+        self.ends.partition_point(|&end| end < offset) + 1
+    }
+}
