@@ -1,6 +1,7 @@
 //! Decides how much of each unit a prompt shows. It works on costs alone, and reads no text.
 #![expect(clippy::indexing_slicing, reason = "there is one choice for each unit")]
 
+mod ledger;
 mod select;
 
 pub(crate) use self::select::select;

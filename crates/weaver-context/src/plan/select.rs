@@ -1,18 +1,12 @@
-//! Spends the budget when not everything fits.
-//!
-//! A window that slid with each turn would change the prompt's start every time, and no provider's
-//! cache would hit. So a checkpoint advances in steps of a quarter of the budget. Units before it,
-//! the past, share a fixed allowance, and are chosen alike until the checkpoint moves. Units after
-//! it are appended whole, into the quarter that the allowance leaves free.
+//! Spends the budget when not everything fits, on the most useful things first.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use super::{Choice, Plan, cost};
-use crate::{
-    Conversation, Kind, Phase, Reason, Request,
-    entry::Size,
-    render::{self, CardLine},
+use super::{
+    Choice, Plan,
+    ledger::{Ledger, leads_with_cards},
 };
+use crate::{Conversation, Kind, Phase, Reason, Request, entry::Size, render::CardLine};
 
 /// How many of the past's last units come before all that is merely recent.
 const LAST_UNITS: usize = 3;
@@ -47,10 +41,6 @@ pub(crate) fn select(
     ledger.plan
 }
 
-fn leads_with_cards(phase: Phase) -> bool {
-    matches!(phase, Phase::Route | Phase::Call)
-}
-
 /// How many times longer than the least lasting kind this one lasts.
 fn lifetime(phase: Phase, kind: Kind) -> usize {
     match (kind, phase) {
@@ -62,150 +52,7 @@ fn lifetime(phase: Phase, kind: Kind) -> usize {
     }
 }
 
-struct Ledger<'a> {
-    conversation: &'a Conversation,
-    request: &'a Request,
-    cards: &'a [CardLine],
-    plan: Plan,
-    /// Tokens that nothing has claimed.
-    room: usize,
-    /// The first unit that is not in the past.
-    checkpoint: usize,
-    step: usize,
-    /// What the past may cost, and costs so far, without system text and pinned items.
-    allowance: usize,
-    spent_on_past: usize,
-}
-
-impl<'a> Ledger<'a> {
-    fn new(
-        conversation: &'a Conversation,
-        request: &'a Request,
-        cards: &'a [CardLine],
-        mandatory: &Plan,
-        margin: usize,
-    ) -> Self {
-        let budget = request.budget.saturating_sub(render::envelope(request.format));
-        let mut ledger = Self {
-            conversation,
-            request,
-            cards,
-            plan: mandatory.clone(),
-            room: budget.saturating_sub(margin),
-            checkpoint: 0,
-            step: 0,
-            allowance: 0,
-            spent_on_past: 0,
-        };
-        let fixed = ledger.units_with(&[Reason::System, Reason::Pinned]);
-        let free = budget.saturating_sub(ledger.cost_of(&fixed, Size::Whole));
-        ledger.step = (free / 4).max(1);
-        // Rounded, so that a slightly longer card does not move the past.
-        let for_cards = ledger.cost_of_leading_cards().next_multiple_of(ledger.step.div_ceil(2));
-        ledger.allowance = free.saturating_sub(ledger.step + for_cards);
-        ledger.checkpoint = ledger.find_checkpoint();
-        ledger
-    }
-
-    /// The first unit that starts at or after the last multiple of `step` tokens.
-    fn find_checkpoint(&self) -> usize {
-        let costs = (0..self.plan.choices.len()).map(|unit| {
-            if self.plan.choices[unit].is_open() { self.cost(unit, Size::Whole) } else { 0 }
-        });
-        let total: usize = costs.clone().sum();
-        let boundary = total - total % self.step;
-        let starts = costs.scan(0, |end, cost| Some(std::mem::replace(end, *end + cost)));
-        starts.take_while(|&start| start < boundary).count()
-    }
-
-    fn cost(&self, unit: usize, size: Size) -> usize {
-        cost(self.conversation, self.request, unit, size)
-    }
-
-    fn cost_of(&self, units: &[usize], size: Size) -> usize {
-        units.iter().map(|&unit| self.cost(unit, size)).sum()
-    }
-
-    fn cost_of_leading_cards(&self) -> usize {
-        let leads = leads_with_cards(self.request.phase);
-        self.cards.iter().filter(|_| leads).map(|line| line.cost).sum()
-    }
-
-    /// What a unit costs as things stand.
-    fn spent(&self, unit: usize) -> usize {
-        self.plan.choices[unit].size.map_or(0, |size| self.cost(unit, size))
-    }
-
-    fn kind(&self, unit: usize) -> Kind {
-        self.conversation.units[unit].kind
-    }
-
-    fn units_with(&self, reasons: &[Reason]) -> Vec<usize> {
-        let units = 0..self.plan.choices.len();
-        units.filter(|&unit| reasons.contains(&self.plan.choices[unit].reason)).collect()
-    }
-
-    fn is_optional(&self, unit: usize) -> bool {
-        self.plan.choices[unit].is_open() && !self.plan.choices[unit].is_mandatory()
-    }
-
-    /// What the past may still take.
-    fn past_room(&self) -> usize {
-        self.allowance.saturating_sub(self.spent_on_past).min(self.room)
-    }
-
-    /// The size at which a unit first enters: results shrink before anything is dropped.
-    fn first_size(&self, unit: usize) -> Size {
-        if self.kind(unit) == Kind::ToolCall { Size::Short } else { Size::Whole }
-    }
-
-    /// The largest size at which `units` together cost at most `limit`, or else the smallest.
-    fn largest_size(&self, units: &[usize], limit: usize) -> Size {
-        if self.cost_of(units, Size::Whole) <= limit {
-            return Size::Whole;
-        }
-        let (mut low, mut high) = (0, limit);
-        while low < high {
-            let middle = high - (high - low) / 2;
-            if self.cost_of(units, Size::Cut(middle)) <= limit {
-                low = middle;
-            } else {
-                high = middle - 1;
-            }
-        }
-        Size::Cut(low)
-    }
-
-    fn charge(&mut self, unit: usize, tokens: usize) {
-        self.room = self.room.saturating_sub(tokens);
-        let is_fixed = matches!(self.plan.choices[unit].reason, Reason::System | Reason::Pinned);
-        if unit < self.checkpoint && !is_fixed {
-            self.spent_on_past += tokens;
-        }
-    }
-
-    /// Shows at least `size` of a unit, if that takes at most `limit` more tokens.
-    fn grant(&mut self, unit: usize, size: Size, limit: usize, reason: Reason) -> bool {
-        let extra = self.cost(unit, size).saturating_sub(self.spent(unit));
-        if extra > limit.min(self.room) {
-            return false;
-        }
-        let choice = &mut self.plan.choices[unit];
-        if choice.size.is_none() || choice.reason == Reason::Fits {
-            choice.reason = reason;
-        }
-        if extra > 0 {
-            choice.size = Some(size);
-            self.charge(unit, extra);
-        }
-        true
-    }
-
-    /// Grants `size`, or failing that the short form.
-    fn grant_or_shorten(&mut self, unit: usize, size: Size, limit: usize, reason: Reason) -> bool {
-        self.grant(unit, size, limit, reason) || self.grant(unit, Size::Short, limit, reason)
-    }
-
+impl Ledger<'_> {
     /// The calls whose results came after the last thing that the user or the model said.
     fn unread_results(&self) -> Vec<usize> {
         let last = self.conversation.entries.iter().rev();
@@ -268,11 +115,15 @@ impl<'a> Ledger<'a> {
     fn show_unread(&mut self, unread: &[usize]) {
         let unread: Vec<usize> =
             unread.iter().copied().filter(|&unit| self.is_optional(unit)).collect();
+        let before = self.spent_on_past;
         let others = self.cost_of_the_rest() - self.cost_of(&unread, Size::Short);
         let size = self.largest_size(&unread, self.room - others.min(self.room / 4));
         for unit in unread {
             self.grant_or_shorten(unit, size, self.room, Reason::LatestResult);
         }
+        // A result too large to stay whole once read is not allowed to crowd out the past.
+        self.spent_on_past =
+            self.spent_on_past.min(before + self.share_for_results().max(self.step));
     }
 
     fn cost_of_the_rest(&self) -> usize {
@@ -327,13 +178,17 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The past's newest results stay whole, within the phase's share.
-    fn show_recent_results(&mut self) {
-        let mut share = match self.request.phase {
+    fn share_for_results(&self) -> usize {
+        match self.request.phase {
             Phase::Route => 0,
             Phase::Call | Phase::Answer => self.allowance / 2,
             Phase::Interpret => self.allowance * 3 / 4,
-        };
+        }
+    }
+
+    /// The past's newest results stay whole, within the phase's share.
+    fn show_recent_results(&mut self) {
+        let mut share = self.share_for_results();
         for unit in (0..self.checkpoint).rev() {
             if self.kind(unit) != Kind::ToolCall || !self.is_optional(unit) {
                 continue;

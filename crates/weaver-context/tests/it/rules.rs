@@ -44,7 +44,7 @@ fn events() -> impl Strategy<Value = Vec<Event>> {
         let events = drawn.into_iter().enumerate().map(|(n, (kind, text, label, back))| {
             let (id, text) = (format!("event/{n}"), format!("{} {text}", tag(n)));
             let mut event = match kind {
-                0 => system(&id, &text.chars().take(60).collect::<String>()),
+                0 => system(&id, &text.split_inclusive(' ').take(12).collect::<String>()),
                 1..=4 => user(&id, &text),
                 5..=7 => assistant(&id, &text),
                 8 => fact(&id, &text),
@@ -156,7 +156,7 @@ proptest! {
         let texts: Vec<String> = changes.iter().map(|(from, to)| command.replacen(from, to, 1)).collect();
         let said = texts.iter().enumerate().map(|(n, text)| make(&format!("x{n}"), text));
         let events: Vec<Event> = said.chain(small_talk(0..120)).chain([user("ask", "Which database replicas go?")]).collect();
-        let compiled = compiled(&events, request, 0);
+        let compiled = compiled(&events, Request { budget: 100 + request.budget / 2, ..request }, 0);
         for (n, text) in texts.iter().enumerate() {
             prop_assert_eq!(compiled.items[n].reason == Reason::Duplicate, texts[n + 1..].contains(text));
         }
