@@ -1,0 +1,141 @@
+//! One pass that checks JSON and finds its main list, without building a tree.
+
+use std::ops::Range;
+
+use crate::cut::slice;
+use crate::json::{self, MAX_DEPTH, skip_space};
+
+/// An object with at least this many members, nearly all objects, is a list of keyed records.
+const KEYED_RECORDS: usize = 12;
+
+/// The list that holds most of a document.
+#[derive(Clone, Debug)]
+pub(crate) struct MainList {
+    pub(crate) path: String,
+    pub(crate) span: Range<usize>,
+    pub(crate) count: usize,
+}
+
+struct Checker<'a> {
+    text: &'a str,
+    /// A list smaller than this is not the main one.
+    least: usize,
+    best: Option<MainList>,
+}
+
+/// Where the value at `start` ends, or where it stops being JSON.
+pub(crate) fn value_end(text: &str, start: usize) -> Result<usize, usize> {
+    Checker { text, least: usize::MAX, best: None }.value(start, 0)
+}
+
+pub(crate) fn is_value(text: &str) -> bool {
+    value_end(text, 0) == Ok(text.len())
+}
+
+/// As [`value_end`] for the start of the text, with the value's main list.
+pub(crate) fn document(text: &str) -> Result<(usize, Option<MainList>), usize> {
+    let mut checker = Checker { text, least: text.len() / 5, best: None };
+    let end = checker.value(0, 0)?;
+    Ok((end, checker.best.map(|list| MainList { path: format!("${}", list.path), ..list })))
+}
+
+impl Checker<'_> {
+    #[inline]
+    fn value(&mut self, at: usize, depth: usize) -> Result<usize, usize> {
+        let bytes = self.text.as_bytes();
+        let word = |word: &str| {
+            (bytes.get(at..at + word.len()) == Some(word.as_bytes()))
+                .then_some(at + word.len())
+                .ok_or(at)
+        };
+        match bytes.get(at) {
+            Some(b'"') => self.string(at),
+            Some(b'{') if depth < MAX_DEPTH => self.container(at, depth, b'}'),
+            Some(b'[') if depth < MAX_DEPTH => self.container(at, depth, b']'),
+            Some(b't') => word("true"),
+            Some(b'f') => word("false"),
+            Some(b'n') => word("null"),
+            _ => json::number_end(bytes, at).ok_or(at),
+        }
+    }
+
+    #[inline]
+    fn string(&self, start: usize) -> Result<usize, usize> {
+        let (bytes, mut at) = (self.text.as_bytes(), start + 1);
+        loop {
+            at = json::next_special(bytes, at);
+            match bytes.get(at..).unwrap_or_default() {
+                [b'"', ..] => return Ok(at + 1),
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => at += 2,
+                [b'\\', b'u', a, b, c, d, ..]
+                    if [a, b, c, d].iter().all(|x| x.is_ascii_hexdigit()) =>
+                {
+                    at += 6
+                }
+                _ => return Err(at),
+            }
+        }
+    }
+
+    fn container(&mut self, start: usize, depth: usize, close: u8) -> Result<usize, usize> {
+        let (bytes, keyed) = (self.text.as_bytes(), close == b'}');
+        let expect =
+            |at: usize, byte: u8| (bytes.get(at) == Some(&byte)).then_some(at + 1).ok_or(at);
+        let (mut count, mut objects) = (0, 0);
+        let mut at = skip_space(bytes, start + 1);
+        while bytes.get(at) != Some(&close) {
+            if count > 0 {
+                at = skip_space(bytes, expect(at, b',')?);
+            }
+            let mut key = at..at;
+            if keyed {
+                expect(at, b'"')?;
+                key.end = self.string(at)?;
+                at = skip_space(bytes, expect(skip_space(bytes, key.end), b':')?);
+            }
+            objects += usize::from(bytes.get(at) == Some(&b'{'));
+            let end = self.value(at, depth + 1)?;
+            if end - at >= self.least {
+                self.name_step(at, key, count);
+            }
+            count += 1;
+            at = skip_space(bytes, end);
+        }
+        let is_list = if keyed {
+            count >= KEYED_RECORDS && objects * 10 >= count * 9
+        } else {
+            count > 0 || depth == 0
+        };
+        if is_list && at + 1 - start >= self.least {
+            self.consider(MainList { path: String::new(), span: start..at + 1, count });
+        }
+        Ok(at + 1)
+    }
+
+    /// Paths are written from the inside out, as the checker leaves each value around the list.
+    #[cold]
+    fn name_step(&mut self, value_start: usize, key: Range<usize>, index: usize) {
+        if let Some(best) = self.best.as_mut().filter(|best| best.span.start >= value_start) {
+            let step = match slice(self.text, key) {
+                "" => format!("[{index}]"),
+                key => json::path_step(&json::unquote(key)),
+            };
+            best.path.insert_str(0, &step);
+        }
+    }
+
+    #[cold]
+    fn consider(&mut self, list: MainList) {
+        let wins = self.best.as_ref().is_none_or(|best| {
+            let inside = best.span.start > list.span.start;
+            // A list of one that only wraps a long list is an envelope.
+            let envelope = list.count == 1
+                && best.count >= KEYED_RECORDS
+                && best.span.len() * 2 > list.span.len();
+            if inside { !envelope } else { list.span.len() > best.span.len() }
+        });
+        if wins {
+            self.best = Some(list);
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Fields of a record, named as in `user.name`, `tags[0]` or `labels.name`.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+
+use super::path::{self, Step};
+use crate::error::{QueryError, Result};
+use crate::json;
+
+/// A field, which remembers whether any record had it.
+pub(crate) struct Field {
+    pub(crate) text: String,
+    steps: Vec<Step>,
+    /// Whether the whole text could be one key, as in a column named `Price [EUR]`.
+    may_be_key: bool,
+    pub(crate) seen: Cell<bool>,
+}
+
+impl Field {
+    pub(crate) fn parse(text: &str) -> Self {
+        let text = text.trim();
+        let is_plain = |step: &Step| matches!(step, Step::Key(_) | Step::Index(_) | Step::All);
+        let steps = path::parse(text).ok().filter(|steps| steps.iter().all(is_plain));
+        let steps = steps.unwrap_or_else(|| vec![Step::Key(text.to_owned())]);
+        let may_be_key = !text.chars().all(|c| c.is_alphanumeric() || "._".contains(c));
+        Self { text: text.to_owned(), steps, may_be_key, seen: Cell::new(false) }
+    }
+
+    pub(crate) fn of_keys(keys: &[String]) -> Self {
+        let steps = keys.iter().cloned().map(Step::Key).collect();
+        Self { text: keys.join("."), steps, may_be_key: false, seen: Cell::new(false) }
+    }
+
+    /// The field's JSON text. It is owned where it was gathered from the items of a list.
+    pub(crate) fn get<'a>(&self, record: &'a str) -> Option<Cow<'a, str>> {
+        let found = self.may_be_key.then(|| json::member(record, &self.text)).flatten();
+        let found = found.map(Cow::from).or_else(|| follow(record, &self.steps));
+        self.seen.set(self.seen.get() || found.as_ref().is_some_and(|found| !is_vacuous(found)));
+        found
+    }
+
+    /// The field's JSON text, null if it is missing.
+    pub(crate) fn or_null<'a>(&self, record: &'a str) -> Cow<'a, str> {
+        self.get(record).unwrap_or("null".into())
+    }
+}
+
+/// Gathering from an empty list proves nothing about the field's name.
+#[expect(clippy::ptr_arg, reason = "ownership tells a gathered list from a written one")]
+fn is_vacuous(found: &Cow<'_, str>) -> bool {
+    matches!(found, Cow::Owned(list) if list == "[]")
+}
+
+fn follow<'a>(raw: &'a str, steps: &[Step]) -> Option<Cow<'a, str>> {
+    let Some((step, rest)) = steps.split_first() else { return Some(raw.into()) };
+    match step {
+        Step::Key(name) if raw.starts_with('{') => json::members(raw).find_map(|(key, value)| {
+            let key = json::unquote(key);
+            // A key may hold dots, and so span several steps.
+            let (mut left, mut rest) = (key.strip_prefix(name.as_str())?, rest);
+            while !left.is_empty() {
+                let (Step::Key(next), after) = rest.split_first()? else { return None };
+                (left, rest) = (left.strip_prefix('.')?.strip_prefix(next.as_str())?, after);
+            }
+            follow(value, rest)
+        }),
+        Step::Key(name) if raw.starts_with('[') => match name.parse() {
+            Ok(index) => follow(json::item(raw, index)?, rest),
+            Err(_) => gather(raw, steps),
+        },
+        Step::Index(index) if raw.starts_with('[') => follow(json::item(raw, *index)?, rest),
+        Step::All if json::is_container(raw) => gather(raw, rest),
+        _ => None,
+    }
+}
+
+fn gather<'a>(container: &'a str, steps: &[Step]) -> Option<Cow<'a, str>> {
+    let mut out = String::from("[");
+    for found in json::members(container).filter_map(|(_, item)| follow(item, steps)) {
+        let text = match &found {
+            Cow::Owned(list) => crate::cut::slice(list, 1..list.len() - 1),
+            Cow::Borrowed(text) => text,
+        };
+        if !text.is_empty() {
+            json::push_comma(&mut out);
+            out.push_str(text);
+        }
+    }
+    Some((out + "]").into())
+}
+
+/// Splits `price as cost` into what is read and what it is called.
+pub(crate) fn aliased(text: &str) -> (&str, &str) {
+    let split = text.rsplit_once(" as ").or_else(|| text.rsplit_once(" AS "));
+    let split = split.filter(|(_, alias)| !alias.contains([')', ']', '`']));
+    let (source, name) = split.unwrap_or((text, text));
+    (source.trim(), name.trim().trim_matches('`'))
+}
+
+/// Adds the dotted names of a record's fields, for suggestions.
+pub(crate) fn collect_names(raw: &str, prefix: &str, names: &mut Vec<String>) {
+    let is_list = raw.starts_with('[');
+    for (key, value) in json::members(raw).take(if is_list { 3 } else { 200 }) {
+        if is_list {
+            collect_names(value, prefix, names);
+        } else if names.len() < 500 && prefix.len() + key.len() < 200 {
+            let name = format!("{prefix}{}", json::unquote(key));
+            if !names.contains(&name) {
+                names.push(name.clone());
+            }
+            collect_names(value, &(name + "."), names);
+        }
+    }
+}
+
+pub(crate) fn masked(action: &str, field: &Field) -> QueryError {
+    QueryError::new(format!(
+        "cannot {action} `{}`: it holds masked values, which can only be tested with `==`, \
+         grouped and counted",
+        field.text
+    ))
+}
+
+pub(crate) fn parse_all(texts: Option<&Vec<String>>) -> Result<Vec<(String, Field)>> {
+    let mut fields: Vec<(String, Field)> = Vec::new();
+    for (source, name) in texts.into_iter().flatten().map(|text| aliased(text)) {
+        match fields.iter().find(|(other, _)| other == name) {
+            Some((_, other)) if other.text == source => {}
+            Some(_) => {
+                return Err(QueryError::new(format!("two fields are named `{name}`; rename one")));
+            }
+            None => fields.push((name.to_owned(), Field::parse(source))),
+        }
+    }
+    Ok(fields)
+}

@@ -1,0 +1,102 @@
+//! Testing a record against an expression, parsing only the fields that it reads.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use serde_json::{Map, Value};
+use weaver_predicate::{Expr, Masks, Scope, Segment};
+
+use super::field::Field;
+use crate::error::{QueryError, Result};
+use crate::json;
+
+/// A list or object that a filter reads whole becomes a tree, so it may be no longer than this.
+const MAX_TREE_BYTES: usize = 2 << 20;
+
+pub(crate) struct Filter {
+    expr: Expr,
+    reads: Vec<(Vec<String>, Field)>,
+}
+
+struct Record<'a> {
+    raw: &'a str,
+    fields: Map<String, Value>,
+    whole: OnceCell<Option<Value>>,
+}
+
+impl Scope for Record<'_> {
+    fn lookup(&self, name: &str) -> Option<&Value> {
+        self.fields.get(name)
+    }
+
+    fn whole(&self) -> Option<&Value> {
+        self.whole.get_or_init(|| tree(self.raw)).as_ref()
+    }
+}
+
+fn tree(raw: &str) -> Option<Value> {
+    (raw.len() <= MAX_TREE_BYTES || !json::is_container(raw)).then(|| json::to_value(raw))
+}
+
+fn too_large(name: &str) -> QueryError {
+    QueryError::new(format!("`{name}` is too large to test whole; select it with `path` first"))
+}
+
+impl Filter {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        let expr = Expr::parse_filter(text)
+            .map_err(|error| QueryError::new(format!("the filter is not valid: {error}")))?;
+        let key = |segment| match segment {
+            Segment::Key(key) if key.parse::<usize>().is_err() => Some(key),
+            _ => None,
+        };
+        let keys = |path: weaver_predicate::Path| -> Vec<String> {
+            [path.name].into_iter().chain(path.segments.into_iter().map_while(key)).collect()
+        };
+        let mut paths: Vec<_> = expr.paths().into_iter().map(keys).collect();
+        paths.sort();
+        paths.dedup();
+        let reads = paths.into_iter().map(|keys| (Field::of_keys(&keys), keys));
+        Ok(Self { reads: reads.map(|(field, keys)| (keys, field)).collect(), expr })
+    }
+
+    pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.reads.iter().map(|(_, field)| field)
+    }
+
+    pub(crate) fn test(&self, raw: &str, masks: &dyn Masks) -> Result<bool> {
+        let mut record = Record { raw, fields: Map::new(), whole: OnceCell::new() };
+        for (keys, field) in &self.reads {
+            let Some(found) = field.get(raw) else { continue };
+            if matches!(found, Cow::Owned(_)) && !self.searches(&field.text) {
+                return Err(QueryError::new(format!(
+                    "`{0}` has a value for each item of a list; write `{0} contains VALUE`",
+                    field.text
+                )));
+            }
+            insert(&mut record.fields, keys, tree(&found).ok_or_else(|| too_large(&field.text))?);
+        }
+        let holds = self.expr.test(&record, masks)?;
+        if record.whole.get() == Some(&None) { Err(too_large("@")) } else { Ok(holds) }
+    }
+
+    /// Whether the field is searched, which is the only test that a gathered list can pass.
+    fn searches(&self, name: &str) -> bool {
+        let (source, name) = (self.expr.source().to_lowercase(), name.to_lowercase());
+        [format!("{name} contains"), format!("{name} not contains"), format!("in {name}")]
+            .iter()
+            .any(|form| source.contains(form))
+    }
+}
+
+fn insert(object: &mut Map<String, Value>, keys: &[String], value: Value) {
+    match keys {
+        [] => {}
+        [key] => drop(object.insert(key.clone(), value)),
+        [key, rest @ ..] => {
+            if let Value::Object(inner) = object.entry(key).or_insert_with(|| Map::new().into()) {
+                insert(inner, rest, value);
+            }
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The pipeline over records: grep, filter, group, sort, window, fields. Records stream through it.
+
+use weaver_predicate::Masks;
+
+use super::Query;
+use super::field::{self, Field};
+use super::filter::Filter;
+use super::grep::Grep;
+use super::group::Groups;
+use super::order::{self, Sorter};
+use super::page::{Item, Window};
+use crate::error::{self, QueryError, Result};
+use crate::json;
+
+/// Sorting and grouping may hold as many bytes as the input has, and always this many.
+const MIN_MEMORY: usize = 64 << 20;
+/// How many records lend their field names to a suggestion.
+const NAMING_RECORDS: usize = 50;
+
+pub(crate) struct Pipeline<'a> {
+    masks: &'a dyn Masks,
+    /// The search, and whether it reads keys too.
+    pub(crate) grep: Option<(&'a Grep, bool)>,
+    filter: Option<Filter>,
+    groups: Option<Groups>,
+    sorter: Option<Sorter>,
+    fields: Vec<(String, Field)>,
+    window: Window,
+    memory: usize,
+    items: Vec<Item>,
+    bytes: usize,
+    total: usize,
+    /// The first records, as far as they are small.
+    samples: Vec<String>,
+    pub(crate) read: usize,
+}
+
+impl<'a> Pipeline<'a> {
+    pub(crate) fn new(
+        query: &Query,
+        window: Window,
+        input_len: usize,
+        masks: &'a dyn Masks,
+    ) -> Result<Self> {
+        let groups = Groups::new(query)?;
+        let mut fields = field::parse_all(query.fields.as_ref())?;
+        fields.retain(|(name, _)| {
+            name != "*" || query.fields.as_ref().is_some_and(|all| all.len() > 1)
+        });
+        let column =
+            |groups: &Groups, name: &str| Ok(Field::of_keys(&[groups.column(name)?.to_owned()]));
+        let key = |text: &String| -> Result<_> {
+            let (name, descends) = order::direction(text);
+            let source = fields
+                .iter()
+                .find(|(alias, _)| alias == name)
+                .map_or(name, |(_, field)| &field.text);
+            let field: Result<_> = groups
+                .as_ref()
+                .map_or_else(|| Ok(Field::parse(source)), |groups| column(groups, source));
+            Ok((field?, descends))
+        };
+        let keys = query
+            .sort
+            .as_ref()
+            .map(|keys| keys.iter().map(key).collect::<Result<_>>())
+            .transpose()?;
+        if let Some(groups) = &groups {
+            for (_, field) in &mut fields {
+                *field = column(groups, &field.text)?;
+            }
+        }
+        Ok(Self {
+            masks,
+            grep: None,
+            filter: query.r#where.as_deref().map(Filter::parse).transpose()?,
+            sorter: keys.map(|keys| Sorter::new(keys, window.skip.saturating_add(window.take))),
+            groups,
+            fields,
+            window,
+            memory: input_len.max(MIN_MEMORY),
+            items: Vec::new(),
+            bytes: 0,
+            total: 0,
+            samples: Vec::new(),
+            read: 0,
+        })
+    }
+
+    /// Whether results come out in the order read, so that a page can resume at a byte.
+    pub(crate) fn streams(&self) -> bool {
+        self.groups.is_none() && self.sorter.is_none()
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.window.is_full(self.items.len(), self.bytes)
+    }
+
+    pub(crate) fn push(&mut self, byte: usize, record: &str) -> Result<()> {
+        self.read += 1;
+        if self.read <= NAMING_RECORDS && self.used().any(|field| !field.seen.get()) {
+            field::collect_names(record, "", &mut self.samples);
+        }
+        let found = self.grep.is_none_or(|(grep, keys)| grep.matches_record(record, keys));
+        let passes = found
+            && self.filter.as_ref().map_or(Ok(true), |filter| filter.test(record, self.masks))?;
+        // A field counts as known even if only records that are left out have it.
+        self.used().filter(|field| !field.seen.get()).for_each(|field| drop(field.get(record)));
+        match &mut self.groups {
+            _ if !passes => {}
+            Some(groups) => groups.push(record, self.masks)?,
+            None => self.emit(byte, record)?,
+        }
+        let held = self.groups.as_ref().map_or(0, |groups| groups.bytes)
+            + self.sorter.as_ref().map_or(0, |sorter| sorter.bytes);
+        if held > self.memory {
+            return Err(QueryError::new(
+                "the query would hold too many groups or sorted records; narrow it with `where`, `fields` or `limit`",
+            ));
+        }
+        Ok(())
+    }
+
+    fn emit(&mut self, byte: usize, record: &str) -> Result<()> {
+        self.total += 1;
+        if let Some(sorter) = &mut self.sorter {
+            return sorter.push(record, self.masks, || show(&self.fields, record));
+        }
+        if self.total > self.window.skip && !self.is_full() {
+            let text = show(&self.fields, record);
+            self.bytes += text.len();
+            self.items.push(Item { text, byte, line: 0 });
+        }
+        Ok(())
+    }
+
+    /// The fields that are read from the input's records.
+    pub(crate) fn used(&self) -> impl Iterator<Item = &Field> {
+        let later = self
+            .sorter
+            .iter()
+            .flat_map(Sorter::fields)
+            .chain(self.fields.iter().map(|(_, field)| field));
+        let earlier = self
+            .filter
+            .iter()
+            .flat_map(Filter::fields)
+            .chain(self.groups.iter().flat_map(Groups::fields));
+        earlier.chain(later.filter(|_| self.groups.is_none()))
+    }
+
+    /// An error for a field that no record had. With `only_typos`, only if it resembles another.
+    pub(crate) fn unknown_field(&self, place: &str, only_typos: bool) -> Option<QueryError> {
+        let is_typo =
+            |field: &&Field| !only_typos || error::nearest(&field.text, &self.samples).is_some();
+        let field = self.used().filter(|field| self.read > 0 && !field.seen.get()).find(is_typo)?;
+        let advice = error::suggest(&field.text, &self.samples);
+        Some(QueryError::new(format!("none of the {place} has a field `{}`; {advice}", field.text)))
+    }
+
+    /// The window's items, and how many results there are in all.
+    pub(crate) fn finish(mut self) -> Result<(Vec<Item>, usize)> {
+        if let Some(groups) = self.groups.take() {
+            groups.into_rows().try_for_each(|row| self.emit(0, &row))?;
+        }
+        if let Some(sorter) = &mut self.sorter {
+            let sorted = sorter.finish().skip(self.window.skip);
+            self.items = sorted.map(|text| Item { text, byte: 0, line: 0 }).collect();
+        }
+        Ok((self.items, self.total))
+    }
+}
+
+fn show(fields: &[(String, Field)], record: &str) -> String {
+    if fields.is_empty() {
+        return json::compact(record).into_owned();
+    }
+    let mut out = String::from("{");
+    for (name, field) in fields {
+        json::push_key(&mut out, name);
+        out.push_str(&json::compact(&field.or_null(record)));
+    }
+    out + "}"
+}

@@ -1,0 +1,401 @@
+//! Deciding what a query means for a text, and running it.
+
+use std::borrow::Cow;
+
+use weaver_predicate::Masks;
+
+use super::cursor::{self, Position};
+use super::grep::{self, Grep};
+use super::page::{Found, Window};
+use super::path::{self, Step};
+use super::records::Pipeline;
+use super::source::{self, Layout, Records, Root};
+use super::{Query, lines};
+use crate::cut::{self, slice};
+use crate::error::{QueryError, Result};
+use crate::format::{self, Document, Format};
+use crate::json;
+
+pub(crate) enum Outcome<'a> {
+    /// A range of lines, which is `ranged` unless it is simply all of them.
+    Text { text: Cow<'a, str>, span: Position, ranged: bool },
+    /// One JSON value.
+    Value(Cow<'a, str>),
+    /// Records or matches. A `single` record is not a list by nature.
+    Items { found: Found, single: bool },
+}
+
+impl Outcome<'_> {
+    fn into_owned(self) -> Outcome<'static> {
+        match self {
+            Self::Text { text, span, ranged } => {
+                Outcome::Text { text: text.into_owned().into(), span, ranged }
+            }
+            Self::Value(raw) => Outcome::Value(raw.into_owned().into()),
+            Self::Items { found, single } => Outcome::Items { found, single },
+        }
+    }
+}
+
+pub(crate) struct Run<'a> {
+    pub(crate) whole: &'a str,
+    pub(crate) query: &'a Query,
+    pub(crate) masks: &'a dyn Masks,
+    pub(crate) start: Position,
+    pub(crate) window: Window,
+    pub(crate) resumed: bool,
+    /// A flow runs on other data each time, so nothing may depend on sizes or on optional fields.
+    pub(crate) for_flow: bool,
+}
+
+/// A search and the placeholders that it also finds.
+type Search = Option<(Grep, Vec<String>)>;
+
+impl<'a> Run<'a> {
+    pub(crate) fn start(&self, file_name: Option<&str>) -> Result<Outcome<'a>> {
+        let search = self.query.grep.as_ref().map(|pattern| {
+            let aliases = if self.resumed {
+                self.start.aliases.clone()
+            } else {
+                grep::aliases(pattern, self.whole, self.masks)
+            };
+            Ok::<_, QueryError>((Grep::new(pattern, &aliases)?, aliases))
+        });
+        let search = &search.transpose()?;
+        if self.start.layout > 0 {
+            return self.resume(search);
+        }
+        let Some(path) = &self.query.path else {
+            return self.on_text(self.whole, file_name, search);
+        };
+        let steps = path::parse(path)?;
+        let root = Root {
+            text: self.whole,
+            format: format::detect(self.whole, file_name),
+            masks: self.masks,
+        };
+        match &root.format {
+            Format::Text(_) if steps.is_empty() => self.on_text(self.whole, file_name, search),
+            format
+                if steps.is_empty()
+                    && let Some(rows) = source::rows(format) =>
+            {
+                self.on_records(rows, "records", search)
+            }
+            _ if path::is_singular(&steps) => match root.single(&steps, path)? {
+                Cow::Borrowed(raw) => self.on_value(raw, path, search),
+                Cow::Owned(raw) => self.on_value(&raw, path, search).map(Outcome::into_owned),
+            },
+            _ => self.on_matches(&root, &steps, path, search),
+        }
+    }
+
+    /// The lines to read: the query's, or what a cursor has left of them.
+    pub(crate) fn span(&self, text: &str) -> Result<Position> {
+        if !self.resumed || self.start.line == 0 {
+            let paged_by_line = self.query.grep.is_none() && !self.query.reads_fields();
+            return lines::span(text, self.query, if paged_by_line { self.start.index } else { 0 });
+        }
+        let end = if self.start.end == 0 { text.len() } else { self.start.end };
+        text.get(self.start.byte..end).ok_or_else(cursor::invalid)?;
+        Ok(Position { end, ..self.start.clone() })
+    }
+
+    fn is_windowed(&self) -> bool {
+        self.query.limit.is_some() || self.start.index > 0
+    }
+
+    fn on_text<'t>(
+        &self,
+        text: &'t str,
+        file_name: Option<&str>,
+        search: &Search,
+    ) -> Result<Outcome<'t>> {
+        let query = self.query;
+        let by_line = query.lines.is_some()
+            || query.context.is_some() && !query.reads_fields()
+            || self.start.line > 0;
+        if by_line || !query.reads_fields() && search.is_none() && !self.is_windowed() {
+            return self.on_lines(text, search);
+        }
+        let format = format::detect(text, file_name);
+        let only_searches = search.is_some() && !query.reads_fields() && !self.for_flow;
+        match &format {
+            // People and models know these formats by their lines, comments included.
+            Format::Metrics(_) if only_searches => self.on_lines(text, search),
+            Format::Json(document) if document.is_yaml() && only_searches => {
+                self.on_lines(text, search)
+            }
+            Format::Json(document) if document.text.starts_with('"') => {
+                self.on_text(&json::unquote(&document.text), None, search).map(Outcome::into_owned)
+            }
+            Format::Json(document)
+                if document.list.is_none()
+                    && !query.reads_fields()
+                    && search.is_none()
+                    && !self.for_flow =>
+            {
+                self.on_lines(text, search)
+            }
+            Format::Json(document) => self.on_document(document, "$", search),
+            Format::Text(why) => self.on_lines(text, search).map_err(|error| match why {
+                Some(why) => {
+                    QueryError::new(format!("this is read as plain text, since {why}: {error}"))
+                }
+                None => error,
+            }),
+            other => source::rows(other).map_or_else(
+                || self.on_lines(text, search),
+                |rows| self.on_records(rows, "records", search),
+            ),
+        }
+    }
+
+    fn on_lines<'t>(&self, text: &'t str, search: &Search) -> Result<Outcome<'t>> {
+        let span = self.span(text)?;
+        if self.query.reads_fields() || self.for_flow && search.is_some() {
+            return self.on_records(
+                (None, source::line_records(slice(text, span.byte..span.end), span.line)),
+                "lines",
+                search,
+            );
+        }
+        let Some((grep, _)) = search else {
+            return Ok(Outcome::Text {
+                text: text.into(),
+                span,
+                ranged: self.query.lines.is_some() || self.is_windowed(),
+            });
+        };
+        let window = if self.resumed { Window { skip: 0, ..self.window } } else { self.window };
+        let (items, total) =
+            grep.lines(text, &span, self.query.context.unwrap_or(0), window, self.resumed);
+        let total = if self.resumed { self.start.total } else { total };
+        let end = if span.end == text.len() { 0 } else { span.end };
+        Ok(self.outcome(
+            items,
+            Position { total, end, ..self.start.clone() },
+            "matching lines",
+            search,
+        ))
+    }
+
+    fn on_value<'t>(&self, raw: &'t str, path: &str, search: &Search) -> Result<Outcome<'t>> {
+        let query = self.query;
+        let bare = !query.reads_fields() && search.is_none() && query.lines.is_none();
+        let pages_by_record = raw.starts_with('[') && raw != "[]" && !self.for_flow;
+        if bare && !self.is_windowed() && !pages_by_record {
+            return Ok(Outcome::Value(raw.into()));
+        }
+        if !json::is_container(raw) {
+            return match json::unquote(raw) {
+                Cow::Borrowed(text) => self.on_text(text, None, search),
+                Cow::Owned(text) => self.on_text(&text, None, search).map(Outcome::into_owned),
+            };
+        }
+        if query.lines.is_some() {
+            return Err(QueryError::new(
+                "`lines` needs text, and `path` gives a list or an object; use `offset` and `limit`",
+            ));
+        }
+        if raw.starts_with('[') || bare {
+            return self.on_records(source::member_records(raw), "records", search);
+        }
+        self.on_document(&Document::trusted(raw.into()), path, search)
+    }
+
+    fn on_document(
+        &self,
+        document: &Document<'_>,
+        path: &str,
+        search: &Search,
+    ) -> Result<Outcome<'static>> {
+        let text = &*document.text;
+        let main = document.list.as_ref().filter(|_| !self.for_flow);
+        let list = main.map(|list| slice(text, list.span.clone()));
+        let mut pipeline = self.pipeline(self.window)?;
+        if let Some((grep, _)) =
+            search.as_ref().filter(|_| !self.query.reads_fields() && !self.for_flow)
+        {
+            grep.document(text, list, &mut path.to_owned(), &mut |found| pipeline.push(0, found))?;
+            return self.finish(pipeline, None, "matches", search);
+        }
+        let names_keys = pipeline.used().any(|field| field.text == "_key");
+        let whole = || {
+            if text.starts_with('[') || names_keys {
+                return self.on_records(source::member_records(text), "records", search);
+            }
+            let mut outcome = self.on_records(
+                (None, Box::new([(text, text.into())].into_iter())),
+                "records",
+                search,
+            )?;
+            if let Outcome::Items { single, .. } = &mut outcome {
+                *single |= self.query.r#where.is_none()
+                    && self.query.group_by.is_none()
+                    && search.is_none();
+            }
+            Ok(outcome)
+        };
+        match main.zip(list).filter(|(main, _)| main.path != "$") {
+            Some((main, list)) => {
+                let noun = format!("records at {path}{}", cut::clip(slice(&main.path, 1..), 200));
+                // The fields may be the envelope's, such as a total beside the list.
+                self.on_records(source::member_records(list), &noun, search).or_else(|error| {
+                    if self.query.r#where.is_some() {
+                        Err(error)
+                    } else {
+                        whole().map_err(|_| error)
+                    }
+                })
+            }
+            None if list.is_some() => self
+                .on_records(source::member_records(text), "records", search)
+                .or_else(|error| whole().map_err(|_| error)),
+            None => whole(),
+        }
+    }
+
+    fn on_matches(
+        &self,
+        root: &Root<'_>,
+        steps: &[Step],
+        path: &str,
+        search: &Search,
+    ) -> Result<Outcome<'static>> {
+        if self.query.lines.is_some() {
+            return Err(QueryError::new(
+                "`lines` needs one text, and `path` can match many values; use `offset` and `limit`",
+            ));
+        }
+        let mut pipeline = self.pipeline(self.window)?;
+        pipeline.grep = search.as_ref().map(|(grep, _)| (grep, true));
+        let (mut matched, flattens) = (false, self.query.reads_fields());
+        root.walk(steps, &mut |raw| {
+            matched = true;
+            // `$.pods[*].containers` with a filter means the containers.
+            if flattens
+                && raw.starts_with('[')
+                && json::item(raw, 0).is_none_or(|item| item.starts_with('{'))
+            {
+                json::members(raw).try_for_each(|(_, item)| pipeline.push(0, item))
+            } else {
+                pipeline.push(0, raw)
+            }
+        })?;
+        let filters = steps.iter().any(|step| matches!(step, Step::Filter(_)));
+        if !matched && !self.for_flow {
+            let error = root.no_match(steps, path);
+            if !filters || !error.to_string().ends_with(path::NONE_PASSES) {
+                return Err(error);
+            }
+        }
+        self.finish(pipeline, None, "matches", search)
+    }
+
+    fn on_records(
+        &self,
+        (layout, records): (Option<Layout>, Records<'_>),
+        noun: &str,
+        search: &Search,
+    ) -> Result<Outcome<'static>> {
+        let mut pipeline = self.pipeline(self.window)?;
+        pipeline.grep = search
+            .as_ref()
+            .map(|(grep, _)| (grep, has_own_keys(layout.map_or(0, |layout| layout as usize))));
+        let mut resumable = pipeline.streams();
+        for (origin, record) in records {
+            let byte = source::offset_in(self.whole, origin);
+            resumable &= byte.is_some();
+            pipeline.push(byte.unwrap_or(0), &record)?;
+        }
+        // Only JSON is read the same way from any of its records; other layouts need the whole text.
+        let is_whole = self.query.path.is_none()
+            && self.whole.trim_start_matches(['\u{feff}', ' ', '\n']).bytes().next() != Some(b'"');
+        let layout = layout.filter(|&layout| resumable && (layout != Layout::Table || is_whole));
+        self.finish(pipeline, layout, noun, search)
+    }
+
+    fn resume(&self, search: &Search) -> Result<Outcome<'static>> {
+        let mut pipeline = self.pipeline(Window { skip: 0, ..self.window })?;
+        pipeline.grep = search.as_ref().map(|(grep, _)| (grep, has_own_keys(self.start.layout)));
+        let records = source::resume(self.whole, self.start.layout, self.start.byte)
+            .filter(|_| pipeline.streams());
+        for (origin, record) in records.ok_or_else(cursor::invalid)? {
+            pipeline.push(source::offset_in(self.whole, origin).unwrap_or(0), &record)?;
+            if pipeline.is_full() {
+                break;
+            }
+        }
+        match pipeline.finish()? {
+            (_, 0) => Err(cursor::invalid()),
+            (items, _) => Ok(self.outcome(items, self.start.clone(), "records", search)),
+        }
+    }
+
+    fn pipeline<'p>(&'p self, window: Window) -> Result<Pipeline<'p>> {
+        Pipeline::new(self.query, window, self.whole.len(), self.masks)
+    }
+
+    fn finish(
+        &self,
+        pipeline: Pipeline<'_>,
+        layout: Option<Layout>,
+        noun: &str,
+        search: &Search,
+    ) -> Result<Outcome<'static>> {
+        if let Some(error) = pipeline.unknown_field(noun, self.for_flow) {
+            return Err(error);
+        }
+        let read = pipeline.read;
+        let (mut items, total) = pipeline.finish()?;
+        if layout.is_none() {
+            items.iter_mut().for_each(|item| item.byte = 0);
+        }
+        let noun = match self.query {
+            Query { group_by: Some(_), .. } => format!("groups, from {read} {noun}"),
+            Query { aggregate: Some(_), .. } => format!("result, from {read} {noun}"),
+            _ if total < read => format!("matches among {read} {noun}"),
+            _ => noun.to_owned(),
+        };
+        let start = Position {
+            total,
+            layout: layout.map_or(0, |layout| layout as usize),
+            ..self.start.clone()
+        };
+        Ok(self.outcome(items, start, &noun, search))
+    }
+
+    fn outcome(
+        &self,
+        items: Vec<super::page::Item>,
+        start: Position,
+        noun: &str,
+        search: &Search,
+    ) -> Outcome<'static> {
+        let aliases = search.as_ref().map(|(_, aliases)| aliases.clone()).unwrap_or_default();
+        let is_masked = || {
+            cut::placeholders(self.whole).any(|span| self.masks.is_masked(slice(self.whole, span)))
+        };
+        let remark = match aliases.first() {
+            _ if search.is_none() || self.resumed => String::new(),
+            Some(alias) => format!(" The value is masked as {alias}."),
+            None if is_masked() => {
+                " Masked values were not searched inside: only a whole value can find one."
+                    .to_owned()
+            }
+            None => String::new(),
+        };
+        let found =
+            Found { items, start: Position { aliases, ..start }, noun: noun.to_owned(), remark };
+        Outcome::Items {
+            found,
+            single: self.query.aggregate.is_some() && self.query.group_by.is_none(),
+        }
+    }
+}
+
+/// Whether the keys are the data's own. A table's would match in every row.
+fn has_own_keys(layout: usize) -> bool {
+    [Layout::List, Layout::Keyed, Layout::Stream].into_iter().any(|own| own as usize == layout)
+}
