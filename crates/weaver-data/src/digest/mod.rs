@@ -1,6 +1,25 @@
 //! Digests: what a model needs to know about a text that is too long to show.
 
-use crate::{cut, format, json, tokens};
+mod document;
+mod html;
+mod log;
+mod metrics;
+mod outline;
+mod profile;
+mod records;
+mod sheet;
+
+use std::borrow::Cow;
+
+use self::sheet::{Section, Sheet};
+use crate::cut::{self, slice};
+use crate::format::table::Table;
+use crate::format::{self, Format, Stream};
+use crate::query::source;
+
+/// Statistics on up to this many bytes are exact. Beyond, they are from a sample, and say so.
+const EXACT_BYTES: usize = 2 << 20;
+const SAMPLE_BYTES: usize = 1 << 18;
 
 /// What [`digest`] needs beside the text.
 #[derive(Clone, Copy, Debug)]
@@ -24,15 +43,139 @@ pub struct Digest {
 
 /// Summarises a text within a budget, saying what is left out and how to get it.
 pub fn digest(text: &str, options: &DigestOptions<'_>) -> Digest {
-    let is_json = matches!(format::detect(text, options.file_name), format::Format::Json(_));
-    let whole = format!(
-        "Partial result. More: expand {{\"handle\":{}}}\nThe start of {} lines:\n{}",
-        json::quote(options.handle),
-        cut::count_lines(text),
-        tokens::prefix(text, options.budget)
-    );
+    let sheet = sheet(text, options.file_name, 0);
+    let bytes = match text.len() {
+        len @ ..10_000 => format!("{len} bytes"),
+        len @ ..10_000_000 => format!("{} kB", len / 1000),
+        len => format!("{} MB", len / 1_000_000),
+    };
+    let size = match cut::count_lines(text) {
+        0 | 1 => bytes,
+        lines => format!("{lines} lines, {bytes}"),
+    };
     Digest {
-        text: tokens::prefix(&whole, options.budget).to_owned(),
-        media_type: if is_json { "application/json" } else { "text/plain" },
+        text: sheet.render(options.handle, &size, options.budget),
+        media_type: sheet.media_type,
     }
+}
+
+/// `depth` counts the JSON strings that the text is inside.
+fn sheet(text: &str, file_name: Option<&str>, depth: usize) -> Sheet {
+    match format::detect(text, file_name) {
+        Format::Json(document) => document::sheet(&document, depth),
+        Format::JsonLines(stream) => stream_sheet(text, &stream),
+        Format::Table(table) => table_sheet(&table),
+        Format::Metrics(text) => metrics::sheet(text),
+        Format::Text(why) => {
+            text_sheet(format::without_bom(text), &format::extension(file_name), why)
+        }
+    }
+}
+
+fn text_sheet(text: &str, extension: &str, why: Option<String>) -> Sheet {
+    match extension {
+        "md" | "markdown" => outline::markdown(text),
+        "html" | "htm" => html::sheet(text),
+        "diff" | "patch" => outline::diff(text),
+        "log" => log::sheet(text, None),
+        _ if format::language(extension).is_some() => {
+            outline::code(text, format::language(extension))
+        }
+        _ if outline::is_diff(text) => outline::diff(text),
+        _ if html::detect(text) => html::sheet(text),
+        _ if outline::is_code(text) => outline::code(text, None),
+        _ if outline::is_markdown(text) => outline::markdown(text),
+        // Much plain text starts as YAML does, so only a file's name makes its faults worth telling.
+        _ => log::sheet(
+            text,
+            why.as_deref().filter(|why| why.contains("JSON") || extension.ends_with("ml")),
+        ),
+    }
+}
+
+fn stream_sheet(text: &str, stream: &Stream<'_>) -> Sheet {
+    let stray = match stream.stray {
+        0 => String::new(),
+        stray => format!(", {stray} of them plain lines, read as `_text`"),
+    };
+    let headline = format!("JSON Lines, {} records{stray}", stream.count);
+    let all = || source::stream_records(stream).map(|(_, record)| record);
+    let media_type = "application/jsonl";
+    if text.len() <= EXACT_BYTES {
+        return records::sheet(media_type, headline, stream.count, all(), all());
+    }
+    let step = (text.len() / stream.count).saturating_mul(text.len() / SAMPLE_BYTES);
+    let spread = (0..text.len()).step_by(step.max(1)).filter_map(|at| {
+        let near = text.as_bytes().get(at..text.len().min(at + step))?;
+        let start = at + memchr::memmem::find(near, b"\n{")?;
+        Stream::resumed(slice(text, start..)).values().next()?.ok().map(Cow::from)
+    });
+    records::sheet(media_type, headline, stream.count, all(), all().take(1).chain(spread))
+}
+
+fn table_sheet(table: &Table<'_>) -> Sheet {
+    let stride = if table.body.len() <= EXACT_BYTES {
+        1
+    } else {
+        (table.body.len() / (SAMPLE_BYTES / 2)) | 1
+    };
+    let (mut count, mut next, mut sample) = (0, 0, Vec::new());
+    for row in table.rows() {
+        if count == next {
+            sample.push(row);
+            // An uneven step cannot fall in with a pattern in the data.
+            next += if stride == 1 { 1 } else { stride + sample.len() % 7 };
+        }
+        count += 1;
+    }
+    let (name, media_type) = match table.separator {
+        b'\t' => ("TSV", "text/tab-separated-values"),
+        b'|' => ("a table", "text/plain"),
+        _ => ("CSV", "text/csv"),
+    };
+    let headless = if table.header.is_empty() { ", no header" } else { "" };
+    let headline = format!("{name}, {count} rows of {} columns{headless}", table.names.len());
+    let record = |row| table.to_json(row).into();
+    let mut sheet = records::sheet(
+        media_type,
+        headline,
+        count,
+        table.rows().map(record),
+        sample.into_iter().map(record),
+    );
+    let title = cut::lines(table.title).filter(|(_, line)| line.contains(char::is_alphanumeric));
+    sheet.sections.insert(
+        0,
+        Section::excerpt(
+            "Above the header:",
+            1,
+            title.map(|(number, line)| numbered(number, line, 160)),
+        ),
+    );
+    sheet
+}
+
+fn numbered(number: usize, line: &str, len: usize) -> String {
+    format!("{number}: {}", cut::clip_middle(line.trim(), len))
+}
+
+/// The first lines, or of a text without line breaks, the first pieces.
+fn opening(text: &str, weight: usize) -> Section {
+    let start = cut::head(text, 1 << 14);
+    if cut::count_breaks(start) > 3 {
+        let lines = cut::lines(cut::head(text, 1 << 20))
+            .filter(|(_, line)| line.contains(char::is_alphanumeric));
+        return Section::excerpt(
+            "Start:",
+            weight,
+            lines.take(60).map(|(number, line)| numbered(number, line, 160)),
+        );
+    }
+    let mut rest = start;
+    let pieces = std::iter::from_fn(|| {
+        let piece = cut::head(rest, 160);
+        rest = slice(rest, piece.len()..);
+        (!piece.is_empty()).then(|| piece.to_owned())
+    });
+    Section::excerpt("Start, wrapped:", weight, pieces)
 }

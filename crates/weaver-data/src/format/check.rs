@@ -8,12 +8,17 @@ use crate::json::{self, MAX_DEPTH, skip_space};
 /// An object with at least this many members, nearly all objects, is a list of keyed records.
 const KEYED_RECORDS: usize = 12;
 
+const MARKS: usize = 4096;
+
 /// The list that holds most of a document.
 #[derive(Clone, Debug)]
 pub(crate) struct MainList {
     pub(crate) path: String,
     pub(crate) span: Range<usize>,
     pub(crate) count: usize,
+    /// Where some of its members start, spread evenly, so that sampling needs no second pass.
+    pub(crate) marks: Vec<usize>,
+    depth: usize,
 }
 
 struct Checker<'a> {
@@ -21,11 +26,13 @@ struct Checker<'a> {
     /// A list smaller than this is not the main one.
     least: usize,
     best: Option<MainList>,
+    /// For each depth, the starts of some members, and the byte from which the next is marked.
+    marks: Vec<(Vec<usize>, usize)>,
 }
 
 /// Where the value at `start` ends, or where it stops being JSON.
 pub(crate) fn value_end(text: &str, start: usize) -> Result<usize, usize> {
-    Checker { text, least: usize::MAX, best: None }.value(start, 0)
+    Checker { text, least: usize::MAX, best: None, marks: Vec::new() }.value(start, 0)
 }
 
 pub(crate) fn is_value(text: &str) -> bool {
@@ -34,9 +41,15 @@ pub(crate) fn is_value(text: &str) -> bool {
 
 /// As [`value_end`] for the start of the text, with the value's main list.
 pub(crate) fn document(text: &str) -> Result<(usize, Option<MainList>), usize> {
-    let mut checker = Checker { text, least: text.len() / 5, best: None };
+    let marks = vec![(Vec::new(), 0); MAX_DEPTH];
+    let mut checker = Checker { text, least: text.len() / 5, best: None, marks };
     let end = checker.value(0, 0)?;
-    Ok((end, checker.best.map(|list| MainList { path: format!("${}", list.path), ..list })))
+    let finish = |list: MainList| {
+        let marks = checker.marks.get(list.depth).into_iter().flat_map(|(marks, _)| marks);
+        let marks = marks.copied().filter(|at| list.span.contains(at)).collect();
+        MainList { path: format!("${}", list.path), marks, ..list }
+    };
+    Ok((end, checker.best.map(finish)))
 }
 
 impl Checker<'_> {
@@ -87,6 +100,10 @@ impl Checker<'_> {
             if count > 0 {
                 at = skip_space(bytes, expect(at, b',')?);
             }
+            if let Some((marks, next)) = self.marks.get_mut(depth).filter(|(_, next)| at >= *next) {
+                marks.push(at);
+                *next = at + bytes.len() / MARKS;
+            }
             let mut key = at..at;
             if keyed {
                 expect(at, b'"')?;
@@ -107,7 +124,13 @@ impl Checker<'_> {
             count > 0 || depth == 0
         };
         if is_list && at + 1 - start >= self.least {
-            self.consider(MainList { path: String::new(), span: start..at + 1, count });
+            self.consider(MainList {
+                path: String::new(),
+                span: start..at + 1,
+                count,
+                marks: Vec::new(),
+                depth,
+            });
         }
         Ok(at + 1)
     }

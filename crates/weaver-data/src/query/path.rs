@@ -63,8 +63,8 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Step>> {
                 .ok_or_else(|| bad("lacks a `]`"))?;
             steps
                 .push(bracket(inside)?.ok_or_else(|| bad(&format!("cannot select `[{inside}]`")))?);
-        } else if let Some((name, after)) = rest.strip_prefix('`').and_then(|r| r.split_once('`')) {
-            steps.push(Step::Key(name.to_owned()));
+        } else if let Some((name, after)) = backticked(rest) {
+            steps.push(Step::Key(name));
             rest = after;
         } else {
             let end = cut::placeholder_len(rest.as_bytes())
@@ -82,6 +82,17 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Step>> {
         }
     }
     Ok(steps)
+}
+
+/// A name in backticks, where two of them stand for one, and what follows it.
+fn backticked(text: &str) -> Option<(String, &str)> {
+    let (mut name, mut rest) =
+        text.strip_prefix('`')?.split_once('`').map(|(name, rest)| (name.to_owned(), rest))?;
+    while let Some((more, after)) = rest.strip_prefix('`').and_then(|rest| rest.split_once('`')) {
+        name.extend(["`", more]);
+        rest = after;
+    }
+    Some((name, rest))
 }
 
 fn bracket(inside: &str) -> Result<Option<Step>> {

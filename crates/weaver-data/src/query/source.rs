@@ -50,7 +50,7 @@ pub(crate) fn member_records(list: &str) -> (Option<Layout>, Records<'_>) {
     (Some(layout), Box::new(json::members(list).map(member_record)))
 }
 
-fn stream_records<'a>(stream: &Stream<'a>) -> Records<'a> {
+pub(crate) fn stream_records<'a>(stream: &Stream<'a>) -> Records<'a> {
     Box::new(stream.values().map(|value| match value {
         Ok(value) => (value, value.into()),
         Err(line) => (line, format!("{{\"_text\":{}}}", json::quote(line)).into()),
