@@ -30,6 +30,7 @@ mod node;
 mod resolve;
 mod server;
 mod settings;
+pub mod surrogates;
 mod template;
 mod units;
 mod written;

@@ -49,6 +49,7 @@ impl Node {
 
     /// Parses JSON that may have comments and trailing commas. An empty file is an empty table.
     pub fn from_json(text: &str) -> Result<Self> {
+        let text = &crate::surrogates::hide(text);
         let options = ParseOptions {
             // Both would give a damaged file a meaning that its client does not give it.
             allow_missing_commas: false,

@@ -1,0 +1,203 @@
+//! `weaver.toml`.
+
+use std::{fs, time::Duration};
+
+use weaver_config::{ConfigError, Label, Protocol, Settings, parse_duration, parse_size};
+use weaver_mask::Kind;
+
+use crate::{command, environment, load};
+
+fn own(text: &str) -> Result<Settings, ConfigError> {
+    load("/etc/w/weaver.toml", text)
+}
+
+#[test]
+fn an_empty_file_is_the_default() {
+    assert_eq!(Settings { files: Vec::new(), ..own("").unwrap() }, Settings::default());
+}
+
+#[test]
+fn keys_resolve() {
+    let settings = own(r#"
+        flows = "flows"
+        [servers."my files"]
+        command = "./bin/files"
+        args = ["${T}", "${NO:-${T}}", "${EMPTY:-d}", "$${T}", "$T", 8080]
+        cwd = "~/x"
+        protocol = 2026-07-28
+        timeout = 90
+        drop = ["a"]
+        budget = 100
+        labels = "private"
+        [servers."my files".tools."get_*"]
+        drop = ["b"]
+        budget = 50
+        pin = true
+        patterns = ['x\d+', {regex = 'y', kind = "email"}]
+        [servers.off]
+        url = "${UNSET}"
+        enabled = false
+        [policy]
+        deny = ["off.*", "flow.x", "*", "*.delete_*", "{off,my_files}.x", "my*"]
+        rate_limits = [{tools = "my_files.*", calls = 5, per = "1m"}]
+    "#)
+    .unwrap();
+    let files = command(&settings, "my_files");
+    assert_eq!(files.args, ["set", "set", "d", "${T}", "$T", "8080"]);
+    assert_eq!(
+        (files.program.as_str(), files.cwd.clone()),
+        ("/etc/w/bin/files", Some("/home/u/x".into()))
+    );
+    assert_eq!(
+        (settings.flows, settings.disabled),
+        (Some("/etc/w/flows".into()), vec!["off".into()])
+    );
+    let server = &settings.servers[0];
+    assert_eq!((server.protocol, server.timeout.as_secs()), (Some(Protocol::Stateless), 90));
+    let tool = server.tool("get_x");
+    assert_eq!(
+        (tool.rules.drop.concat(), tool.rules.budget, tool.labels),
+        ("ab".into(), Some(50), vec![Label::Private])
+    );
+    assert_eq!(
+        tool.rules.patterns.iter().map(|it| it.kind).collect::<Vec<_>>(),
+        [Kind::Secret, Kind::Email]
+    );
+    assert!(tool.pin && !server.tool("put_x").pin);
+    assert_eq!(settings.policy.rate_limits[0].per.as_secs(), 60);
+}
+
+#[test]
+fn errors_give_the_line_and_the_fix_and_no_value() {
+    for (lines, expected) in [
+        ("comand = 'hush'", "did you mean `command`"),
+        ("env = { K = 'hush${UNSET}' }", "UNSET is not set"),
+        ("env = { K = 'hush${' }", "`$${`"),
+        ("env = { K = hush }", "not valid TOML"),
+        ("env = { K = \"C:\\hush\" }", "single quotes"),
+        ("env = 'hush'", "not a table"),
+        ("url = 'https://hush'", "cannot be used with `command`"),
+        ("args = '--key hush'", "not a list"),
+        ("timeout = 'hush'", "90s"),
+        ("budget = 0", "whole number"),
+        ("read_only = true", "[\"*\"]"),
+        ("read_only = ['[']", "bracket"),
+        ("labels = ['privat']", "`private`"),
+        ("patterns = ['hush(']", "unclosed group"),
+        ("env_file = 'absent'", "/etc/w/absent"),
+        ("[servers.flow]", "saved flows"),
+        ("[servers.'files.']", "two servers"),
+        ("[servers.b]", "how to reach"),
+        ("[servers.b]\nurl = 'hush:80'", "HTTP URL"),
+        ("[servers.b]\nurl = 'http://h'\nheaders = { K = \"hush\\nb\" }", "one line"),
+        ("[servers.b]\nopenapi = 'a'\nauth = { api_key = 'hush' }", "`header` or `query`"),
+        ("[policy]\ndeny = ['file.*']", "did you mean `files`"),
+        ("[policy]\ndeny = ['{files,gone}.*']", "no configured server"),
+        ("[policy]\ndeny = ['delete_*']", "no configured server"),
+        ("[policy]\ndeny = ['files']", "`files.*`"),
+        ("[policy]\nshare = [{ from = 'files', to = 'gone' }]", "no configured server"),
+        ("[store]\nurl = 'postgres://u:hush@h'", "only SQLite"),
+    ] {
+        let message =
+            own(&format!("[servers.files]\ncommand = 'x'\n{lines}")).unwrap_err().to_string();
+        let start = format!("/etc/w/weaver.toml:{}: ", 2 + lines.lines().count());
+        assert!(
+            message.starts_with(&start) && message.contains(expected) && !message.contains("hush"),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn credentials_are_found_and_never_printed() {
+    let random = "k9".repeat(6) + "Qz7Lm4Xw8Rt2";
+    let settings = own(&format!(r#"
+        [servers.a]
+        command = "npx"
+        args = ["-y", "@scope/server-filesystem@2025.1.14", "/srv/docs", "--api-key", "hush1", "--token=hush2",
+                "--header", "Authorization: Bearer hush-3", "postgres://app:hush%404@db/main", "-e", "DB_PASS=hush5", "--no-auth", "stdio"]
+        [servers.a.env]
+        PGPASSWORD = "hush6"
+        DSN = "Server=db;Password=hush7"
+        EXTRA = '{{"Authorization": "Bearer hush-8"}}'
+        ODD = "{random}"
+        NODE_ENV = "production"
+        USE_AUTH = "true"
+        TOKEN_FILE = "token.json"
+        GOOGLE_APPLICATION_CREDENTIALS = "/home/u/key.json"
+        JIRA_PROJECT_KEY = "ENG"
+        MAX_TOKENS = "100000"
+        [servers.b]
+        url = "https://h/mcp?apiKey=hush9&profile=work"
+        headers = {{ Authorization = "Token hush10", X-Odd = "hush11-x7", Accept = "application/json", X-Env = "production" }}
+        oauth = {{ client_id = "id", client_secret = "hush12" }}
+        [servers.c]
+        openapi = "c.yaml"
+        auth = {{ username = "u", password = "hush13" }}
+    "#)).unwrap();
+    let mut expected = vec![
+        "hush1",
+        "hush2",
+        "Bearer hush-3",
+        "hush-3",
+        "hush%404",
+        "hush@4",
+        "YXBwOmh1c2hANA==",
+        "hush5",
+        "hush6",
+        "hush7",
+        "Bearer hush-8",
+        "hush-8",
+        &random,
+        "hush9",
+        "Token hush10",
+        "hush10",
+        "hush11-x7",
+        "hush12",
+        "hush13",
+        "dTpodXNoMTM=",
+    ];
+    expected.sort_unstable();
+    assert_eq!(settings.credentials.iter().collect::<Vec<_>>(), expected);
+    assert!(!format!("{settings:?}").contains("hush"));
+}
+
+#[test]
+fn files_are_read_as_windows_saves_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("weaver.toml");
+    let env = "\u{feff}# c\r\n\r\nexport A=p$x#y # c\r\nB = \"l1\r\nl2\\n\"\r\nC='a\\n'\r\nD=\r\nE=file\r\n";
+    fs::write(folder.path().join(".env"), env).unwrap();
+    let text = "\u{feff}[servers.a]\r\ncommand = 'é'\r\nenv_file = '.env'\r\nenv.E = 'own'\r\n";
+    for bytes in [text.into(), text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()] {
+        fs::write(&path, bytes).unwrap();
+        let settings = Settings::load(&path, &environment()).unwrap();
+        assert_eq!(
+            command(&settings, "a").env.values().collect::<Vec<_>>(),
+            ["p$x#y", "l1\nl2\n", "a\\n", "", "own"]
+        );
+        assert_eq!(settings.files.len(), 2);
+    }
+    fs::write(folder.path().join(".env"), "A=1\nhush\nB=2").unwrap();
+    assert!(Settings::load(&path, &environment()).unwrap_err().to_string().contains(".env:2: "));
+}
+
+#[test]
+fn units() {
+    for (text, seconds) in
+        [("90s", 90), ("1h30m", 5400), ("1.5 Hours", 5400), ("30d", 2_592_000), ("7", 7)]
+    {
+        assert_eq!(parse_duration(text), Ok(Duration::from_secs(seconds)));
+    }
+    for text in ["", "0s", "-1s", "1h30", "h", "1mo", "1e99", "99999999999999999999d"] {
+        assert!(parse_duration(text).is_err(), "{text}");
+    }
+    assert_eq!(parse_size("2GB"), Ok(2 << 30));
+}
+
+#[test]
+fn deep_nesting_is_an_error() {
+    let deep = "[".repeat(100_000);
+    assert!(own(&format!("a = {deep}")).is_err() && own(&format!("{{\"a\": {deep}")).is_err());
+    assert!(own(&format!("flows = '{}{}'", "${A:-".repeat(9999), "}".repeat(9999))).is_err());
+}
