@@ -1,0 +1,173 @@
+//! A loaded API.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt,
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::{Map, Value, value::RawValue};
+use weaver_contracts::Tool;
+
+use crate::{
+    LoadError,
+    base::Base,
+    document::{Document, entries, list, text},
+    operation::{Builder, Operation, unique},
+    request::{is_header_name, is_header_value},
+    schema::{Schemas, shorten},
+};
+
+const METHODS: [&str; 8] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"];
+const LONGEST_DESCRIPTION: usize = 4000;
+
+/// Where requests go, and what each carries.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Without it, requests go to the document's first server.
+    pub base_url: Option<String>,
+    /// Headers for every request. No argument can replace them.
+    pub headers: BTreeMap<String, String>,
+    /// The credential for every request.
+    pub auth: Option<Auth>,
+}
+
+/// A credential.
+#[derive(Clone)]
+#[expect(missing_docs, reason = "the fields' names say it all")]
+pub enum Auth {
+    /// `Authorization: Bearer`.
+    Bearer(String),
+    /// `Authorization: Basic`.
+    Basic { username: String, password: String },
+    /// An API key in a header.
+    Header { name: String, key: String },
+    /// An API key in the query.
+    Query { name: String, key: String },
+}
+
+impl Options {
+    pub(crate) fn sets_header(&self, name: &str) -> bool {
+        self.headers.keys().any(|set| set.eq_ignore_ascii_case(name))
+    }
+
+    pub(crate) fn sets_query(&self, wanted: &str) -> bool {
+        matches!(&self.auth, Some(Auth::Query { name, .. }) if name == wanted)
+    }
+
+    /// The same, with a credential that travels in a header put among the headers.
+    fn checked(mut self) -> Result<Self, LoadError> {
+        let header = match &self.auth {
+            Some(Auth::Bearer(token)) => Some(("Authorization", format!("Bearer {token}"))),
+            Some(Auth::Basic { username, password }) => {
+                let login = STANDARD.encode(format!("{username}:{password}"));
+                Some(("Authorization", format!("Basic {login}")))
+            }
+            Some(Auth::Header { name, key }) => Some((name.as_str(), key.clone())),
+            Some(Auth::Query { .. }) | None => None,
+        };
+        if let Some((name, value)) = header {
+            self.headers.retain(|set, _| !set.eq_ignore_ascii_case(name));
+            self.headers.insert(name.into(), value);
+        }
+        if !self.headers.iter().all(|(name, value)| is_header_name(name) && is_header_value(value))
+        {
+            return Err(LoadError(
+                "a header needs a name with no spaces and a one-line value".into(),
+            ));
+        }
+        Ok(self)
+    }
+}
+
+/// An API's operations, ready to be called. It does not keep the document.
+pub struct Api {
+    pub(crate) base: Base,
+    pub(crate) options: Options,
+    pub(crate) operations: BTreeMap<String, Operation>,
+    tools: Vec<Tool>,
+    warnings: Vec<String>,
+}
+
+impl Api {
+    /// Reads a JSON or YAML document. Its tools' ids start with `server`.
+    pub fn parse(server: &str, document: &str, options: Options) -> Result<Self, LoadError> {
+        let (document, options) = (&Document::parse(document)?, options.checked()?);
+        let base = options.base_url.clone().or_else(|| document.server()).unwrap_or_default();
+        let base = Base::parse(&base)?;
+        let (mut operations, mut tools, mut warnings) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let (mut schemas, mut names) = (Schemas::new(document), HashSet::new());
+        for (path, item) in entries(&document.0, "paths").filter(|(it, _)| !it.starts_with("x-")) {
+            let item = document.follow(item).unwrap_or_else(|reason| {
+                warnings.push(format!("{path} is left out: {reason}"));
+                &Value::Null
+            });
+            for method in METHODS {
+                let Some(declared) = item.get(method.to_ascii_lowercase()) else { continue };
+                let (path, parameters) = (path.clone(), Vec::new());
+                let summary = format!("{method} {path}");
+                let builder = Builder {
+                    document,
+                    options: &options,
+                    schemas: &mut schemas,
+                    operation: Operation {
+                        method,
+                        path,
+                        parameters,
+                        body: None,
+                        gives_json: false,
+                    },
+                    properties: Map::new(),
+                };
+                match builder.build(item, declared) {
+                    Ok((operation, schema)) => {
+                        let id = text(declared, "operationId")
+                            .filter(|id| id.is_ascii() && !id.is_empty());
+                        let name = unique(id.unwrap_or(&summary.to_lowercase()), &mut names);
+                        tools.push(tool(server, &name, declared, &operation, schema));
+                        operations.insert(name, operation);
+                    }
+                    Err(reason) => warnings.push(format!("{summary} is left out: {reason}")),
+                }
+            }
+        }
+        if tools.is_empty() {
+            let reason = warnings.first().map_or("it has none under `paths`", String::as_str);
+            return Err(LoadError(format!("the OpenAPI document gives no operation: {reason}")));
+        }
+        Ok(Self { base, options, operations, tools, warnings })
+    }
+
+    /// One tool for each operation, in the order of the document's paths.
+    pub fn tools(&self) -> impl ExactSizeIterator<Item = &Tool> {
+        self.tools.iter()
+    }
+
+    /// The operations that had to be left out, and why.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+fn tool(server: &str, name: &str, declared: &Value, operation: &Operation, schema: String) -> Tool {
+    let route = format!("{} {}", operation.method, operation.path);
+    let parts = [text(declared, "summary"), text(declared, "description"), Some(&route)];
+    let mut parts: Vec<_> =
+        parts.iter().flatten().map(|it| shorten(it, LONGEST_DESCRIPTION)).collect();
+    parts.retain(|part| !part.is_empty());
+    parts.dedup();
+    let read_only = matches!(operation.method, "GET" | "HEAD");
+    Tool {
+        input_schema: RawValue::from_string(schema).ok().map(Into::into),
+        read_only,
+        idempotent: read_only || matches!(operation.method, "PUT" | "DELETE"),
+        tags: list(declared, "tags").iter().filter_map(Value::as_str).map(Into::into).collect(),
+        ..Tool::new(server, name, &parts.join("\n\n"))
+    }
+}
+
+impl fmt::Debug for Api {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Api").field("operations", &self.operations.keys()).finish_non_exhaustive()
+    }
+}

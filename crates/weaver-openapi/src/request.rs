@@ -1,0 +1,202 @@
+//! From a tool's arguments to an HTTP request, and on through its redirects.
+
+use std::fmt;
+
+use serde_json::{Map, Value};
+use url::Url;
+
+use crate::{
+    Api, Auth,
+    base::has_dot_segment,
+    operation::{Operation, Place},
+    style::{escape, join},
+};
+
+/// A request that is ready to send. `Debug` shows none of its values.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Request {
+    /// The method, in upper case.
+    pub method: &'static str,
+    /// A URL within the base URL. It may hold an API key.
+    pub url: String,
+    /// Valid headers, with `Content-Type` if there is a body.
+    pub headers: Vec<(String, String)>,
+    /// The body.
+    pub body: Option<Vec<u8>>,
+}
+
+/// Why there is no request. It names arguments and never quotes their values.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct RequestError(String);
+
+impl RequestError {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+pub(crate) fn is_header_name(name: &str) -> bool {
+    !name.is_empty()
+        && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&it))
+}
+
+pub(crate) fn is_header_value(value: &str) -> bool {
+    !value.contains(|c: char| c.is_control() && c != '\t')
+}
+
+/// The parts of a request, as the arguments fill them in.
+#[derive(Default)]
+struct Parts {
+    path: String,
+    query: Vec<(String, String)>,
+    headers: Vec<(String, String)>,
+    cookies: Vec<(String, String)>,
+    body: Option<Value>,
+}
+
+impl Parts {
+    fn of(
+        operation: &Operation,
+        path: &str,
+        arguments: &Map<String, Value>,
+    ) -> Result<Self, String> {
+        let is_known = |key: &&String| operation.parameters.iter().any(|it| it.argument == **key);
+        if let Some(key) = arguments.keys().find(|key| !is_known(key)) {
+            return Err(format!("`{key}` is not an argument of this tool; remove it"));
+        }
+        let (mut parts, mut fields) = (Self { path: path.into(), ..Self::default() }, Map::new());
+        for parameter in &operation.parameters {
+            let (argument, name, style) = (&parameter.argument, &parameter.name, parameter.style);
+            // A null means something in a body, and has no spelling anywhere else.
+            let is_given = |it: &&Value| !it.is_null() || parameter.place == Place::Field;
+            let Some(value) = arguments.get(argument).filter(is_given) else {
+                if parameter.is_required {
+                    return Err(format!("`{argument}` is required; add it"));
+                }
+                continue;
+            };
+            match parameter.place {
+                Place::Path => {
+                    let segment = style.single(name, value, escape);
+                    if segment.is_empty() || has_dot_segment(&segment) {
+                        return Err(format!(
+                            "`{argument}` is part of a path, so it cannot be empty or step through `.` or `..`"
+                        ));
+                    }
+                    parts.path = parts.path.replace(&format!("{{{name}}}"), &segment);
+                }
+                Place::Query => parts.query.extend(style.pairs(name, value)),
+                Place::Cookie => parts.cookies.extend(style.pairs(name, value)),
+                Place::Header => {
+                    let value = style.single(name, value, str::to_owned);
+                    if !is_header_value(&value) {
+                        return Err(format!("`{argument}` is a header, so it must be one line"));
+                    }
+                    parts.headers.push((name.clone(), value));
+                }
+                Place::Field => drop(fields.insert(name.clone(), value.clone())),
+                Place::Body => parts.body = Some(value.clone()),
+            }
+        }
+        let needs_body = operation.body.as_ref().is_some_and(|body| body.is_required);
+        if parts.body.is_none() && (needs_body || !fields.is_empty()) {
+            parts.body = Some(fields.into());
+        }
+        Ok(parts)
+    }
+}
+
+impl Api {
+    /// The request that calls the tool `name`. Check `arguments` against its schema first.
+    pub fn request(&self, name: &str, arguments: &Value) -> Result<Request, RequestError> {
+        let unknown = || RequestError(format!("this API has no operation `{name}`"));
+        let operation = self.operations.get(name).ok_or_else(unknown)?;
+        let arguments = match arguments {
+            Value::Object(arguments) => arguments,
+            Value::Null => &Map::new(),
+            _ => return Err(RequestError::new("the arguments must be an object")),
+        };
+        // Documents tell operations on one path apart with a fixed query or a fragment.
+        let template = operation.path.split('#').next().unwrap_or_default();
+        let mut parts = Parts::of(operation, template, arguments).map_err(RequestError)?;
+        let (path, fixed_query) = parts.path.split_once('?').unwrap_or((&parts.path, ""));
+
+        // An object that is spread into the query or the cookies could repeat a configured name.
+        if let Some(Auth::Query { name, key }) = &self.options.auth {
+            parts.query.retain(|(given, _)| *given != escape(name));
+            parts.query.push((escape(name), escape(key)));
+        }
+        let mut url = self.base.0.clone();
+        url.set_path(&format!("{}/{}", self.base.path(), path.trim_start_matches('/')));
+        let query =
+            [self.base.0.query().unwrap_or_default(), fixed_query, &join(&parts.query, "&")];
+        let query = query.iter().copied().filter(|it| !it.is_empty()).collect::<Vec<_>>().join("&");
+        url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+        url.set_fragment(None);
+        if has_dot_segment(path) || !self.base.contains(&url) {
+            return Err(RequestError::new("the request's path would leave the base URL"));
+        }
+
+        let mut headers = parts.headers;
+        let mut cookies = Vec::new();
+        for (name, value) in &self.options.headers {
+            if name.eq_ignore_ascii_case("cookie") {
+                let set = value.split(';').filter_map(|cookie| cookie.trim().split_once('='));
+                cookies.extend(set.map(|(name, value)| (name.to_owned(), value.to_owned())));
+            } else {
+                headers.push((name.clone(), value.clone()));
+            }
+        }
+        parts.cookies.retain(|(given, _)| cookies.iter().all(|(set, _)| set != given));
+        cookies.append(&mut parts.cookies);
+        if !cookies.is_empty() {
+            headers.push(("Cookie".into(), join(&cookies, "; ")));
+        }
+        if operation.gives_json && !self.options.sets_header("accept") {
+            headers.push(("Accept".into(), "application/json, */*;q=0.5".into()));
+        }
+        let mut body = None;
+        if let (Some(declared), Some(value)) = (&operation.body, &parts.body) {
+            let (content_type, bytes) = declared.encode(value)?;
+            headers.retain(|(name, _)| !name.eq_ignore_ascii_case("content-type"));
+            headers.push(("Content-Type".into(), content_type));
+            body = Some(bytes);
+        }
+        Ok(Request { method: operation.method, url: url.into(), headers, body })
+    }
+
+    /// The request that follows a redirect of `sent`, if `location` is within the base URL.
+    /// The caller limits how many it follows.
+    pub fn redirect(
+        &self,
+        sent: &Request,
+        status: u16,
+        location: &str,
+    ) -> Result<Request, RequestError> {
+        let target = Url::parse(&sent.url).and_then(|from| from.join(location)).ok();
+        let mut url = target.filter(|url| self.base.contains(url)).ok_or_else(|| {
+            RequestError::new("the API redirected outside its base URL, which is never followed")
+        })?;
+        url.set_fragment(None);
+        if let Some(Auth::Query { name, key }) = &self.options.auth
+            && url.query_pairs().all(|(given, _)| given != *name)
+        {
+            url.query_pairs_mut().append_pair(name, key);
+        }
+        let mut next = Request { url: url.into(), ..sent.clone() };
+        if status == 303 && sent.method != "HEAD"
+            || matches!(status, 301 | 302) && sent.method == "POST"
+        {
+            (next.method, next.body) = ("GET", None);
+            next.headers.retain(|(name, _)| !name.eq_ignore_ascii_case("content-type"));
+        }
+        Ok(next)
+    }
+}
+
+impl fmt::Debug for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request").field("method", &self.method).finish_non_exhaustive()
+    }
+}
