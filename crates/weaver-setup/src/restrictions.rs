@@ -1,0 +1,152 @@
+//! What clients forbid outside a server's own entry.
+
+use std::path::{Path, PathBuf};
+
+use weaver_config::{
+    Globs, Node,
+    client::{Client, Entry, project_key},
+};
+
+use crate::{
+    Machine, Scope,
+    machine::{Site, read_or_empty},
+};
+
+/// The settings that bear on one site's servers.
+pub(crate) struct Restrictions {
+    client: Client,
+    /// Settings that hold wherever the site does, and so can be carried over.
+    own: Vec<Node>,
+    /// Settings of single projects, which a configuration for all of them cannot express.
+    narrower: Vec<Node>,
+    /// Settings in which the user, and not the repository, approves a project's servers.
+    approvals: Option<Vec<Node>>,
+}
+
+impl Restrictions {
+    pub(crate) fn of(machine: &Machine, site: &Site) -> Self {
+        let (mut own, mut narrower, mut approvals) = (Vec::new(), Vec::new(), None);
+        let files = |folder: &Path, names: &[&str]| -> Vec<Node> {
+            names.iter().map(|name| read_or_empty(&folder.join(name))).collect()
+        };
+        match site.client {
+            Client::ClaudeCode => {
+                let state = read_or_empty(&machine.claude_file());
+                let of_project = |project: &Path| {
+                    let section =
+                        project_key(&state, project).and_then(|it| state.find(&["projects", it]));
+                    let mut nodes = files(project, &[".claude/settings.local.json"]);
+                    nodes.extend(section.cloned());
+                    nodes
+                };
+                own = files(&machine.claude_folder(), &["settings.json"]);
+                if let Some(project) = &site.project {
+                    own.extend(of_project(project));
+                    approvals = (site.scope == Scope::Project).then(|| own.clone());
+                    own.extend(files(project, &[".claude/settings.json"]));
+                } else {
+                    let known = state.get("projects").into_iter().flat_map(Node::entries);
+                    for project in
+                        known.map(|(it, _)| PathBuf::from(it)).chain(machine.project.clone())
+                    {
+                        narrower.extend(of_project(&project));
+                        if project != machine.home {
+                            narrower.extend(files(&project, &[".claude/settings.json"]));
+                        }
+                    }
+                }
+            }
+            Client::Gemini => {
+                let folder = machine.home.join(".gemini");
+                own = files(&folder, &["settings.json", "mcp-server-enablement.json"]);
+                let project = machine.project.as_ref().filter(|project| **project != machine.home);
+                let of_project = project.map(|it| read_or_empty(&it.join(".gemini/settings.json")));
+                if site.scope == Scope::User { &mut narrower } else { &mut own }.extend(of_project);
+            }
+            Client::Codex => {
+                let state = read_or_empty(&machine.codex_file());
+                let is_trusted = |project: &Path| {
+                    let level = project_key(&state, project)
+                        .and_then(|it| state.find(&["projects", it, "trust_level"]));
+                    level.and_then(Node::as_str) == Some("trusted")
+                };
+                approvals =
+                    site.project.as_deref().filter(|it| !is_trusted(it)).map(|_| Vec::new());
+            }
+            Client::ClaudeDesktop | Client::Cursor | Client::VsCode => {}
+        }
+        Self { client: site.client, own, narrower, approvals }
+    }
+
+    /// Carries what it can into `entry`, or says why the server must stay with its client.
+    pub(crate) fn apply(&self, name: &str, entry: &mut Entry, root: &Node) -> Result<(), String> {
+        if let Some(approvals) = &self.approvals {
+            let approves = |settings: &Node| {
+                lists(settings, &["enabledMcpjsonServers"], name)
+                    || settings.get("enableAllProjectMcpServers").and_then(Node::as_bool)
+                        == Some(true)
+            };
+            let rejects = |settings| lists(settings, &["disabledMcpjsonServers"], name);
+            if !approvals.iter().any(approves) || self.own.iter().any(rejects) {
+                return Err("you have not approved it for this project".into());
+            }
+        }
+        // Weaver's entry can join a list of allowed servers only in the file that is edited.
+        let is_elsewhere = |list: &Node| root.find(&["mcp", "allowed"]) != Some(list);
+        let mut all = self.own.iter().chain(&self.narrower);
+        if all.any(|settings| settings.find(&["mcp", "allowed"]).is_some_and(is_elsewhere)) {
+            return Err("another settings file lists the allowed servers".into());
+        }
+        for settings in &self.narrower {
+            let mut probe = entry.clone();
+            self.carry(settings, name, &mut probe);
+            if probe.keys != entry.keys || probe.ask != entry.ask {
+                return Err("one of your projects turns it off or limits its tools".into());
+            }
+        }
+        self.own.iter().for_each(|settings| self.carry(settings, name, entry));
+        Ok(())
+    }
+
+    fn carry(&self, settings: &Node, name: &str, entry: &mut Entry) {
+        let switch = settings.find(&[&name.to_lowercase(), "enabled"]).and_then(Node::as_bool);
+        if lists(settings, &["disabledMcpServers"], name)
+            || lists(settings, &["mcp", "excluded"], name)
+            || lists(settings, &["excludeMCPServers"], name)
+            || self.client == Client::Gemini && switch == Some(false)
+        {
+            entry.disable();
+        }
+        let rules = |keys: &[&str]| settings.find(keys).into_iter().flat_map(Node::strings);
+        for tool in rules(&["permissions", "deny"]).filter_map(|rule| claude_tool(rule, name)) {
+            entry.exclude(&tool);
+        }
+        entry.ask.extend(rules(&["permissions", "ask"]).filter_map(|rule| claude_tool(rule, name)));
+        for rule in rules(&["tools", "exclude"]).chain(rules(&["excludeTools"])) {
+            let prefixes = [format!("mcp_{name}_"), format!("{name}__")];
+            let tool = prefixes.iter().find_map(|prefix| rule.strip_prefix(prefix));
+            // A bare name holds for any server's tool; one with brackets is a shell command.
+            if !rule.contains('(') {
+                entry.exclude(&glob(tool.unwrap_or(rule)));
+            }
+        }
+    }
+}
+
+fn lists(settings: &Node, keys: &[&str], name: &str) -> bool {
+    settings.find(keys).is_some_and(|list| list.strings().any(|listed| listed == name))
+}
+
+fn glob(rule: &str) -> String {
+    Globs::escape(rule).replace("[*]", "*")
+}
+
+/// The tools of `server` that a Claude Code rule such as `mcp__files__write_file` names.
+fn claude_tool(rule: &str, server: &str) -> Option<String> {
+    let rule = rule.split('(').next()?.strip_prefix("mcp__")?;
+    let spelt = server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let own = rule.strip_prefix(&format!("{spelt}__")).map(|tool| (spelt.as_str(), tool));
+    let (servers, tool) = own.or_else(|| rule.split_once("__")).unwrap_or((rule, "*"));
+    let servers = Globs::new([glob(servers)]).ok()?;
+    (servers.matches(&spelt) || servers.matches(server)).then(|| glob(tool))
+}
