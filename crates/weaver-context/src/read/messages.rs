@@ -17,6 +17,9 @@ const ROLES: [(&str, Kind); 6] = [
     ("function", Kind::Frame),
 ];
 
+/// Weaver's own fields, which a message may carry too.
+const LABELS: [&str; 2] = ["pinned", "sensitivity"];
+
 /// The events of one message. Their ids are `m3`, `m3.2` and so on for the third message.
 struct Message<'a, 'r> {
     reader: &'a mut Reader<'r>,
@@ -29,9 +32,8 @@ impl Reader<'_> {
         // A whole response, or a log line, that wraps the message.
         let wrapped = record.0.pointer("/choices/0/message").or(record.get("message"));
         if let Some(Value::Object(inner)) = wrapped.filter(|_| record.get("role").is_none()) {
-            let labels = ["pinned", "sensitivity"]
-                .into_iter()
-                .filter_map(|key| Some((key.into(), record.get(key)?.clone())));
+            let labels =
+                LABELS.into_iter().filter_map(|key| Some((key.into(), record.get(key)?.clone())));
             return self.message(&Record::new(inner.clone().into_iter().chain(labels).collect())?);
         }
         let mut message = Message { reader: self, record, events: 0 };
@@ -58,6 +60,10 @@ impl Message<'_, '_> {
             (Some(_), _) => return Err("`tool_calls` must be a list".into()),
             (None, call) => call.map(std::slice::from_ref).unwrap_or_default(),
         };
+        let blocks = record.get("content").and_then(Value::as_array).into_iter().flatten();
+        if blocks.chain(calls).any(|part| LABELS.iter().any(|key| part.get(key).is_some())) {
+            return Err("`pinned` and `sensitivity` belong on the message; move them there".into());
+        }
         match ["content", "text", "refusal"].iter().find_map(|key| record.get(key)) {
             Some(Value::Array(blocks)) => self.blocks(role, blocks)?,
             Some(block @ Value::Object(_)) => self.blocks(role, std::slice::from_ref(block))?,
@@ -91,6 +97,7 @@ impl Message<'_, '_> {
         match block.get("type").and_then(Value::as_str).unwrap_or_default() {
             // Reasoning is signed for the exact prompt that it followed.
             "thinking" | "redacted_thinking" | "reasoning" => Ok(()),
+            "text" => Err("a text block has no `text`; add it".into()),
             "function_call" | "custom_tool_call" => self.call(block),
             kind if kind.ends_with("tool_use") => self.call(block),
             kind if kind.ends_with("tool_result") || kind.ends_with("_call_output") => {

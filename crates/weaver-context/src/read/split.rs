@@ -49,6 +49,10 @@ pub(super) fn records(text: &str) -> Result<Vec<(usize, Cow<'_, str>)>, Error> {
         }
         rest = skip_filler(rest.get(value.len()..).unwrap_or_default());
     }
+    if records.is_empty() {
+        let cause = "the file has no events or messages; check that it was saved in full".into();
+        return Err(Error::Read { line: 1, cause });
+    }
     Ok(records)
 }
 
@@ -63,7 +67,15 @@ fn first_value<'a>(text: &'a str, lines: &Lines<'_>) -> Result<&'a str, Error> {
     value.map(RawValue::get).map_err(|error| {
         let start = lines.of(text);
         let fault = start + error.line().saturating_sub(1);
-        let cause = super::record::without_position(&error);
+        let seen = text.lines().take(error.line()).enumerate().flat_map(|(index, line)| {
+            line.bytes().take(if index + 1 == error.line() { error.column() } else { usize::MAX })
+        });
+        let last_two =
+            seen.filter(|byte| !byte.is_ascii_whitespace()).fold([0; 2], |[_, a], b| [a, b]);
+        let cause = match last_two {
+            [b',', b']' | b'}'] => "a comma before a closing bracket".into(),
+            _ => super::record::without_position(&error),
+        };
         // An unfinished line of JSON Lines is noticed only on the next, but is the one to fix.
         let is_one_line_record = text.lines().next().is_some_and(|line| line.contains(':'));
         let line = if is_one_line_record && fault <= start + 1 { start } else { fault };
@@ -71,13 +83,13 @@ fn first_value<'a>(text: &'a str, lines: &Lines<'_>) -> Result<&'a str, Error> {
     })
 }
 
-/// Skips what people and programs leave between records: blank lines, commas, comments, and the
-/// byte-order marks of files that were joined.
+/// Skips what people and programs leave between records: blank lines, commas, comments, Markdown
+/// fences, and the byte-order marks of files that were joined.
 fn skip_filler(mut text: &str) -> &str {
     loop {
         text = text
             .trim_start_matches(|c: char| c.is_whitespace() || "\u{feff}\u{1a}\u{1e},".contains(c));
-        if !text.starts_with('#') && !text.starts_with("//") {
+        if !["#", "//", "```"].iter().any(|comment| text.starts_with(comment)) {
             return text;
         }
         text = text.trim_start_matches(|c| c != '\n' && c != '\r');

@@ -63,7 +63,7 @@ fn every_format_and_layout_gives_the_same_prompt() {
         let files = [
             lines.join("\n"),
             format!("\u{feff}# saved today\r\n{}\r\n\r\n", lines.join(",\r\n\r\n")),
-            format!("{records:#}"),
+            format!("```json\n{records:#}\n```"),
             format!("{:#}", json!({"model": "m", "messages": records, "system": null})),
         ];
         for file in files {
@@ -142,6 +142,9 @@ fn an_error_names_the_line_and_the_cause() {
         (r#"{"kind": "frame", "frame": "swordfish"}"#, "not an object"),
         (r#"{"role": "user", "content": [{"type": "hologram"}]}"#, "hologram"),
         (r#"{"text": "Hi"}"#, "`kind` or a `role`"),
+        (r#"{"kind": "user", "text": "Hi", }"#, "a comma before"),
+        (r#"{"role": "user", "content": [{"type": "text"}]}"#, "no `text`"),
+        (r#"{"role": "user", "content": [{"sensitivity": "restricted"}]}"#, "on the message"),
         ("7", "expected a JSON object"),
         (&deep, "recursion limit"),
     ];
@@ -163,5 +166,6 @@ fn an_error_names_the_line_and_the_cause() {
         3
     );
     assert_eq!(line("[\n{\"role\": \"user\"},\n{role}]"), 3);
+    assert_eq!(line(""), 1);
     assert_eq!(line("{\"messages\": []}\n{\"messages\": []}"), 2);
 }
