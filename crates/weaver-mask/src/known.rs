@@ -43,32 +43,36 @@ pub fn is_common_word(value: &str) -> bool {
 pub struct Known {
     distinctive: Index<SHORTEST_DISTINCTIVE>,
     words: Index<SHORTEST_WORD>,
-    /// Spellings that no decoded layer would give back.
-    encoded: Index<SHORTEST_DISTINCTIVE>,
+    count: usize,
 }
 
 impl Known {
     /// Adds a value. A [common word](is_common_word) matches only as a whole word, and a value
     /// under three bytes is ignored.
     pub fn insert(&mut self, value: &str, kind: Kind) {
+        let plain = Entry { kind, is_base64: false };
         if is_common_word(value) {
-            self.words.insert(value.as_bytes(), kind);
-        } else {
-            self.distinctive.insert(value.as_bytes(), kind);
-            if self.distinctive.values.len() <= MOST_WITH_BASE64 {
-                base64_forms(value.as_bytes())
-                    .for_each(|form| self.encoded.insert(form.as_bytes(), kind));
-            }
-            if value.contains(' ') {
-                let in_form = value.replace(' ', "+");
-                self.encoded.insert(in_form.as_bytes(), kind);
+            self.count += usize::from(self.words.insert(value.as_bytes(), plain));
+            return;
+        }
+        if !self.distinctive.insert(value.as_bytes(), plain) {
+            return;
+        }
+        self.count += 1;
+        // These are the spellings that the scanner's decoding would not give back.
+        if value.contains(' ') {
+            self.distinctive.insert(value.replace(' ', "+").as_bytes(), plain);
+        }
+        if self.count <= MOST_WITH_BASE64 {
+            for form in base64_forms(value.as_bytes()) {
+                self.distinctive.insert(form.as_bytes(), Entry { kind, is_base64: true });
             }
         }
     }
 
     /// How many values the set holds.
     pub fn len(&self) -> usize {
-        self.distinctive.values.len() + self.words.values.len()
+        self.count
     }
 
     /// Whether the set holds nothing.
@@ -77,6 +81,7 @@ impl Known {
     }
 
     /// Reports each occurrence in `text`, and returns how many bytes it compared in vain.
+    #[inline]
     pub(crate) fn find(
         &self,
         text: &[u8],
@@ -85,16 +90,6 @@ impl Known {
     ) -> usize {
         let is_edge = |at: usize| !is_identifier(text.before(at)) || !is_identifier(text.at(at));
         self.distinctive.find(text, budget, |_| true, &mut report)
-            + self.encoded.find(text, budget, |_| true, &mut |found: Range<usize>, kind| {
-                // The characters on either side hold a few more bits of the value.
-                let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/".contains(&byte);
-                let end = text.run_within(found.end, 1, is_base64);
-                report(
-                    text.run_back(found.start, 1, is_base64)
-                        ..text.run_within(end, 2, |byte| byte == b'='),
-                    kind,
-                );
-            })
             + self.words.find(text, budget, is_edge, &mut report)
     }
 }
@@ -105,27 +100,34 @@ impl fmt::Debug for Known {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Entry {
+    kind: Kind,
+    is_base64: bool,
+}
+
 /// Sorted values behind a bit filter on their first `WINDOW` bytes. Unlike an automaton, it takes
 /// one more value without being rebuilt.
 #[derive(Clone, Default)]
 struct Index<const WINDOW: usize> {
-    values: BTreeMap<Arc<[u8]>, Kind>,
+    values: BTreeMap<Arc<[u8]>, Entry>,
     filter: Vec<u64>,
     shortest: usize,
 }
 
 impl<const WINDOW: usize> Index<WINDOW> {
-    fn insert(&mut self, value: &[u8], kind: Kind) {
+    /// Says whether the value is new.
+    fn insert(&mut self, value: &[u8], entry: Entry) -> bool {
         if value.len() < WINDOW {
-            return;
+            return false;
         }
         if let Some(held) = self.values.get_mut(value) {
-            *held = kind.min(*held);
-            return;
+            held.kind = entry.kind.min(held.kind);
+            return false;
         }
         self.shortest =
             if self.values.is_empty() { value.len() } else { self.shortest.min(value.len()) };
-        self.values.insert(value.into(), kind);
+        self.values.insert(value.into(), entry);
         let words =
             (self.values.len() * FILTER_BITS_PER_VALUE / 64).next_power_of_two().clamp(64, 1 << 17);
         if words > self.filter.len() {
@@ -134,25 +136,29 @@ impl<const WINDOW: usize> Index<WINDOW> {
         } else {
             Self::admit(&mut self.filter, value);
         }
+        true
     }
 
     fn admit(filter: &mut [u64], value: &[u8]) {
-        let (word, bits) = Self::slot(value.part(0..WINDOW), filter.len());
+        let (word, bits) = Self::slot(Self::pack(value.part(0..WINDOW)), filter.len());
         if let Some(word) = filter.get_mut(word) {
             *word |= bits;
         }
     }
 
-    /// The filter's word and two bits for a window. A collision costs one look-up in the sorted
-    /// values, so this hash need not be strong.
+    fn pack(bytes: &[u8]) -> u64 {
+        bytes.iter().fold(0, |window, &byte| window << 8 | u64::from(byte))
+    }
+
+    /// The filter's word and two bits for the last `WINDOW` bytes packed in `window`. A collision
+    /// costs one look-up in the sorted values, so this hash need not be strong.
     #[inline]
-    fn slot(window: &[u8], words: usize) -> (usize, u64) {
-        let mut padded = [0; 8];
-        padded.iter_mut().zip(window).for_each(|(to, from)| *to = *from);
-        let hash = u64::from_le_bytes(padded).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    fn slot(window: u64, words: usize) -> (usize, u64) {
+        let hash = (window & ((1 << (8 * WINDOW)) - 1)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         ((hash >> 35) as usize & (words - 1), 1 << (hash >> 58) | 1 << (hash >> 52 & 63))
     }
 
+    #[inline]
     fn find(
         &self,
         text: &[u8],
@@ -164,36 +170,59 @@ impl<const WINDOW: usize> Index<WINDOW> {
             return 0;
         }
         let (mut wasted, mut covered) = (0, 0);
-        for (start, window) in
-            text.part(0..text.len() - self.shortest + WINDOW).windows(WINDOW).enumerate()
-        {
+        let mut window = Self::pack(text.part(0..WINDOW - 1));
+        let last_bytes = text.part(WINDOW - 1..text.len() - self.shortest + WINDOW);
+        for (start, &byte) in last_bytes.iter().enumerate() {
+            window = window << 8 | u64::from(byte);
             let (word, bits) = Self::slot(window, self.filter.len());
-            if self.filter.get(word).is_none_or(|word| word & bits != bits) {
-                continue;
-            }
             // A value may overlap the end of another, but is not sought all along a long match.
-            if start + 64 < covered || !is_edge(start) {
+            if self.filter.get(word).is_none_or(|word| word & bits != bits)
+                || start + 64 < covered
+                || !is_edge(start)
+            {
                 continue;
             }
-            let mut probe = text.tail(start);
-            while probe.len() >= self.shortest {
-                let below = (Bound::Unbounded, Bound::Included(probe));
-                let Some((value, kind)) = self.values.range::<[u8], _>(below).next_back() else {
-                    break;
-                };
-                let shared = value.iter().zip(probe).take_while(|(a, b)| a == b).count();
-                if shared == value.len() && is_edge(start + shared) {
-                    covered = covered.max(start + shared);
-                    report(start..start + shared, *kind);
-                    break;
-                }
-                wasted += shared;
-                if wasted > budget {
-                    return wasted;
-                }
-                probe = probe.part(0..shared.min(value.len() - 1));
+            if let Some((found, kind)) = self.longest_at(text, start, &is_edge, &mut wasted) {
+                covered = covered.max(found.end);
+                report(found, kind);
+            }
+            if wasted > budget {
+                break;
             }
         }
         wasted
     }
+
+    #[cold]
+    fn longest_at(
+        &self,
+        text: &[u8],
+        start: usize,
+        is_edge: &dyn Fn(usize) -> bool,
+        wasted: &mut usize,
+    ) -> Option<(Range<usize>, Kind)> {
+        let mut probe = text.tail(start);
+        while probe.len() >= self.shortest {
+            let below = (Bound::Unbounded, Bound::Included(probe));
+            let (value, entry) = self.values.range::<[u8], _>(below).next_back()?;
+            let shared = value.iter().zip(probe).take_while(|(a, b)| a == b).count();
+            if shared == value.len() && is_edge(start + shared) {
+                let found = start..start + shared;
+                return Some((
+                    if entry.is_base64 { with_edges(text, found) } else { found },
+                    entry.kind,
+                ));
+            }
+            *wasted += shared;
+            probe = probe.part(0..shared.min(value.len() - 1));
+        }
+        None
+    }
+}
+
+/// The characters on either side of a stretch of base64 hold a few more bits of the value.
+fn with_edges(text: &[u8], found: Range<usize>) -> Range<usize> {
+    let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(&byte);
+    let end = text.run_within(found.end, 1, is_base64);
+    text.run_back(found.start, 1, is_base64)..text.run_within(end, 2, |byte| byte == b'=')
 }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::bytes::{Bytes, is_alphanumeric, is_blank, is_identifier};
+use super::language::{Language, sql_comment};
+use crate::bytes::{Bytes, is_alphanumeric, is_identifier};
 
 const MAX_QUOTES: usize = 7;
 
@@ -83,49 +84,6 @@ impl Context {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Language {
-    Unknown,
-    Shell,
-    Sql,
-}
-
-impl Language {
-    /// Judges a line, or the content of a string, by its first words.
-    fn at(text: &[u8], start: usize) -> Self {
-        let start =
-            text.run_within(start, 64, |byte| byte.is_ascii_whitespace() || b"$(".contains(&byte));
-        let end = text.run_within(start, 16, |byte| is_identifier(byte) || b"./-".contains(&byte));
-        let word = text.part(start..end);
-        let next = text.at(text.run_within(end, 16, is_blank));
-        if !text.at(end).is_ascii_whitespace() || next == b'=' || next == b':' {
-            Self::Unknown
-        } else if word.is_any(SQL_WORDS) {
-            Self::Sql
-        } else if word.starts_with(b"./")
-            || COMMANDS.iter().any(|command| command.as_bytes() == word)
-        {
-            Self::Shell
-        } else {
-            Self::Unknown
-        }
-    }
-}
-
-#[rustfmt::skip]
-const SQL_WORDS: &[&str] = &[
-    "select", "insert", "update", "delete", "with", "create", "alter", "grant", "merge", "replace", "call",
-    "where", "values", "explain", "begin",
-];
-
-#[rustfmt::skip]
-const COMMANDS: &[&str] = &[
-    "aws", "az", "bash", "cat", "cd", "curl", "docker", "echo", "env", "export", "gcloud", "gh", "git", "grep",
-    "helm", "htpasswd", "kubectl", "ls", "mongosh", "mysql", "mysqldump", "node", "npm", "npx", "openssl",
-    "pg_dump", "pip", "printf", "psql", "python", "python3", "redis-cli", "sed", "sh", "sqlite3", "ssh",
-    "sshpass", "sudo", "terraform", "vault", "wget",
-];
-
 #[derive(Clone, Copy)]
 struct OpenQuote {
     mark: u8,
@@ -138,8 +96,12 @@ pub(crate) struct Contexts<'t> {
     text: &'t [u8],
     position: usize,
     line_start: usize,
+    /// Where the SQL statement began, in a text that opens with one.
+    statement_start: usize,
     quotes: Vec<OpenQuote>,
     url: Enclosure,
+    /// The language of the whole text, once it has been needed.
+    whole: Option<Language>,
 }
 
 impl<'t> Contexts<'t> {
@@ -148,29 +110,43 @@ impl<'t> Contexts<'t> {
             text: text.as_bytes(),
             position: 0,
             line_start: 0,
+            statement_start: 0,
             quotes: Vec::new(),
             url: Enclosure::None,
+            whole: None,
         }
     }
 
     /// The context of `place`, which must not lie before the last one asked for.
     pub(crate) fn at(&mut self, place: Range<usize>) -> Context {
         let text = self.text;
-        let is_sql = Language::at(text, 0) == Language::Sql;
-        // Only SQL strings are followed across lines.
-        if let Some(newline) =
-            memchr::memrchr(b'\n', text.part(self.position..place.start)).filter(|_| !is_sql)
-        {
+        let whole = *self.whole.get_or_insert_with(|| Language::of_text(text));
+        // Only SQL strings and continued commands are followed across lines.
+        let skipped = text.part(self.position..place.start);
+        let is_continued = |&newline: &usize| {
+            matches!(skipped.part(0..newline), [.., b' ', b'\\'] | [.., b' ', b'\\', b'\r'])
+        };
+        let newline = memchr::memrchr_iter(b'\n', skipped).find(|newline| !is_continued(newline));
+        if let Some(newline) = newline.filter(|_| whole != Language::Sql) {
             self.position += newline + 1;
             (self.line_start, self.url) = (self.position, Enclosure::None);
             self.quotes.clear();
         }
         while self.position < place.start {
-            self.step();
+            let in_statement = whole == Language::Sql && self.quotes.is_empty();
+            match in_statement.then(|| sql_comment(text, self.position)).flatten() {
+                Some(end) => self.position = end,
+                None if in_statement && text.at(self.position) == b';' => {
+                    self.position += 1;
+                    self.statement_start = self.position;
+                }
+                None => self.step(),
+            }
         }
 
         let mut context = Context([Enclosure::None; _]);
-        let mut language = Language::at(text, self.line_start);
+        let mut language =
+            if whole == Language::Unknown { Language::at(text, self.line_start) } else { whole };
         for (slot, quote) in context.0.iter_mut().rev().zip(&self.quotes) {
             *slot = self.enclosure(*quote, language);
             language = Language::at(text, quote.position + 1);
@@ -178,10 +154,20 @@ impl<'t> Contexts<'t> {
         let is_element =
             text.before(place.start) == b'>' && text.tail(place.end).starts_with(b"</");
         let [innermost, word, .., outermost] = &mut context.0;
-        *innermost = if is_element { Enclosure::Markup } else { self.url };
+        *innermost = match (self.url, text.before(place.start), text.at(place.end)) {
+            _ if is_element => Enclosure::Markup,
+            // A fragment of a URL still shows where the password ends.
+            (Enclosure::None, b':', b'@') => Enclosure::UrlUser,
+            (url, ..) => url,
+        };
         if self.quotes.is_empty() {
             match (language, text.at(place.end)) {
                 (Language::Shell, _) => *word = Enclosure::ShellWord,
+                (Language::Sql, _)
+                    if self.statement_start > 0
+                        && Language::of_text(
+                            text.part(self.statement_start..self.statement_start + 1024),
+                        ) != Language::Sql => {}
                 (Language::Sql, _) => *word = Enclosure::SqlWord,
                 // A fragment that begins inside a string still shows where the string ends.
                 (_, b'"') => *outermost = Enclosure::Json,
@@ -230,6 +216,12 @@ impl<'t> Contexts<'t> {
             }
             b'/' if self.url == Enclosure::UrlUser => self.url = Enclosure::UrlPath,
             b'?' | b'#' if self.url != Enclosure::None => self.url = Enclosure::UrlQuery,
+            b'?' if text.at(text.run_within(position + 1, 32, is_identifier)) == b'='
+                && is_identifier(text.at(position + 1)) =>
+            {
+                self.url = Enclosure::UrlQuery;
+            }
+            b',' if self.url == Enclosure::UrlQuery => {}
             b' ' | b'\t' | b'\n' | b'<' | b'>' | b',' | b')' => self.url = Enclosure::None,
             _ => {}
         }
@@ -237,6 +229,17 @@ impl<'t> Contexts<'t> {
 
     fn quote(&mut self, quote: OpenQuote) {
         let text = self.text;
+        if self.whole == Some(Language::Sql)
+            && quote.mark == b'\''
+            && self.quotes.first().is_none_or(|open| open.mark == b'\'')
+        {
+            // SQL has no apostrophes, and a doubled quote closes one string and opens the next.
+            let was_open = !std::mem::take(&mut self.quotes).is_empty();
+            let is_escaped = was_open
+                && quote.backslashes % 2 == 1
+                && text.at(quote.position + 1).is_ascii_alphabetic();
+            return self.quotes.extend((!was_open || is_escaped).then_some(quote));
+        }
         // A quote at depth n is written with 2^n - 1 backslashes; any more are escaped backslashes.
         let closes = |open: &OpenQuote| {
             open.mark == quote.mark
@@ -252,9 +255,12 @@ impl<'t> Contexts<'t> {
             !word.is_empty() && !word.is_any(&["b", "e", "f", "n", "p", "r", "u", "rb", "br"]);
         let ends_fragment = start == 0 && b":,".contains(&text.at(quote.position + 1));
         let is_escaped = quote.backslashes > 0 && quote.mark != b'"';
-        let is_in_sql_string =
-            self.quotes.last().is_some_and(|open| open.mark == b'\'' && quote.mark == b'`');
-        if !(is_apostrophe || ends_fragment || is_escaped || is_in_sql_string)
+        // Inside single quotes, only the quotes of JSON or of an attribute begin another string.
+        let is_structural = quote.mark == b'"'
+            && b"{[:,=".contains(&text.before(text.run_back(start, 8, |byte| byte == b' ')));
+        let is_in_string =
+            self.quotes.last().is_some_and(|open| open.mark == b'\'') && !is_structural;
+        if !(is_apostrophe || ends_fragment || is_escaped || is_in_string)
             && self.quotes.len() < MAX_QUOTES
         {
             self.quotes.push(quote);

@@ -51,9 +51,10 @@ impl Enclosure {
             }
             Self::SqlDouble => refuse(&['"', '\\'], "SQL string"),
             Self::SqlWord if text.contains("--") || text.contains("/*") => Err("SQL statement"),
-            Self::SqlWord => {
-                refuse(&['\'', '"', '`', ';', '\\', '(', ')', '#', '='], "SQL statement")
-            }
+            Self::SqlWord => refuse(
+                &['\'', '"', '`', ';', '\\', '(', ')', '#', '=', ',', ' ', '\t', '\n', '\r'],
+                "SQL statement",
+            ),
             Self::Single => refuse(&['\'', '\\', '\n'], "single-quoted string"),
             Self::Backticks if text.contains("${") => Err("backticks"),
             Self::Backticks => refuse(&['`', '\\'], "backticks"),

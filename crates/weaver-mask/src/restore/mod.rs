@@ -2,6 +2,7 @@
 
 mod context;
 mod escape;
+mod language;
 
 use std::borrow::Cow;
 

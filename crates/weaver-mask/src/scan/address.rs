@@ -43,8 +43,11 @@ impl Page<'_, '_> {
             return false;
         }
         // A password, or a user who is a mail address, may hold an `@` of its own.
+        let host = bytes.part(at..bytes.run_within(at, 256, |byte| in_url(byte) && byte != b'/'));
+        let stops: &[u8] =
+            if host.iter().any(|byte| b".:".contains(byte)) { b"/,'<>" } else { b"?,'<>" };
         let authority = bytes
-            .part(at..bytes.run_within(at, 256, |byte| in_url(byte) && !b"/,'<>".contains(&byte)));
+            .part(at..bytes.run_within(at, 256, |byte| in_url(byte) && !stops.contains(&byte)));
         let last = at + authority.iter().rposition(|&byte| byte == b'@').unwrap_or(0);
         let colon = bytes.part(0..last).run(user, |byte| byte != b':');
         self.done.address = last + 1;
@@ -59,7 +62,14 @@ impl Page<'_, '_> {
     }
 
     fn url_password(&mut self, start: usize, end: usize) -> bool {
-        let is_example = self.bytes.part(start..end).is_any(&["password", "pass", "passwd", "pwd"]);
+        let is_example = self.bytes.part(start..end).is_any(&[
+            "password",
+            "pass",
+            "passwd",
+            "pwd",
+            "password]",
+            "token",
+        ]);
         !is_example && self.claim(Name::Password, start..end, Codec::Web, Written::Quoted)
     }
 
@@ -76,10 +86,14 @@ impl Page<'_, '_> {
         let is_oracle = lead.windows(5).any(|window| window == b"thin:")
             || bytes.part(0..start).ends_with(b"sqlplus ");
         let mark = if is_oracle { b'/' } else { b':' };
-        let found = lead
-            .iter()
-            .position(|&byte| byte == mark)
-            .filter(|_| is_oracle || is_socket || has_port);
+        let found = lead.iter().position(|&byte| byte == mark).filter(|_| {
+            is_oracle
+                || is_socket
+                || has_port
+                || (bytes.at(host) == b'/'
+                    && bytes.part(at..host).contains(&b'.')
+                    && !bytes.at(at + 1).is_ascii_digit())
+        });
         found.is_some_and(|mark| {
             !lead.part(0..mark).is_any(&["mailto", "sip", "sips"])
                 && self.url_password(start + mark + 1, at)
@@ -120,7 +134,12 @@ impl Page<'_, '_> {
         let is_version = host
             .split('.')
             .all(|part| part.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit()))
-            && (host.contains('.') || host.len() < 3);
+            && (host.contains('.') || host.len() < 3)
+            || matches!(
+                host.as_bytes(),
+                [b'0'..=b'9', b'.', b'0'..=b'9', ..]
+                    | [b'0'..=b'9', b'0'..=b'9', b'.', b'0'..=b'9', ..]
+            );
         let is_top = top.len() >= 2
             && (top.chars().all(char::is_alphabetic) || top.starts_with("xn--"))
             && !top.as_bytes().is_any(NOT_DOMAINS);

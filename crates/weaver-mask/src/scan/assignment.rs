@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::{
-    Codec, Page,
+    Codec, Page, Syntax,
     name::{self, LONGEST_NAME, Name, is_name_field, is_value_field},
     page::{margin, trim},
-    value::{Written, is_gibberish, looks_random, looks_secret},
+    value::{Written, is_gibberish, is_wordy, looks_random, looks_secret},
 };
 use crate::bytes::{Bytes, is_blank, is_identifier};
 
@@ -17,7 +17,7 @@ const LONGEST_REREAD: usize = 256;
 #[rustfmt::skip]
 const CONTINUATIONS: &[&str] = &[
     "number", "no", "id", "code", "codes", "phrase", "key", "token", "value", "access", "security", "insurance", "license",
-    "licence", "account", "answer", "by", "hash",
+    "licence", "account", "answer", "by", "hash", "me", "us",
 ];
 
 fn in_name(byte: u8) -> bool {
@@ -123,17 +123,24 @@ impl Page<'_, '_> {
             bytes.run_within(label.end + usize::from(is_quoted), 3, |byte| b"[]*?".contains(&byte));
         let mark = self.skip_blanks(after);
         let value = match bytes.tail(mark) {
-            _ if bytes.before(label.start) == b'<'
-                || (bytes.before(label.start) == b':' && bytes.at(after) == b'>') =>
+            _ if bytes.before(
+                bytes.run_back(label.start, 16, |byte| is_identifier(byte) || byte == b':'),
+            ) == b'<'
+                && bytes.at(mark) != b':' =>
             {
                 return self.element(name, label);
             }
             [b':', b':', ..] | [b':', b'/', b'/', ..] => return,
+            // One field of an ARN or the like.
+            [b':', b'!'..=b'~', ..] if bytes.before(label.start) == b':' && word == b"secret" => {
+                return;
+            }
             [b'=', b'=', ..] | [b'!', b'=', ..] => {
-                return drop(self.literal(
+                self.literal(
                     name.weakened(),
                     self.skip_blanks(bytes.run_within(mark + 1, 2, |byte| byte == b'=')),
-                ));
+                );
+                return;
             }
             [b':' | b'?', b'=', ..] | [b'=', b'>', ..] | [b'<' | b':', b'-', ..]
                 if bytes.at(mark + 1) != b'-'
@@ -146,7 +153,8 @@ impl Page<'_, '_> {
             [0xef, 0xbc, 0x9a, ..] => mark + 3,
             [b',', ..] if is_quoted => return self.second_argument(name, label, mark + 1),
             [b'|', b'|', ..] | [b'?', b'?', ..] => {
-                return drop(self.literal(name, self.skip_blanks(mark + 2)));
+                self.literal(name, self.skip_blanks(mark + 2));
+                return;
             }
             [b'(', ..] if mark == after => return self.only_argument(name, word, mark + 1),
             _ if mark > after || bytes.at(mark) == b'#' => {
@@ -174,7 +182,10 @@ impl Page<'_, '_> {
         if word.is_any(&["pass"]) && bytes.at(mark) == b':' && word != b"pass" {
             name = Name::Random;
         }
-        if self.literal(name, start).is_some() {
+        if self.literal(name, start).is_some()
+            || self.wrapped(name, start)
+            || (bytes.at(mark) == b':' && start > value && self.after_type(name, start))
+        {
             return;
         }
         match bytes.part(start..line.end) {
@@ -196,11 +207,7 @@ impl Page<'_, '_> {
             }
             _ => {}
         }
-        if !(bytes.at(mark) == b':' && start > value && self.after_type(name, start))
-            && !self.wrapped(name, start)
-        {
-            self.unquoted(name, label, mark, start);
-        }
+        self.unquoted(name, label, mark, start);
     }
 
     fn unquoted_or_literal(&mut self, name: Name, label: Range<usize>, mark: usize, start: usize) {
@@ -259,7 +266,7 @@ impl Page<'_, '_> {
             let value = self.skip_blanks(end + 1);
             self.literal(name, value).is_some()
                 || self.wrapped(name, value)
-                || self.is_source(start)
+                || self.bytes.at(end + 1) == b' '
         }
     }
 
@@ -417,7 +424,7 @@ impl Page<'_, '_> {
         let lead = bytes.part(line.start..label.start);
         let opens_line = lead.len() < 256 && {
             let lead = lead.tail(margin(lead)).trim_ascii();
-            lead.iter().all(|byte| b"-*#;/>\"' \xef\xbb\xbf".contains(byte))
+            lead.iter().all(|byte| b"-*#;/>\"'  ".contains(byte))
                 || lead.is_any(&["export", "set", "env", "arg"])
         };
         let is_tight = bytes.at(mark) == b'=' && mark == label.end && start == mark + 1;
@@ -428,9 +435,8 @@ impl Page<'_, '_> {
         start += usize::from(is_cut_off);
         let rest = bytes.part(0..line.end);
         let end = match name {
-            Name::Authorization | Name::Cookie => {
-                rest.run(start, |byte| byte != b'\'' && !(byte == b'"' && is_quote(before)))
-            }
+            Name::Authorization | Name::Cookie => rest
+                .run(start, |byte| !b"'`".contains(&byte) && !(byte == b'"' && is_quote(before))),
             Name::Phone | Name::NationalId | Name::Card | Name::Account => {
                 return self.labelled_number(name, start);
             }
@@ -447,9 +453,7 @@ impl Page<'_, '_> {
         let mut name = if in_url && name == Name::Doubtful { Name::Random } else { name };
         let is_refused = if is_literal {
             !in_url && is_expression(content)
-        } else if self.is_source(mark)
-            && !(is_variable && self.scanner.syntax != super::Syntax::Source)
-        {
+        } else if self.is_source(mark) && !(is_variable && self.scanner.syntax != Syntax::Source) {
             // Only a number, or text inside a string or a comment, is a literal here.
             let lead = lead.tail(lead.len().saturating_sub(256));
             let is_text = b"\"'`"
@@ -460,15 +464,18 @@ impl Page<'_, '_> {
             value.end = bytes.run_back(value.end, value.len(), |byte| b",;".contains(&byte));
             let content = bytes.part(value.clone());
             let word = content.part(0..content.run(0, |byte| byte > b' '));
-            let is_number = content.len() >= 4
+            let is_number = content.len() >= if name == Name::Pin { 4 } else { 6 }
                 && content.iter().all(u8::is_ascii_digit)
                 && matches!(name, Name::Password | Name::Pin);
             name = if is_number { name } else { name.weakened() };
-            let is_made_up = word.len() == content.len()
-                && looks_random(word)
+            let is_made_up = looks_secret(word)
                 && word.iter().any(u8::is_ascii_digit)
-                && self.scanner.syntax != super::Syntax::Source;
-            !is_number && (is_expression(content) || !(is_text || is_made_up))
+                && !word.iter().any(|byte| b"([{<".contains(byte));
+            // A log line can look like code, and its values are not names.
+            let is_logged = self.scanner.syntax != Syntax::Source
+                && word.len() == content.len()
+                && !is_name(word);
+            !is_number && (is_expression(content) || !(is_made_up && (is_text || is_logged)))
         } else {
             // After a colon in running text comes a sentence more often than a value.
             if is_cut_off
@@ -480,7 +487,11 @@ impl Page<'_, '_> {
             {
                 name = name.weakened();
             }
-            is_expression(content) || self.repeats_name(start, content)
+            // A word and a comma end a line in a list of arguments or fields.
+            let is_argument = bytes.part(value.end..line.end) == b","
+                && !looks_secret(content)
+                && self.scanner.syntax != Syntax::Config;
+            is_argument || is_expression(content) || self.repeats_name(start, content)
         };
         let is_claimed = !is_refused
             && (self.claim(
@@ -505,8 +516,9 @@ impl Page<'_, '_> {
 
 /// Whether another `key=` begins after the separator at `at`.
 fn starts_next_pair(line: &[u8], at: usize) -> bool {
-    let key =
-        line.run_within(at + 1, 32, |byte| byte.is_ascii_alphabetic() || b" _".contains(&byte));
+    let key = line.run_within(at + 1, 32, |byte| {
+        byte.is_ascii_alphabetic() || byte == b'_' || (byte == b' ' && line.at(at) == b';')
+    });
     key > at + 2 && line.at(key) == b'='
 }
 
@@ -567,7 +579,20 @@ pub(super) fn is_expression(value: &[u8]) -> bool {
         return matches!(value, [b'{' | b'[' | b'(', ..])
             && (value.len() < 4 || value.contains(&b' ') || value.contains(&b'"'));
     }
-    if path.at(0).is_ascii_digit()
+    let is_qualified = path.windows(2).any(|pair| pair == b"::")
+        || (path.contains(&b'.') && rest.is_empty() && Name::of(path).is_some());
+    if is_qualified
+        || value.starts_with(b"*const ")
+        || value.starts_with(b"*mut ")
+        || (rest.starts_with(b"![") && is_wordy(value))
+    {
+        return true;
+    }
+    let is_scrambled = !value.iter().any(|byte| b" \"'".contains(byte))
+        && (value.tail(start).iter().any(|byte| b"#%^~@$".contains(byte))
+            || (is_gibberish(value) && value.iter().any(u8::is_ascii_digit)));
+    if is_scrambled
+        || path.at(0).is_ascii_digit()
         || parts().any(|part| {
             is_gibberish(part)
                 || (looks_secret(part)
@@ -604,4 +629,14 @@ pub(super) fn is_expression(value: &[u8]) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether a word with digits in it is still more like a variable than a password.
+fn is_name(word: &[u8]) -> bool {
+    let is_path = word.iter().all(|&byte| is_identifier(byte) || b".:".contains(&byte));
+    is_path
+        && !is_gibberish(word)
+        && (Name::of(word).is_some()
+            || word.iter().any(|byte| b"_.:".contains(byte))
+            || (is_wordy(word) && !word.before(word.len()).is_ascii_digit()))
 }

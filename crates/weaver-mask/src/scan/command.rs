@@ -12,6 +12,10 @@ enum Takes {
     Cookies,
 }
 
+const LONGEST_COMMAND: usize = 512;
+/// A command that takes options of its own has been seen.
+const ANOTHER_COMMAND: u16 = 1 << 15;
+
 #[rustfmt::skip]
 const OPTIONS: &[(&[&str], &[&str], Takes)] = &[
     (&["-u", "-U", "--user", "--proxy-user"], &["curl"], Takes::UserAndPassword),
@@ -22,13 +26,13 @@ const OPTIONS: &[(&[&str], &[&str], Takes)] = &[
     (&["-P"], &["sqlcmd", "bcp", "zip", "unzip", "ipmitool", "mosquitto_pub", "mosquitto_sub"], Takes::Password),
     (&["-a"], &["redis-cli", "valkey-cli"], Takes::Password),
     (&["-w"], &["ldapsearch", "ldapadd", "ldapmodify", "ldapwhoami"], Takes::Password),
-    (&["-k"], &["openssl"], Takes::Password),
+    
 ];
 
 impl Page<'_, '_> {
     pub(super) fn command_option(&mut self, dash: usize) {
         let bytes = self.bytes;
-        for &(options, commands, takes) in OPTIONS {
+        for (row, &(options, _, takes)) in OPTIONS.iter().enumerate() {
             let Some(option) =
                 options.iter().find(|option| bytes.tail(dash).starts_with(option.as_bytes()))
             else {
@@ -38,7 +42,7 @@ impl Page<'_, '_> {
             let is_joined = !b" =".contains(&bytes.at(end));
             if (is_joined && option.len() > 2)
                 || (takes == Takes::JoinedPassword && !is_joined)
-                || !self.follows_command(dash, commands)
+                || self.commands_before(dash) & 1 << row == 0
             {
                 continue;
             }
@@ -48,46 +52,50 @@ impl Page<'_, '_> {
             };
             let (value, codec) = self.quoted(start).unwrap_or_else(|| (word(), Codec::Plain));
             self.done.option = value.end;
-            match (takes, bytes.part(value.clone()).iter().position(|&byte| byte == b':')) {
-                (Takes::Password | Takes::JoinedPassword, _) => {
-                    self.argument(Name::Password, start)
-                }
-                (Takes::Cookies, _) => {
-                    drop(self.claim(Name::Cookie, value, codec, Written::Quoted))
-                }
-                // With no password, the user name is an API key.
-                (_, Some(colon)) if colon + 1 == value.len() => drop(self.claim(
-                    Name::Random,
-                    value.start..value.end - 1,
-                    codec,
-                    Written::Quoted,
-                )),
-                (_, Some(colon)) => drop(self.claim(
-                    Name::Password,
-                    value.start + colon + 1..value.end,
-                    codec,
-                    Written::Quoted,
-                )),
-                (_, None) => {}
-            }
+            let (name, value) =
+                match (takes, bytes.part(value.clone()).iter().position(|&byte| byte == b':')) {
+                    (Takes::Password | Takes::JoinedPassword, _) => {
+                        return self.argument(Name::Password, start);
+                    }
+                    (Takes::Cookies, _) => (Name::Cookie, value),
+                    // With no password, the user name is an API key.
+                    (_, Some(colon)) if colon + 1 == value.len() => {
+                        (Name::Random, value.start..value.end - 1)
+                    }
+                    (_, Some(colon)) => (Name::Password, value.start + colon + 1..value.end),
+                    (_, None) => return,
+                };
+            self.claim(name, value, codec, Written::Quoted);
             return;
         }
     }
 
-    /// Whether one of `commands` comes earlier in this command, which may be continued over lines.
-    fn follows_command(&self, at: usize, commands: &[&str]) -> bool {
-        let lead = self.bytes.part(at.saturating_sub(400)..at);
-        let ends_command = |&at: &usize| match lead.at(at) {
-            b'\n' => !lead.part(0..at).trim_ascii_end().ends_with(b"\\"),
-            b'|' | b'&' | b';' => {
-                lead.at(at + 1) == b' ' && (lead.before(at) == b' ' || lead.before(at) == b'&')
+    /// The rows of [`OPTIONS`] whose command is named before `end`, on this or a continued line.
+    fn commands_before(&mut self, end: usize) -> u16 {
+        let bytes = self.bytes;
+        let (read, seen) = self.done.commands;
+        let mut at = read.max(end.saturating_sub(LONGEST_COMMAND));
+        let mut seen = if at == read { seen } else { 0 };
+        while at < end {
+            let word =
+                bytes.part(at..bytes.run(at, |byte| is_identifier(byte) || b"-:".contains(&byte)));
+            match bytes.tail(at) {
+                [b'\\', b'\n', ..] => at += 1,
+                [b'\\', b'\r', b'\n', ..] => at += 2,
+                [b'\n', ..] | [b' ', b'|', b' ', ..] | [b' ', b'&', b'&', ..] => seen = 0,
+                // In `docker run --name mysql -p3306:3306` the option is Docker's.
+                _ if word == b"run" || word == b"ssh" => seen |= ANOTHER_COMMAND,
+                _ if word.len() >= 2 => {
+                    let rows = OPTIONS.iter().enumerate().filter(|(_, row)| word.is_any(row.1));
+                    seen = rows.fold(seen, |seen, (row, _)| seen | 1 << row);
+                }
+                _ => {}
             }
-            _ => false,
-        };
-        let command = lead.tail((0..lead.len()).rev().find(ends_command).unwrap_or(0));
-        let mut words = command.split(|&byte| !is_identifier(byte) && !b"-:".contains(&byte));
-        // In `docker run --name mysql -p3306:3306` the option is Docker's.
-        words.clone().any(|word| word.is_any(commands))
-            && !words.any(|word| word == b"run" || word == b"ssh")
+            at += word.len().max(1);
+        }
+        self.done.commands = (at, seen);
+        let is_port = bytes.at(end + 2).is_ascii_digit()
+            || bytes.at(end + 3).is_ascii_digit() && bytes.at(end + 2) == b' ';
+        if seen & ANOTHER_COMMAND != 0 && is_port { 0 } else { seen }
     }
 }

@@ -4,13 +4,12 @@
 
 use std::ops::Range;
 
-use memchr::{memchr_iter, memchr2};
+use memchr::{memchr_iter, memchr3};
 
 use super::{
     Codec, Page, Scanner, Span,
     name::{Name, is_identifier_label, is_name_field, is_value_field},
-    number,
-    trigger::{self, Triggers},
+    number, trigger,
     value::Written,
 };
 use crate::{
@@ -21,6 +20,7 @@ use crate::{
 /// Containers nested deeper than this are scanned without regard to their names.
 const DEEPEST_FRAME: usize = 1024;
 const WIDEST_HEADER: usize = 1024;
+const REMEMBERED_KEYS: usize = 64;
 
 fn skip_space(text: &[u8], at: usize) -> usize {
     text.run(at, |byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
@@ -64,32 +64,18 @@ struct Scalar {
 impl Scalar {
     #[inline]
     fn string(text: &[u8], quote: usize) -> Option<Self> {
-        let (mut triggers, mut fired, mut digits) = (Triggers::default(), 0, 0);
-        let (mut end, mut all_bits) = (quote + 1, 0u8);
-        for &byte in text.tail(end) {
-            if byte == b'"' || byte == b'\\' || byte == b'\n' {
-                break;
+        let (length, mut fired) = trigger::survey(text.tail(quote + 1));
+        let (mut end, mut is_escaped) = (quote + 1 + length, false);
+        while text.at(end) != b'"' {
+            if text.get(end)? == &b'\n' {
+                return None;
             }
-            fired |= triggers.step(byte);
-            digits += usize::from(byte.is_ascii_digit());
-            end += 1;
-            all_bits |= byte;
-        }
-        let is_escaped = text.at(end) == b'\\';
-        while text.at(end) == b'\\' {
-            end += 2 + memchr2(b'"', b'\\', text.tail(end + 2))?;
-        }
-        if is_escaped || !all_bits.is_ascii() {
+            is_escaped |= text.at(end) == b'\\';
+            end += 1 + usize::from(text.at(end) == b'\\');
+            end += memchr3(b'"', b'\\', b'\n', text.tail(end))?;
             fired = u8::MAX;
-        } else if digits < number::FEWEST_DIGITS {
-            fired &= !trigger::DIGITS;
         }
-        (text.at(end) == b'"').then_some(Self {
-            range: quote + 1..end,
-            is_string: true,
-            is_escaped,
-            fired,
-        })
+        Some(Self { range: quote + 1..end, is_string: true, is_escaped, fired })
     }
 
     fn read(text: &[u8], at: usize) -> Option<Self> {
@@ -152,6 +138,8 @@ struct Walker<'w, 'a> {
     closers: Vec<u8>,
     frames: Vec<Frame>,
     columns: Vec<(usize, Name)>,
+    /// Keys that needed a closer look and held nothing to mask, since records repeat their keys.
+    clean_keys: Vec<(&'w [u8], Option<Name>)>,
 }
 
 impl<'w, 'a> Walker<'w, 'a> {
@@ -161,7 +149,16 @@ impl<'w, 'a> Walker<'w, 'a> {
         secret_keys: Option<&'static [&'static str]>,
     ) -> Self {
         let (closers, frames, columns) = (Vec::new(), Vec::new(), Vec::new());
-        Self { scanner, text, bytes: text.as_bytes(), secret_keys, closers, frames, columns }
+        Self {
+            scanner,
+            text,
+            bytes: text.as_bytes(),
+            secret_keys,
+            closers,
+            frames,
+            columns,
+            clean_keys: Vec::new(),
+        }
     }
 
     fn run(mut self, start: usize) -> usize {
@@ -268,16 +265,36 @@ impl<'w, 'a> Walker<'w, 'a> {
 
     fn key(&mut self, key: &Scalar) {
         let label = self.bytes.part(key.range.clone());
-        if self.secret_keys.is_none() {
-            self.string(key, 0..0);
-        }
+        let name = if self.secret_keys.is_none() { self.scan_key(key) } else { None };
         let Some(frame) = self.frames.last_mut() else { return };
         frame.key = key.range.clone();
         frame.current = match self.secret_keys {
             Some(keys) => (keys.is_empty() || label.is_any(keys)).then_some(Name::Opaque),
             None if self.scanner.rules.is_none() => None,
-            None => key.name(self.text).or_else(|| frame.inherited?.for_member(label)),
+            None => name.or_else(|| frame.inherited?.for_member(label)),
         };
+    }
+
+    fn scan_key(&mut self, key: &Scalar) -> Option<Name> {
+        if key.fired == 0 {
+            self.string(key, 0..0);
+            return None;
+        }
+        let label = self.bytes.part(key.range.clone());
+        let slot = (label.len() * 31
+            + usize::from(label.at(0)) * 7
+            + usize::from(label.before(label.len())))
+            % REMEMBERED_KEYS;
+        if let Some(&(_, name)) = self.clean_keys.get(slot).filter(|(clean, _)| *clean == label) {
+            return name;
+        }
+        let (found, name) = (self.scanner.spans.len(), key.name(self.text));
+        self.string(key, 0..0);
+        if self.scanner.spans.len() == found {
+            self.clean_keys.resize(REMEMBERED_KEYS, (&[], None));
+            *self.clean_keys.get_mut(slot)? = (label, name);
+        }
+        name
     }
 
     fn value(&mut self, value: Scalar) {
@@ -298,7 +315,9 @@ impl<'w, 'a> Walker<'w, 'a> {
                 _ => name = self.note_element(&value, false).or(name),
             }
         }
-        if let Some(name) = name {
+        if let Some(name) =
+            name.filter(|_| !self.bytes.tail(value.range.start).starts_with(b"-----END"))
+        {
             self.claim(name, &value);
         }
     }
@@ -354,7 +373,7 @@ impl<'w, 'a> Walker<'w, 'a> {
     fn string(&mut self, string: &Scalar, key: Range<usize>) {
         let range = string.range.clone();
         if string.fired & trigger::NESTED != 0 {
-            return self.scanner.within(self.text, range, string.codec(), Scanner::layer);
+            return self.scanner.within(self.text, range, Codec::Json, Scanner::layer);
         }
         if self.scanner.seeks_exact() {
             self.scanner.exact(self.text, range.clone());

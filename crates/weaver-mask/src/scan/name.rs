@@ -60,12 +60,12 @@ pub(super) const HEADS: &[(&str, Head)] = &[
         Head::Is(Name::Password),
     ),
     (
-        "passwords secrets credential credentials creds auth jwt bearer pat apikeys recoverycode recoverycodes \
+        "passwords secrets credential credentials creds auth jwt bearer apikeys recoverycode recoverycodes \
       backupcode backupcodes totp sessionsecret secretid",
         Head::Is(Name::Likely),
     ),
     (
-        "tokens sig signature salt pepper hmac sas xsrf csrf sessid phpsessid jsessionid sessioncookie authcode \
+        "tokens pat sig signature salt pepper hmac sas xsrf csrf sessid phpsessid jsessionid sessioncookie authcode \
       authorizationcode devicecode codeverifier",
         Head::Is(Name::Random),
     ),
@@ -77,7 +77,7 @@ pub(super) const HEADS: &[(&str, Head)] = &[
     ("cookie cookies", Head::Is(Name::Cookie)),
     (
         "phone phones phonenumber telephone tel telefon telefono telefone mobile cell cellphone fax msisdn whatsapp \
-      contactnumber callerid",
+      contactnumber callerid callme callus  reachme",
         Head::Is(Name::Phone),
     ),
     (
@@ -90,7 +90,7 @@ pub(super) const HEADS: &[(&str, Head)] = &[
     ("iban accountnumber accountno acctno bankaccount", Head::Is(Name::Account)),
     (
         "social national tax driver driving account bank seed recovery backup security verification contact \
-      identified",
+      identified call reach",
         Head::Opening,
     ),
 ];
@@ -125,14 +125,14 @@ const SECRET_QUALIFIERS: &[&str] = &[
 const PUBLIC_QUALIFIERS: &[&str] = &[
     "page", "next", "prev", "previous", "continuation", "continue", "pagination", "paging", "cursor", "sync", "delta", "skip", "resume",
     "progress", "max", "min", "num", "total", "input", "output", "prompt", "completion", "pad", "eos", "bos", "unk", "sep", "cls",
-    "mask", "start", "end", "stop", "cancel", "cancellation", "idempotency", "request", "public", "pub", "publishable", "foreign",
+    "mask", "start", "end", "stop", "cancel", "cancellation", "lock", "change", "starting", "sequence", "idempotency", "request", "public", "pub", "publishable", "foreign",
     "sort", "partition", "range", "hash", "cache", "object", "row", "issue", "project", "dedup", "unique", "routing", "site", "host",
     "pull", "existing", "tls", "is", "has", "use", "show", "hide", "require", "requires", "forgot", "enable", "allow", "no", "invalid",
     "missing", "wrong", "incorrect", "empty",
 ];
 
 /// The words of a name, last first, without digits: `dbPassword2` gives `Password`, `db`.
-fn words(name: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+pub(super) fn words(name: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     let mut end = name.len();
     std::iter::from_fn(move || {
         end = name.run_back(end, end, |byte| !byte.is_ascii_alphabetic());
@@ -257,6 +257,8 @@ impl Name {
             Head::Token | Head::Key if qualifier.is_any(SECRET_QUALIFIERS) => {
                 Some(Self::Credential)
             }
+            // In AWS this makes a request idempotent.
+            Head::Token if name.ends_with(b"ClientToken") => None,
             Head::Token => Some(Self::Likely),
             Head::Key if qualifier.is_empty() || is_phrase => Some(Self::Doubtful),
             Head::Key => Some(Self::Random),

@@ -84,15 +84,14 @@ fn has_trunk_prefix(digits: &[u8]) -> bool {
 
 /// Whether an issuer gives out numbers of this prefix and length, and the check digit is right.
 fn is_card(digits: &[u8]) -> bool {
-    let is_issued = match (checksum::value(digits.part(0..4)), digits.len()) {
-        (4000..=4999, 13 | 16 | 19) | (2200..=2204 | 2221..=2720 | 5100..=5599, 16) => true,
-        (3400..=3499 | 3700..=3799, 15) | (3000..=3059 | 3600..=3699 | 3800..=3999, 14 | 16) => {
-            true
-        }
-        (3528..=3589 | 6011 | 6200..=6299 | 6440..=6599, 16 | 19) => true,
-        (5018..=5020 | 5038 | 5893 | 6062 | 6304 | 6759..=6763, 16..=19) => true,
-        _ => false,
-    };
+    let is_issued = matches!((checksum::value(digits.part(0..4)), digits.len()),
+        (4000..=4999, 13 | 16 | 19) // Visa
+        | (2200..=2204 | 2221..=2720 | 5100..=5599, 16) // Mir, Mastercard
+        | (3400..=3499 | 3700..=3799, 15) // American Express
+        | (3000..=3059 | 3600..=3699 | 3800..=3999, 14 | 16) // Diners Club
+        | (3528..=3589 | 6011 | 6200..=6299 | 6440..=6599, 16 | 19) // JCB, UnionPay, Discover
+        | (5018..=5020 | 5038 | 5893 | 6062 | 6304 | 6759..=6763, 16..=19) // Maestro, Hipercard
+    );
     is_issued && checksum::luhn(digits)
 }
 
@@ -175,6 +174,7 @@ impl Page<'_, '_> {
         match before {
             b'+' if self.international_phone(at - 1) => {}
             b'(' if self.bracketed_phone(at - 1) => {}
+            _ if bytes.tail(at).starts_with(b"00") && run - at <= 5 && self.dialled_abroad(at) => {}
             _ if is_bare_card(bytes.part(at..run)) => self.bare_card(at..run),
             // A decimal fraction is by far the most common thing that gets this far.
             _ if bytes.at(run) == b'.'
@@ -190,8 +190,8 @@ impl Page<'_, '_> {
 
     fn ends_number(&self, end: usize) -> bool {
         let next = self.bytes.at(end);
-        !is_identifier(next)
-            && !(matches!(next, b'.' | b'-') && self.bytes.at(end + 1).is_ascii_digit())
+        let is_continued = matches!(next, b'.' | b'-') && self.bytes.at(end + 1).is_ascii_digit();
+        !is_identifier(next) && !is_continued
     }
 
     fn found_number(&mut self, range: Range<usize>, kind: Kind) -> bool {
@@ -226,7 +226,10 @@ impl Page<'_, '_> {
         if self.ends_number(range.end)
             && !is_part
             && !self.is_called_id(range.start)
-            && !self.is_in_id_column(range.start)
+            && !self.is_in_id_column(range.clone())
+            && (range.len() == 16
+                || b"\"'".contains(&before)
+                || before != b'(' && !self.is_source(range.start))
         {
             self.found_number(range, Kind::Card);
         }
@@ -278,13 +281,13 @@ impl Page<'_, '_> {
 
     fn iban(&mut self, start: usize) -> bool {
         let bytes = self.bytes;
-        let Some(length) = checksum::iban_length(bytes.part(start..start + 2)) else {
-            return false;
-        };
         let stretch = start
             ..bytes.run_within(start, 42, |byte| {
                 byte.is_ascii_alphanumeric() || b" -".contains(&byte)
             });
+        let length =
+            (stretch.len() >= 15).then(|| checksum::iban_length(bytes.part(start..start + 2)));
+        let Some(length) = length.flatten() else { return false };
         let last = stretch.filter(|&at| bytes.at(at).is_ascii_alphanumeric()).nth(length - 1);
         last.is_some_and(|last| {
             !bytes.at(last + 1).is_ascii_alphanumeric()
@@ -302,7 +305,8 @@ impl Page<'_, '_> {
                 [0xe2, 0x80, 0x91 | 0x93 | 0xaf, ..] => end + 3,
                 [b' ', b' ' | b'-', ..] => return end,
                 _ => bytes.run_within(end, 2, |byte| {
-                    b" -.()+".contains(&byte) && (byte != b'+' || end == start)
+                    (b" -.()+".contains(&byte) || (byte == b'/' && digits < 6))
+                        && (byte != b'+' || end == start)
                 }),
             };
             let group_end = bytes.run_within(group, 24, |byte| byte.is_ascii_digit());
@@ -335,14 +339,10 @@ impl Page<'_, '_> {
                         || number.iter().filter(|byte| byte.is_ascii_digit()).nth(1) >= Some(&b'2'))
             }
             // `+2147483647` is a limit, not a number in Africa.
-            _ => (if is_plain && code == b'2' {
-                11
-            } else if is_plain {
-                10
-            } else {
-                9
-            }..=14)
-                .contains(&digits),
+            _ if is_plain && !matches!(number.part(1..3), b"45" | b"47" | b"65" | b"35") => {
+                digits >= 11
+            }
+            _ => digits >= 9,
         };
         let is_sum = bytes.before(plus).is_ascii_alphanumeric() && !self.starts_word(plus);
         let start =
@@ -353,6 +353,21 @@ impl Page<'_, '_> {
             && !is_date(number.tail(1))
             && (self.ends_number(end) || bytes.at(end) == b'x')
             && self.found_number(start..end, Kind::Phone)
+    }
+
+    /// `0044 20 7946 0958`, whose groups are uneven where those of a table of numbers are not.
+    fn dialled_abroad(&mut self, start: usize) -> bool {
+        let number = self.bytes.part(start..self.digit_groups(start, 16));
+        let mut groups = number.split(|&byte| byte == b' ').map(<[u8]>::len);
+        let first = groups.next().unwrap_or(0);
+        let is_phone = number.at(2) > b'1'
+            && first >= 4
+            && count_digits(number) >= 12
+            && !number.contains(&b'.')
+            && groups.any(|length| length != first);
+        is_phone
+            && self.ends_number(start + number.len())
+            && self.found_number(start..start + number.len(), Kind::Phone)
     }
 
     fn bracketed_phone(&mut self, open: usize) -> bool {

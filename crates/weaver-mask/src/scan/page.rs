@@ -8,7 +8,7 @@ use super::{
     Codec, Scanner, Span, Syntax,
     name::Name,
     trigger::{self, Triggers},
-    value::Written,
+    value::{Written, looks_secret},
 };
 use crate::{
     Kind,
@@ -38,6 +38,8 @@ pub(super) struct Done {
     pub(super) manifest: usize,
     pub(super) name: usize,
     pub(super) option: usize,
+    /// How far commands' names have been sought, and which have been seen since the last command ended.
+    pub(super) commands: (usize, u16),
     pub(super) run: usize,
     pub(super) table: usize,
     pub(super) token: usize,
@@ -133,18 +135,25 @@ impl<'p, 'a> Page<'p, 'a> {
         written: Written,
     ) -> bool {
         let before = self.scanner.spans.len();
+        let (start, is_word) = (range.start, !looks_secret(self.bytes.part(range.clone())));
         if !range.is_empty() && self.scanner.spend(range.len()) {
             self.scanner.within(self.text, range, codec, |scanner, value| {
                 scanner.claim(name, value, written)
             });
         }
-        self.scanner.spans.len() > before
+        let is_claimed = self.scanner.spans.len() > before;
+        // Elsewhere in source code, the same word is a name.
+        if is_claimed && is_word && self.is_source(start) {
+            self.scanner.spans.iter_mut().skip(before).for_each(|span| span.is_contextual = false);
+        }
+        is_claimed
     }
 
     /// The line around `at`, without its ending.
     pub(super) fn line(&mut self, at: usize) -> Range<usize> {
         if !(self.line.start <= at && at < self.line.end) {
-            let start = memrchr(b'\n', self.bytes.part(0..at)).map_or(0, |newline| newline + 1);
+            let first = if at >= 3 && self.text.starts_with('\u{feff}') { 3 } else { 0 };
+            let start = memrchr(b'\n', self.bytes.part(0..at)).map_or(first, |newline| newline + 1);
             let end =
                 memchr(b'\n', self.bytes.tail(at)).map_or(self.bytes.len(), |length| at + length);
             self.line = start..end;
@@ -209,7 +218,7 @@ impl<'p, 'a> Page<'p, 'a> {
             _ => {
                 let start = self.text.floor_char_boundary(block.saturating_sub(1) * NEIGHBOURHOOD);
                 let end = self.text.floor_char_boundary((block + 2) * NEIGHBOURHOOD);
-                let lines = slice(self.text, start..end).lines();
+                let lines = slice(self.text, start..end).trim_start_matches('\u{feff}').lines();
                 let (all, code) = lines
                     .fold((0, 0), |(all, code), line| (all + 1, code + usize::from(is_code(line))));
                 self.neighbourhood.insert((block, code * 10 > all)).1
@@ -232,13 +241,7 @@ pub(super) fn margin(line: &[u8]) -> usize {
     let start = if is_path { path + 1 } else { line.run_within(0, 8, is_blank) };
     let digits = line.run_within(start, 8, |byte| byte.is_ascii_digit());
     let number = match line.tail(digits) {
-        _ if digits == start => {
-            if is_path {
-                start
-            } else {
-                0
-            }
-        }
+        _ if digits == start => start * usize::from(is_path),
         [b'\t' | b':' | b'|' | b'-' | b' ', ..] => {
             digits + 1 + usize::from(line.tail(digits).starts_with(b" |"))
         }
@@ -255,13 +258,15 @@ fn is_code(line: &str) -> bool {
     const OPENINGS: &[&str] = &[
         "import ", "def ", "fn ", "pub ", "func ", "function ", "const ", "let ", "var ", "class ", "return ", "self.",
         "this.", "#include", "package ", "use ", "public ", "private ", "async ", "await ", "elif ", "else:", "try:",
-        "raise ", "if (", "/**", "* @", "///", ">>> ", "interface ", "@",
+        "raise ", "if (", "/**", "* @", "///", ">>> ", "interface ", "@", "// ", "//!", "** ", "\"\"\"", "#define ", "export const ", "export declare ",
     ];
     let line = line.as_bytes().tail(margin(line.as_bytes())).trim_ascii_end();
     let call = line.iter().position(|&byte| byte == b'(').filter(|&at| line.before(at).is_ascii_alphanumeric());
     OPENINGS.iter().any(|opening| line.starts_with(opening.as_bytes()))
         || matches!(line, [.., b')', b';' | b':' | b','] | [.., b')', b' ', b'{'] | [.., b'('] | [b')'])
-        || (call.is_some() && line.ends_with(b")"))
+        || (line.starts_with(b"from ") && line.windows(8).any(|word| word == b" import "))
+|| (line.ends_with(b";") && line.contains(&b' '))
+|| (call.is_some() && line.ends_with(b")"))
 }
 
 /// The quoted strings with backslashes in them, on the last line of `text`.

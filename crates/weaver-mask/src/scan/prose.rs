@@ -43,16 +43,32 @@ impl Page<'_, '_> {
                 .rsplit(u8::is_ascii_whitespace)
                 .nth(1)
                 == Some(b"login");
-        let is_setting =
+        let is_key =
             word.contains(&b'_') || word.is_any(&["requirepass", "masterauth", "bindpw", "rootpw"]);
         let is_last =
             bytes.part(0..line.end).run_within(start, 256, |byte| byte > b' ') == line.end;
         let is_directive = is_netrc
             || lead.is_any(&["env", "#define", "setenv", "setx"])
-            || (is_setting && is_last && (lead.is_empty() || lead.ends_with(b" set")));
-        if is_directive && (bytes.at(start) == b'"' || !self.is_source(start)) {
+            || (is_key && is_last && (lead.is_empty() || lead.ends_with(b" set")));
+        if is_directive
+            && (bytes.at(start) == b'"' || !(lead == b"#define" || self.is_source(start)))
+        {
             return self.argument(name, start);
         }
+        // "Pass" is more often a verb.
+        let next = bytes.part(
+            start
+                ..bytes.run_within(start, 32, |byte| {
+                    byte.is_ascii_graphic() && !b"`=".contains(&byte)
+                }),
+        );
+        let name = if word.is_any(&["pass"])
+            && (next.starts_with(b"-") || !next.iter().any(u8::is_ascii_digit))
+        {
+            Name::Doubtful
+        } else {
+            name
+        };
         if !self.after_type(name, start) {
             self.sentence(name, word, start, line.end);
         }
@@ -72,6 +88,7 @@ impl Page<'_, '_> {
             || self.bytes.before(start.saturating_sub(1)) == b' '
             || word.is_any(&[
                 "option",
+                "options",
                 "flag",
                 "argument",
                 "parameter",
@@ -86,8 +103,9 @@ impl Page<'_, '_> {
                 "when",
                 "can",
                 "must",
+                "requires",
             ]);
-        if !is_expression(word) {
+        if !is_expression(word) && !is_setting(word) {
             self.claim(
                 if is_help { name.weakened() } else { name },
                 value,
@@ -117,7 +135,7 @@ impl Page<'_, '_> {
                     || Name::of(value).is_some_and(|_| !looks_secret(value));
                 let name =
                     if is_spelled_out && !is_mention { name } else { self.in_prose(name, at) };
-                if !is_expression(value) || bytes.at(at) != b'`' {
+                if bytes.at(at) != b'`' || !(is_expression(value) || is_setting(value)) {
                     self.claim(name, content, codec, Written::Quoted);
                 }
                 return;
@@ -149,13 +167,14 @@ impl Page<'_, '_> {
                     && (value.end < end || end == line_end)
                     && !is_state(word)
                     && !self.is_source(at);
-                let is_code = word.iter().any(|byte| b"([=".contains(byte)) && self.is_source(at);
-                if !is_expression(word)
-                    && !is_code
-                    && (is_stated
-                        || looks_secret(word.strip_suffix(b"?").unwrap_or(word))
-                        || name == Name::Pin)
-                {
+                let is_code = is_setting(word)
+                    || word.windows(2).any(|pair| pair == b"](")
+                    || (word.iter().any(|byte| b"([=".contains(byte)) && self.is_source(at));
+                let stem =
+                    word.part(0..word.run_back(word.len(), 3, |byte| b"!?*".contains(&byte)));
+                let is_odd = looks_secret(word)
+                    && (looks_secret(stem) || stem.iter().any(u8::is_ascii_digit));
+                if !is_expression(word) && !is_code && (is_stated || is_odd || name == Name::Pin) {
                     let name = if is_stated || (is_spelled_out && !self.is_source(at)) {
                         name
                     } else {
@@ -192,4 +211,12 @@ fn is_state(word: &[u8]) -> bool {
         || ["ed", "ing", "ble", "ly", "ive", "ous", "ent"]
             .iter()
             .any(|end| word.ends_with(end.as_bytes()))
+}
+
+/// `verbose=True`, as opposed to a value that happens to hold `=`.
+fn is_setting(word: &[u8]) -> bool {
+    let key = word.part(0..word.run(0, |byte| byte.is_ascii_alphabetic() || byte == b'_'));
+    key.len() >= 4
+        && word.at(key.len()) == b'='
+        && key.tail(1).iter().all(|byte| !byte.is_ascii_uppercase())
 }

@@ -47,7 +47,9 @@ pub(crate) fn settle(spans: &mut Vec<Span>) {
         if next.range.end > kept.range.end {
             (kept.range.end, kept.decoded, kept.number_depth) = (next.range.end, None, 0);
         } else if next.range == kept.range {
-            kept.decoded = kept.decoded.take().or(next.decoded.take());
+            // The least decoded reading is the value: a password may well contain `%41`.
+            let both = kept.decoded.take().zip(next.decoded.take());
+            kept.decoded = both.map(|(a, b)| if a.len() >= b.len() { a } else { b });
             kept.number_depth = kept.number_depth.max(next.number_depth);
         }
         kept.kind = kept.kind.min(next.kind);

@@ -79,7 +79,14 @@ impl Page<'_, '_> {
         }
         // A row of a table of settings: `| password | hunter2 |`.
         let separator = bytes.run_within(after, 64, |byte| b" *".contains(&byte));
-        if b"|,\t".contains(&next) && (next == b'|' || label.start == line.start) {
+        if b"|,\t".contains(&next)
+            && (label.start == line.start
+                || (next == b'|'
+                    && bytes
+                        .part(line.start..label.start.min(line.start + 16))
+                        .trim_ascii_start()
+                        .starts_with(b"|")))
+        {
             let end = bytes.part(0..line.end).run_within(separator + 1, 512, |byte| byte != next);
             let cell = trim(bytes, separator + 1..end);
             let ticks = usize::from(matches!(
@@ -101,8 +108,7 @@ impl Page<'_, '_> {
 
     fn columns(&mut self, line: Range<usize>) -> bool {
         let bytes = self.bytes;
-        let start = line.start
-            + if bytes.tail(line.start).starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+        let start = line.start;
         let indent = margin(bytes.part(start..line.end));
         let has_margin = !bytes.part(start..start + indent).iter().all(|&byte| is_blank(byte));
         let header = bytes.part(start + indent..line.end).trim_ascii_end();
@@ -146,7 +152,8 @@ impl Page<'_, '_> {
         // With a drawn table's rule missing, this line is a row and not the header.
         let next = self.line_after(end).map(|next| bytes.part(next));
         let is_spaced_list = header.windows(2).any(|pair| pair == b", ") && separator == b",";
-        if header.starts_with(b"|") && !next.is_some_and(|next| is_rule(next.tail(margin(next))))
+        if (header.starts_with(b"|") || (is_drawn && self.is_source(line.start)))
+            && !next.is_some_and(|next| is_rule(next.tail(margin(next))))
             || names.iter().all(Option::is_none)
         {
             return false;
@@ -232,18 +239,24 @@ impl Page<'_, '_> {
         true
     }
 
-    /// Whether the text is a table, and the cell at `at` stands in a column of ids.
-    pub(super) fn is_in_id_column(&self, at: usize) -> bool {
+    /// Whether the text is a table, and `cell` stands in a column of ids.
+    pub(super) fn is_in_id_column(&self, cell: Range<usize>) -> bool {
         let bytes = self.bytes;
         let header = bytes.part(0..bytes.run_within(0, 1024, |byte| byte != b'\n'));
-        let row = bytes.part(bytes.run_back(at, 1024, |byte| byte != b'\n')..at);
         let separator = b"|\t,;".iter().find(|separator| header.contains(separator));
-        separator.filter(|_| at > header.len()).is_some_and(|separator| {
-            let column = row.iter().filter(|byte| *byte == separator).count();
-            header
-                .split(|byte| byte == separator)
-                .nth(column)
-                .is_some_and(|label| label.len() < 40 && is_identifier_label(label))
-        })
+        let Some(separator) = separator.filter(|_| cell.start > header.len()) else { return false };
+        let in_row = |byte| byte != b'\n';
+        let before = bytes
+            .part(bytes.run_back(cell.start, 1024, in_row)..cell.start)
+            .split(|byte| byte == separator);
+        let mut after = bytes
+            .part(cell.end..bytes.run_within(cell.end, 1024, in_row))
+            .split(|byte| byte == separator);
+        let is_whole =
+            [before.clone().next_back(), after.next()].into_iter().flatten().all(is_rule);
+        let label = header.split(|byte| byte == separator).nth(before.count() - 1);
+        is_whole
+            && label
+                .is_some_and(|label| label.trim_ascii().len() < 32 && is_identifier_label(label))
     }
 }

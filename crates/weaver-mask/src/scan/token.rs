@@ -4,8 +4,8 @@ use std::{ops::Range, sync::LazyLock};
 
 use super::{
     Page, Span,
-    trigger::{Lexicon, is_base64},
-    value::is_gibberish,
+    trigger::{LONG_RUN, Lexicon, is_base64},
+    value::{is_gibberish, is_wordy},
     vendors::{Alphabet, FORMATS, Format},
 };
 use crate::{
@@ -26,20 +26,23 @@ fn is_generated(body: &[u8]) -> bool {
     let is_filler = sample.iter().filter(|&&byte| byte == sample.before(sample.len())).count() * 4
         > sample.len() * 3;
     let is_word = |part: &[u8]| {
-        part.len() < 4
-            || (!is_gibberish(part)
-                && part.iter().filter(|byte| byte.is_ascii_digit()).count() < 3
-                && part.len() < 20)
+        let letters = part.part(0..part.run_back(part.len(), 4, |byte| byte.is_ascii_digit()));
+        part.len() < 16
+            && (letters.tail(1).iter().all(u8::is_ascii_lowercase)
+                || letters.iter().all(u8::is_ascii_uppercase))
     };
-    !is_filler && !sample.split(|byte| b"-_./".contains(byte)).all(is_word)
+    let is_name = sample.split(|byte| b"-_./".contains(byte)).all(is_word)
+        || (is_wordy(sample) && !is_gibberish(sample));
+    !is_filler && !is_name
 }
 
 impl Page<'_, '_> {
     pub(super) fn vendor_token(&mut self, start: usize) {
-        if !self.starts_word(start) {
+        let bytes = self.bytes;
+        // No token is this short, and most words are.
+        if !self.starts_word(start) || bytes.at(start + 13) <= b' ' {
             return;
         }
-        let bytes = self.bytes;
         for (prefix, format) in PREFIXES.starting(bytes.tail(start)) {
             if !bytes.tail(start).starts_with(prefix.as_bytes()) {
                 continue;
@@ -47,6 +50,7 @@ impl Page<'_, '_> {
             let body = start + prefix.len();
             match prefix {
                 "eyJ" | "eyA" | "ewo" => return self.web_token(start),
+                "pat" if bytes.at(body + 14) != b'.' => continue,
                 "Private-Lines:" => return self.putty_key(body),
                 _ => {}
             }
@@ -127,11 +131,11 @@ impl Page<'_, '_> {
     pub(super) fn long_run(&mut self, start: usize) {
         let bytes = self.bytes;
         let end = bytes.run(start, is_base64);
+        self.done.run = end;
         let word = bytes.run_back(end, 64.min(end - start), is_url_safe)..end;
-        if let Some(token) = self
-            .unprefixed(start..end)
-            .or_else(|| self.unprefixed(word.clone()).filter(|_| word.start > start))
-        {
+        if let Some(token) = self.unprefixed(start..end).or_else(|| {
+            (word.start > start && word.len() >= LONG_RUN).then(|| self.unprefixed(word))?
+        }) {
             self.done.run = token.end;
             return self.mask(token, Kind::Secret);
         }
@@ -174,7 +178,8 @@ impl Page<'_, '_> {
                     && bytes.at(run.end + 7) == b'.' =>
             {
                 let end = bytes.run_within(run.end + 8, 64, is_url_safe);
-                (end >= run.end + 35 && is_gibberish(word)).then_some(run.start..end)
+                (end >= run.end + 35 && is_generated(bytes.part(run.start..end)))
+                    .then_some(run.start..end)
             }
             // Terraform Cloud.
             _ if lead.ends_with(b".atlasv1.") => Some(back(9, is_alphanumeric)..run.end),

@@ -2,7 +2,7 @@
 //!
 //! The tables are built at compile time, so the first use costs nothing.
 
-use super::{name::HEADS, vendors::FORMATS};
+use super::{name::HEADS, number::FEWEST_DIGITS, vendors::FORMATS};
 use crate::bytes::Bytes;
 
 /// The last three bytes begin a word that may name a sensitive value.
@@ -47,16 +47,40 @@ pub(super) const fn is_base64(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_')
 }
 
-/// Each byte's class, with the top bit set for base64 characters.
+/// What the inner loops need to know about one byte.
+#[derive(Clone, Copy)]
+#[repr(align(4))]
+struct Traits {
+    class: u8,
+    /// All ones for a base64 character.
+    base64: u8,
+    is_digit: bool,
+    /// Ends the plain part of a JSON string.
+    is_stop: bool,
+}
+
 #[expect(clippy::indexing_slicing, reason = "checked at compile time")]
-static CLASSES: [u8; 256] = {
-    let (mut table, mut byte) = ([0; 256], 0);
-    while byte < 256 {
-        table[byte] = class(byte as u8) as u8 | (is_base64(byte as u8) as u8) << 7;
-        byte += 1;
+static TRAITS: [Traits; 256] = {
+    let mut table = [Traits { class: 0, base64: 0, is_digit: false, is_stop: false }; 256];
+    let mut index = 0;
+    while index < 256 {
+        let byte = index as u8;
+        table[index] = Traits {
+            class: class(byte) as u8,
+            base64: if is_base64(byte) { u8::MAX } else { 0 },
+            is_digit: byte.is_ascii_digit(),
+            is_stop: matches!(byte, b'"' | b'\\' | b'\n' | 0x80..),
+        };
+        index += 1;
     }
     table
 };
+
+#[expect(clippy::indexing_slicing, reason = "a byte is within a table of 256")]
+#[inline(always)]
+fn traits(byte: u8) -> Traits {
+    TRAITS[usize::from(byte)]
+}
 
 #[expect(clippy::indexing_slicing, reason = "checked at compile time")]
 static TRIGRAMS: [u8; 1 << 15] = {
@@ -98,17 +122,33 @@ static TRIGRAMS: [u8; 1 << 15] = {
 #[derive(Default)]
 pub(super) struct Triggers {
     trigram: usize,
-    run: usize,
+    run: u8,
 }
 
 impl Triggers {
     #[inline(always)]
     pub(super) fn step(&mut self, byte: u8) -> u8 {
-        let class = usize::from(CLASSES.at(byte.into()));
-        self.trigram = self.trigram << 5 | class & 31;
-        self.run = (self.run + 1) & (class >> 7).wrapping_neg();
-        TRIGRAMS.at(self.trigram & 0x7fff) | (u8::from(self.run == LONG_RUN) * RUN)
+        let traits = traits(byte);
+        self.trigram = self.trigram << 5 | usize::from(traits.class);
+        self.run = self.run.wrapping_add(1) & traits.base64;
+        TRIGRAMS.at(self.trigram & 0x7fff) | (u8::from(usize::from(self.run) == LONG_RUN) * RUN)
     }
+}
+
+/// Reads the plain ASCII at the start of a JSON string, and gives its length and all that it fires.
+#[inline]
+pub(super) fn survey(text: &[u8]) -> (usize, u8) {
+    let (mut trigram, mut fired, mut digits, mut length) = (0, 0, 0, 0);
+    for traits in text.iter().map(|&byte| traits(byte)).take_while(|traits| !traits.is_stop) {
+        trigram = trigram << 5 | usize::from(traits.class);
+        fired |= TRIGRAMS.at(trigram & 0x7fff);
+        digits += usize::from(traits.is_digit);
+        length += 1;
+    }
+    if digits < FEWEST_DIGITS {
+        fired &= !DIGITS;
+    }
+    (length, if length >= LONG_RUN { fired | RUN } else { fired })
 }
 
 /// Words with a payload, found by the three bytes that they begin with.

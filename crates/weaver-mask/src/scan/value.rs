@@ -2,7 +2,7 @@
 
 use super::{
     Scanner, Span,
-    name::{Name, is_identifier_label},
+    name::{Name, is_identifier_label, words},
     number,
 };
 use crate::{
@@ -87,7 +87,7 @@ impl Scanner<'_> {
             "ntlm",
             "ssws",
         ]);
-        if rest.contains("=\"") || rest.contains("Signature=") {
+        if rest.contains("=\"") || rest.contains("=\\\"") || rest.contains("Signature=") {
             if let Some((lead, response)) = value.split_once("response=\"") {
                 let start = lead.len() + "response=\"".len();
                 self.push(Span::contextual(
@@ -135,11 +135,14 @@ pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
     let suits = match name {
         Name::Opaque => return !value.trim().is_empty() && !is_reference(value),
         Name::Password => {
-            bytes.len() >= 3 && !is_sentence(value) && !is_decimal(bytes) && !is_label(value)
+            value.chars().nth(2).is_some()
+                && !is_sentence(value, written)
+                && !is_decimal(bytes)
+                && !is_label(value)
         }
         Name::Credential if value.contains(char::is_whitespace) => {
             value.split_whitespace().any(|word| looks_random(word.as_bytes()))
-                && !is_sentence(value)
+                && !is_sentence(value, written)
         }
         Name::Credential => {
             looks_secret(bytes)
@@ -178,22 +181,28 @@ fn is_decimal(value: &[u8]) -> bool {
         && value.iter().filter(|byte| !byte.is_ascii_digit()).count() == 1
 }
 
-fn is_sentence(value: &str) -> bool {
-    let mut words = value
+/// Tells a description of a password from a passphrase.
+fn is_sentence(value: &str, written: Written) -> bool {
+    let words = value
         .split_whitespace()
+        .take(40)
         .map(|word| word.trim_matches(['.', ',', ':', '(', ')']).as_bytes());
-    let count = words.clone().take(13).count();
-    let is_seed_phrase =
-        count >= 12 && value.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b' ');
+    let count = words.clone().count();
+    let is_seed_phrase = count >= 12
+        && count.is_multiple_of(3)
+        && words.clone().all(|word| word.len() >= 3 && word.iter().all(u8::is_ascii_lowercase));
     let is_made_up = count <= 6
         && words.clone().any(|word| looks_secret(word) && word.iter().any(u8::is_ascii_digit));
-    count > 1
-        && !is_seed_phrase
-        && !is_made_up
-        && !looks_random(words.clone().next().unwrap_or_default())
-        && (value.ends_with(['.', ':', '?'])
-            || words.by_ref().take(40).filter(|word| word.is_any(SENTENCE_WORDS)).count() * 5
-                > count.max(4))
+    if count < 2 || is_seed_phrase || is_made_up || words.clone().take(1).any(looks_random) {
+        return false;
+    }
+    let speaks_of_it =
+        words.clone().any(|word| word.is_any(&["password", "required", "must", "invalid"]));
+    let may_describe =
+        written == Written::Bare || speaks_of_it || value.starts_with(char::is_uppercase);
+    value.ends_with(['.', ':', '?'])
+        || (may_describe
+            && words.filter(|word| word.is_any(SENTENCE_WORDS)).count() * 5 > count.max(4))
 }
 
 /// The word "password" as a form shows it, in any language.
@@ -233,7 +242,11 @@ pub(super) fn is_reference(value: &str) -> bool {
         {
             true
         }
-        [b'%', b's' | b'v' | b'q' | b'd' | b'r', rest @ ..] if rest.len() < 3 => true,
+        [b'%', b's' | b'v' | b'q' | b'd' | b'r', rest @ ..]
+            if rest.len() < 3 || rest.ends_with(b"%s") =>
+        {
+            true
+        }
         [b'<', inner @ .., b'>']
         | [b'{', inner @ .., b'}']
         | [b'[', inner @ .., b']']
@@ -261,8 +274,8 @@ fn is_stand_in(value: &str) -> bool {
     let is_words = bytes.len() <= 64
         && bytes.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-. ".contains(&byte));
     let names_a_secret = || {
-        let is_variable = value.contains(['_', '.'])
-            && (!bytes.iter().any(u8::is_ascii_lowercase) || value.contains('.'));
+        let is_variable = value.contains('.')
+            || (value.contains('_') && !bytes.iter().any(u8::is_ascii_lowercase));
         let is_instruction = bytes.part(0..4).is_any(&["your"])
             || bytes.tail(bytes.len().saturating_sub(5)).is_any(&["_here", "-here"]);
         let is_header = bytes.part(0..2).is_any(&["x-"]);
@@ -270,17 +283,27 @@ fn is_stand_in(value: &str) -> bool {
             || ((is_variable || is_header)
                 && (Name::of(bytes).is_some() || is_identifier_label(bytes)))
     };
+    let is_colour = matches!(bytes, [b'#', digits @ ..] if digits.len() == 6 && digits.iter().all(u8::is_ascii_hexdigit));
+    let is_constant = bytes.starts_with(b"0x") && bytes.len() <= 11;
+    let is_pattern =
+        ["[a-z", "[A-Z", "[0-9", "\\d+", "\\w+", "\\s+"].iter().any(|class| value.contains(class));
     is_blotted
+        || is_colour
+        || is_constant
+        || is_pattern
         || bytes.is_any(NOT_VALUES)
         || is_reference(value)
         || (is_words && !is_gibberish(bytes) && names_a_secret())
 }
 
-/// A path or an address, which says where a secret is. Credentials in a URL are found separately.
+/// A path, an address or a digest, which points to something. Credentials in a URL are found separately.
 fn is_location(value: &str) -> bool {
     let bytes = value.as_bytes();
     let scheme = bytes.run_within(0, 16, |byte| byte.is_ascii_lowercase() || b"+3".contains(&byte));
-    let is_rooted = ["/", "./", "../", "~/", "C:\\"].iter().any(|root| value.starts_with(root));
+    if value.starts_with("./") || value.starts_with("sha512-") || value.starts_with("sha256") {
+        return true;
+    }
+    let is_rooted = ["/", "../", "~/", "C:\\"].iter().any(|root| value.starts_with(root));
     let is_file = [
         ".pem", ".key", ".json", ".txt", ".crt", ".p12", ".yaml", ".yml", ".js", ".ts", ".py",
         ".html",
@@ -318,6 +341,37 @@ pub(super) fn is_gibberish(value: &[u8]) -> bool {
                 && (vowels * 5 < letters || (vowels * 4 < letters + 2 && has_pile_up()))))
 }
 
+/// A name made of words, such as `Ed25519PrivateKey` or `kem_check_value`.
+pub(super) fn is_wordy(value: &[u8]) -> bool {
+    let is_vowel = |byte: &u8| b"aeiouyAEIOUY".contains(byte);
+    let is_word = |word: &&[u8]| {
+        let is_hex = word.iter().all(u8::is_ascii_hexdigit);
+        word.len() >= 3
+            && !is_hex
+            && word.iter().any(is_vowel)
+            && word.split(is_vowel).all(|run| run.len() <= 3)
+    };
+    let value = value.part(0..128);
+    let (count, letters) = words(value)
+        .filter(is_word)
+        .fold((0, 0), |(count, letters), word| (count + 1, letters + word.len()));
+    let all = value.iter().filter(|byte| byte.is_ascii_alphabetic()).count();
+    let digit_runs =
+        value.split(|byte| !byte.is_ascii_digit()).filter(|run| !run.is_empty()).count();
+    count >= 2
+        && letters * 5 >= all * 4
+        && letters >= count * 4
+        && digit_runs <= 1
+        && value.iter().any(|byte| !byte.is_ascii_uppercase() && !byte.is_ascii_digit())
+        && vowel_share(value) >= 28
+}
+
+/// Per hundred letters. English has about 40, and random letters 23.
+fn vowel_share(value: &[u8]) -> usize {
+    let vowels = value.iter().filter(|byte| b"aeiouyAEIOUY".contains(byte)).count();
+    vowels * 100 / value.iter().filter(|byte| byte.is_ascii_alphabetic()).count().max(1)
+}
+
 /// One word that is more than letters: `hunter2`, `s3cret!` or `kQzXwPvB`, but not `sha256`.
 pub(super) fn looks_secret(value: &[u8]) -> bool {
     let sample = value.part(0..256);
@@ -334,7 +388,10 @@ pub(super) fn looks_secret(value: &[u8]) -> bool {
         && !has(u8::is_ascii_whitespace)
         && !is_technical
         && !number::is_date(sample)
-        && (is_mixed || is_number || is_gibberish(sample))
+        && (is_mixed
+            || is_number
+            || is_gibberish(sample)
+            || (stem.len() >= 16 && vowel_share(sample) < 35 && !is_wordy(sample)))
 }
 
 /// Long, and made by a machine.
@@ -347,4 +404,5 @@ pub(super) fn looks_random(value: &[u8]) -> bool {
             || sample
                 .split(|byte| b"-_./:".contains(byte))
                 .any(|part| part.len() >= 16 && is_gibberish(part)))
+        && !is_wordy(sample)
 }

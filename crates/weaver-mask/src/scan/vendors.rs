@@ -136,7 +136,8 @@ pub(super) const FORMATS: &[Format] = &[
     format("hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/", Base64, 24, 128), // Slack
     format("squ_ sqp_ sqa_", Alphanumeric, 40, 40), // SonarQube
     format("sgp_", Word, 40, 64), // Sourcegraph
-    format("sq0atp- sq0csp- EAAA", UrlSafe, 22, 64), // Square
+    format("sq0atp- sq0csp-", UrlSafe, 22, 64), // Square
+    format("EAAA", UrlSafe, 60, 60), // Square
     format("sk_live_ sk_test_ rk_live_ rk_test_ whsec_", Base64, 16, 256), // Stripe, Clerk
     format("sk_", Alphanumeric, 32, 64), // ElevenLabs
     format("sbp_ sb_secret_", UrlSafe, 30, 64), // Supabase

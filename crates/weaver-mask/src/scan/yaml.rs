@@ -97,10 +97,19 @@ impl Page<'_, '_> {
         let children = self.children(label.start);
         let column = children.first().map_or(0, |first| first.column);
         let is_alone = children.len() == 1;
+        let line = self.line(label.start);
+        // A form or a message may put the value on the next line without indenting it.
+        if let Some(next) = self.line_after(line.end).filter(|next| {
+            children.is_empty()
+                && !is_source
+                && !self.bytes.part(next.clone()).iter().any(|byte| b":=<(".contains(byte))
+        }) {
+            self.scalar(name.weakened(), trim(self.bytes, next));
+        }
         for entry in children.into_iter().filter(|entry| entry.column == column) {
             match self.member(entry.content.clone()) {
                 _ if is_source && is_alone => {
-                    drop(self.literal(name.weakened(), entry.content.start))
+                    self.literal(name.weakened(), entry.content.start);
                 }
                 _ if is_source => {}
                 Some((key, value)) => {

@@ -1,0 +1,112 @@
+//! Masking speed, first use and memory: `WEAVER_CORPUS=… cargo bench -p weaver-mask`.
+
+use std::{error::Error, fs, hint::black_box, path::Path, time::Instant};
+
+use weaver_mask::{Kind, Known, MaskKey, Masker, Rules};
+
+/// The best time of several runs, in seconds.
+fn time(text: &str, known: &Known, runs: usize) -> f64 {
+    let (key, rules) = (MaskKey::new([7; 32]), Rules::default());
+    let run = |_| {
+        let start = Instant::now();
+        if let Err(error) =
+            black_box(Masker::new(&key, &rules, &[known]).mask_text(black_box(text)))
+        {
+            print!("(refused: {error:?}) ");
+        }
+        start.elapsed().as_secs_f64()
+    };
+    (0..runs).map(run).fold(f64::MAX, f64::min)
+}
+
+fn speed(text: &str, known: &Known, runs: usize) -> f64 {
+    text.len() as f64 / 1e6 / time(text, known, runs)
+}
+
+/// The most memory that the process has held, where the system tells.
+fn peak_megabytes() -> Option<f64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let kilobytes = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
+    Some(kilobytes.parse::<f64>().ok()? / 1e3)
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let none = Known::default();
+    println!("first use: {:.0} µs", time("api_key: sk-none, password=hunter22", &none, 1) * 1e6);
+    for text in ["the build has passed", r#"{"id":17,"ok":true} "#, "mail ann@example.com"] {
+        println!("{text:?}: {:.0} ns", time(text, &none, 10_000) * 1e9);
+    }
+
+    let mut known = Known::default();
+    for index in 0..100u32 {
+        known.insert(&blake3::hash(&index.to_le_bytes()).to_hex(), Kind::Secret);
+    }
+    let corpus =
+        std::env::var("WEAVER_CORPUS").map_err(|_| "set WEAVER_CORPUS to the corpus folder")?;
+    let (mut megabytes, mut plain, mut with_known, mut all) = (0.0, 0.0, 0.0, String::new());
+    for entry in fs::read_dir(Path::new(&corpus).join("outputs"))? {
+        let entry = entry?;
+        let Ok(text) = fs::read_to_string(entry.path()) else { continue };
+        let (size, seconds) = (text.len() as f64 / 1e6, time(&text, &none, 20));
+        println!("{:32} {:5.0} MB/s", entry.file_name().display(), size / seconds);
+        (megabytes, plain) = (megabytes + size, plain + seconds);
+        with_known += time(&text, &known, 20);
+        all.extend([&text, "\nowner: ann@example.com\n"]);
+    }
+    println!(
+        "all outputs: {:.0} MB/s; with 100 known values: {:.0} MB/s",
+        megabytes / plain,
+        megabytes / with_known
+    );
+
+    let large = all.repeat(100_000_000 / all.len() + 1);
+    println!("{} MB: {:.0} MB/s", large.len() / 1_000_000, speed(&large, &none, 1));
+    if let Some(peak) = peak_megabytes() {
+        println!(
+            "peak memory, the text included: {:.2} times its size",
+            peak * 1e6 / large.len() as f64
+        );
+    }
+    drop(large);
+
+    println!("repeats, where § counts up: MB/s at 0.4 MB and at 4 MB");
+    for unit in [
+        "0123456789abcdef",
+        "u§@example.com ",
+        "password=x§y\n",
+        "password=",
+        "password ",
+        "password:\n",
+        "password,",
+        "token: \"",
+        "<password>",
+        "Cookie: a=",
+        "kind: Secret\n",
+        "1 ",
+        "1111 ",
+        "@",
+        "a:b@",
+        "\\",
+        "\\\"",
+        "%41",
+        "[",
+        "{\"a\":",
+        "sk-",
+        "eyJ",
+        " -p",
+        "\u{200b}a",
+        "QUFB",
+        "-----BEGIN PRIVATE KEY-----",
+    ] {
+        let text = |size: usize| -> String {
+            (0..size / unit.len()).map(|index| unit.replace('§', &index.to_string())).collect()
+        };
+        println!(
+            "{:32} {:6.1} {:6.1}",
+            format!("{unit:?}"),
+            speed(&text(400_000), &none, 3),
+            speed(&text(4_000_000), &none, 1)
+        );
+    }
+    Ok(())
+}

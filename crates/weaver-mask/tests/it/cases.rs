@@ -1,0 +1,160 @@
+//! What is masked and what is left alone, as tables.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use weaver_mask::{Kind, Known, Masker, Rules, ScanError};
+
+use crate::support::*;
+
+pub(crate) fn cases(table: &str) -> Vec<String> {
+    let part = |json: &str| STANDARD.encode(json).replace('=', "");
+    let web_token =
+        [part(r#"{"alg":"HS256"}"#), part(r#"{"sub":"42"}"#), random(ALPHANUMERIC, 43, 3)]
+            .join(".");
+    let fill = |case: &str| {
+        case.replace("«PW", &format!("«{}7!q", random(ALPHANUMERIC, 9, 1)))
+            .replace("TOKEN", "\0")
+            .replace("TOK", &random(ALPHANUMERIC, 32, 2))
+            .replace('\0', "TOKEN")
+            .replace("HEX", &random(HEX, 32, 4))
+            .replace("«JWT", &format!("«{web_token}"))
+            .replace("«GHP", &format!("«ghp_{}", random(ALPHANUMERIC, 36, 5)))
+    };
+    let mut cases = Vec::new();
+    let table = table.replace("\n---- each\n", "\n----\neach\n");
+    for block in table.split("\n----\n").skip(1) {
+        match block.strip_prefix("each\n") {
+            Some(lines) => cases.extend(lines.lines().map(fill)),
+            None => cases.push(fill(block)),
+        }
+    }
+    cases
+}
+
+/// The text of a case, and the outline that masking it must give.
+pub(crate) fn expand(case: &str) -> (String, String) {
+    let (mut text, mut outline) = (String::new(), String::new());
+    for (index, part) in case.split(['«', '»']).enumerate() {
+        let named = part.split_once(':').filter(|(kind, _)| kind.parse::<Kind>().is_ok());
+        let (kind, value) = named.unwrap_or(("secret", part));
+        text += if index % 2 == 0 { part } else { value };
+        outline += &if index % 2 == 0 { part.to_owned() } else { format!("‹{kind}›") };
+    }
+    (text, outline)
+}
+
+fn check<T: AsRef<str>>(cases: impl IntoIterator<Item = T>) {
+    let mut failures = Vec::new();
+    for case in cases {
+        let (text, outline) = expand(case.as_ref());
+        let mut forms =
+            vec![(text.clone(), outline.clone()), (json_string(&text), json_string(&outline))];
+        if !text.contains('\u{feff}') {
+            let saved = |text: &str| format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
+            forms.push((saved(&text), saved(&outline)));
+        }
+        let results = forms.into_iter().map(|(text, outline)| (mask(&text).outline(), outline));
+        failures.extend(
+            results
+                .filter(|(got, wanted)| got != wanted)
+                .take(1)
+                .map(|(got, wanted)| format!("wanted {wanted:?}\n   got {got:?}")),
+        );
+    }
+    assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+}
+
+#[test]
+fn sensitive_values_are_masked_and_nothing_else() {
+    check(cases(include_str!("masked.txt")));
+}
+
+#[test]
+fn ordinary_text_is_untouched() {
+    check(cases(include_str!("untouched.txt")));
+}
+
+#[test]
+fn private_keys_are_masked_whole_or_cut_off() {
+    let key = private_key("RSA PRIVATE KEY");
+    let lines: Vec<_> = key.lines().collect();
+    check([
+        format!("«{key}»\n"),
+        format!("«{}»", private_key("PGP PRIVATE KEY BLOCK")),
+        format!("tls: |\n  «{}»\nnext: 1", key.replace('\n', "\n  ")),
+        format!("PEM=\"«{}»\"", key.replace('\n', "\\n")),
+        format!("{}\n«{}»\n«{}»", lines[0], lines[1], lines[2]),
+        format!("«{}»\n«{}»\n{}", lines[4], lines[5], lines[6]),
+        format!("k = \"{}\\n\" +\n \"«{}»\\n\" +\n \"{}\";", lines[0], lines[1], lines[6]),
+        format!("[\"{}\",\"«{}»\",\"{}\"]", lines[0], lines[1], lines[6]),
+        private_key("CERTIFICATE"),
+        format!("if pem.starts_with(\"{}\") {{", lines[0]),
+    ]);
+}
+
+#[test]
+fn invisible_characters_are_shown_but_spelling_is_kept() {
+    check([
+        "a«hidden:\u{e0049}\u{e0067}\u{e006e}»b",
+        "a«hidden:\u{202e}»b«hidden:\u{2066}»c«hidden:\u{200b}»d«hidden:\u{200d}»e«hidden:\u{feff}»",
+        "😀«hidden:\u{fe01}\u{e0105}\u{fe03}»",
+        "a«hidden:\x1b[8m»b«hidden:\x1b[2K»c«hidden:\x1b[31;41m»d«hidden:\x1b]»0;x«hidden:\x08\x08»",
+        "👨\u{200d}👩\u{200d}👧 ❤\u{fe0f}\u{200d}🔥 1\u{fe0f}\u{20e3} 🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",
+        "می\u{200c}خواهم क्\u{200d}ष שלום\u{200f} ไทย\u{200b}ไทย",
+        "\x1b[1;31merror\x1b[0m \x1b[38;5;8mdim\x1b[m\x1b[K",
+        "\x1b[3mpassword\x1b[0m\x1b[2m=\x1b[0m«hunter22»\x1b[0m",
+    ]);
+}
+
+#[test]
+fn base64_is_looked_into() {
+    let file =
+        format!("{}password: hunter22\n{}", "# a comment\n".repeat(40), "# more\n".repeat(40));
+    let encoded = STANDARD.encode(file);
+    let masked = mask(&encoded).outline();
+    assert!(masked.contains("‹secret›") && masked.len() > encoded.len() - 20, "{masked}");
+    check([
+        format!("x «{}» y", STANDARD.encode("DB_PASSWORD=hunter22")),
+        STANDARD.encode("nothing to see in this text"),
+    ]);
+}
+
+#[test]
+fn json_numbers_become_strings_at_any_depth() {
+    let (mut text, mut outline) = (
+        r#"{"pin":1234,"n":[4111111111111111]}"#.to_owned(),
+        r#"{"pin":"‹secret›","n":["‹card›"]}"#.to_owned(),
+    );
+    for _ in 0..5 {
+        assert_eq!(mask(&text).outline(), outline);
+        (text, outline) = (json_string(&text), json_string(&outline));
+    }
+}
+
+#[test]
+fn the_file_name_tells_a_variable_from_a_value() {
+    let masked =
+        |file| mask_with("password = other", &Rules::default(), &Known::default(), file).outline();
+    assert_eq!(masked("app.py"), "password = other");
+    assert_eq!(masked("app.ini"), "password = ‹secret›");
+}
+
+#[test]
+fn rules_reveal_kinds_and_add_patterns() {
+    let mut rules = Rules::default();
+    rules.reveal(Kind::Email);
+    rules.add_pattern(r"EMP-(\d+)|^77\d+$", Kind::NationalId).unwrap();
+    let masked =
+        mask_with(r#"["ann@example.com","EMP\u002d42",7712]"#, &rules, &Known::default(), "");
+    assert_eq!(masked.outline(), r#"["ann@example.com","EMP\u002d‹national_id›","‹national_id›"]"#);
+    assert!(rules.add_pattern("(", Kind::Secret).is_err());
+}
+
+#[test]
+fn depth_is_bounded_without_overflowing_the_stack() {
+    let deep =
+        format!("{}{{\"password\":\"hunter22\"}}{}", "[".repeat(100_000), "]".repeat(100_000));
+    let rules = Rules::default();
+    assert!(!Masker::new(&KEY, &rules, &[]).mask_text(&deep).unwrap().contains("hunter22"));
+    let wrapped = format!("%{}40", "25".repeat(100));
+    assert_eq!(Masker::new(&KEY, &rules, &[]).mask_text(&wrapped), Err(ScanError::TooComplex));
+}

@@ -1,0 +1,15 @@
+//! Tests of masking and restoring through the public API.
+#![expect(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::string_slice,
+    reason = "a test should stop at the first surprise"
+)]
+
+mod cases;
+mod corpus;
+mod known;
+mod properties;
+mod restoring;
+mod support;
+mod vendors;
