@@ -51,7 +51,7 @@ pub(crate) fn sheet(document: &Document<'_>, depth: usize) -> Sheet {
             ..inner
         };
     }
-    let calls = vec![json!({"path": path}), json!({"grep": "word"})];
+    let calls = [json!({"path": path})].into_iter().chain(super::search_call(&path)).collect();
     Sheet { media_type, headline: name.to_owned(), sections: vec![outline.section], calls }
 }
 

@@ -143,6 +143,8 @@ fn table_sheet(table: &Table<'_>) -> Sheet {
         table.rows().map(record),
         sample.into_iter().map(record),
     );
+    let totals = table.totals.lines().take(1).map(|row| cut::clip(row, 200).into_owned());
+    sheet.sections.push(Section::excerpt("The last row, a total, is not a record:", 1, totals));
     let title = cut::lines(table.title).filter(|(_, line)| line.contains(char::is_alphanumeric));
     sheet.sections.insert(
         0,
@@ -153,6 +155,14 @@ fn table_sheet(table: &Table<'_>) -> Sheet {
         ),
     );
     sheet
+}
+
+/// An example of `grep` that finds something: a word of `line`.
+fn search_call(line: &str) -> Option<serde_json::Value> {
+    let visible = line.split("[[").next()?;
+    let word =
+        visible.split(|c: char| !c.is_alphabetic()).rfind(|word| (3..30).contains(&word.len()))?;
+    Some(serde_json::json!({"grep": word, "limit": 20}))
 }
 
 fn numbered(number: usize, line: &str, len: usize) -> String {

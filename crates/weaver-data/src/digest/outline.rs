@@ -1,9 +1,9 @@
 //! Outlines of Markdown, diffs and source code, with line numbers.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::sheet::{Section, Sheet};
-use super::{numbered, opening};
+use super::{numbered, opening, search_call};
 use crate::cut::{self, slice};
 
 /// The lines that tell a format when no file name does.
@@ -15,18 +15,23 @@ fn sniff(text: &str) -> impl Iterator<Item = &str> {
 pub(crate) struct Entries {
     section: Section,
     starts: Vec<usize>,
+    search: Option<Value>,
 }
 
 impl Entries {
     pub(crate) fn new(title: &str) -> Self {
-        Self { section: Section::new(title, 4), starts: Vec::new() }
+        Self { section: Section::new(title, 4), starts: Vec::new(), search: None }
     }
 
     pub(crate) fn push(&mut self, number: usize, rank: usize, text: impl FnOnce() -> String) {
         if self.starts.len() < 2 {
             self.starts.push(number);
         }
-        self.section.push(rank, || numbered(number, &text(), 130));
+        self.section.push(rank, || {
+            let text = text();
+            self.search = self.search.take().or_else(|| search_call(&text));
+            numbered(number, &text, 130)
+        });
     }
 
     pub(crate) fn sheet(
@@ -38,10 +43,8 @@ impl Entries {
         let first = self.starts.first().copied().unwrap_or(1);
         let last =
             self.starts.get(1).map_or(first + 99, |next| (next - 1).clamp(first, first + 99));
-        let calls = vec![
-            json!({"lines": format!("{first}-{last}")}),
-            json!({"grep": "word", "context": 2}),
-        ];
+        let calls =
+            [json!({"lines": format!("{first}-{last}")})].into_iter().chain(self.search).collect();
         Sheet { media_type, headline, sections: vec![self.section, opening], calls }
     }
 }

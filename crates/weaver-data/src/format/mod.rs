@@ -162,7 +162,9 @@ pub(crate) fn detect<'a>(text: &'a str, file_name: Option<&str>) -> Format<'a> {
             Err(cause) => why = Some(cause),
         }
     }
-    Table::detect(body).map_or(Format::Text(why), Format::Table)
+    // Faulty YAML may have a comma in every line.
+    let is_table = |table: &Table<'_>| why.is_none() || !table.header.contains(": ");
+    Table::detect(body).filter(is_table).map_or(Format::Text(why), Format::Table)
 }
 
 /// A member of a list as it is, or of an object with its key as `_key`.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use crate::cut::{self, slice};
-use crate::json;
+use crate::{json, number};
 
 /// How much of the start decides the separator, the header and each column's type.
 const SNIFF_BYTES: usize = 1 << 17;
@@ -15,9 +15,10 @@ const MAX_TITLE_ROWS: usize = 10;
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Text,
-    Number,
-    /// Numbers such as `1,5`.
-    DecimalComma,
+    /// Numbers with this decimal mark.
+    Number(char),
+    /// Numbers such as `1,234`, where nothing tells which mark the comma is. Those stay text.
+    Ambiguous,
 }
 
 #[derive(Clone)]
@@ -28,6 +29,8 @@ pub(crate) struct Table<'a> {
     /// The header as written, empty if there is none.
     pub(crate) header: &'a str,
     pub(crate) body: &'a str,
+    /// A closing row of totals, which is no record: sums would count it twice.
+    pub(crate) totals: &'a str,
     pub(crate) names: Vec<String>,
     kinds: Vec<Kind>,
 }
@@ -71,7 +74,9 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = (usize, &str)> {
         let is_rule = separator == b'|'
             && row.contains("--")
             && row.bytes().all(|byte| b"|-+: ".contains(&byte));
-        !is_rule && row.bytes().any(|byte| byte != separator && byte != b' ' && byte != b'"')
+        !is_rule
+            && !row.starts_with("```")
+            && row.bytes().any(|byte| byte != separator && byte != b' ' && byte != b'"')
     })
 }
 
@@ -103,10 +108,6 @@ pub(crate) fn cell_text(raw: &str) -> Cow<'_, str> {
     }
 }
 
-fn is_decimal_comma(cell: &str) -> bool {
-    cell.contains(',') && json::is_number(&cell.replacen(',', ".", 1))
-}
-
 /// Whether a row names columns, as opposed to being data, prose or code.
 fn is_header(cells: &[Cow<'_, str>]) -> bool {
     let is_year = |cell: &str| cell.parse::<u16>().is_ok_and(|year| (1800..2200).contains(&year));
@@ -122,8 +123,7 @@ fn is_header(cells: &[Cow<'_, str>]) -> bool {
     let first_is_data =
         cells.first().is_some_and(|cell| is_data(cell) || cell.matches(':').count() > 1);
     // Later columns may be named by dates, so among them only a bare number gives data away.
-    let has_number =
-        cells.iter().any(|cell| is_data(cell) && (json::is_number(cell) || is_decimal_comma(cell)));
+    let has_number = cells.iter().any(|cell| is_data(cell) && number::is_formatted(cell));
     !first_is_data && !has_number && cells.iter().all(|cell| is_name(cell))
 }
 
@@ -178,7 +178,28 @@ impl<'a> Table<'a> {
             name => format!("{name}_{}", index + 1),
         });
         let (title, body) = (slice(text, ..*start), slice(text, start + header.len()..));
-        Some(Self { separator, title, header, body, names: names.collect(), kinds: Vec::new() })
+        let above = body.trim_end_matches(['\r', '\n', ' ', char::from(separator)]);
+        let last = above.rfind(['\n', '\r']).map_or(0, |at| at + 1);
+        let label = raw_cells(slice(body, last..above.len()), separator)
+            .map(cell_text)
+            .find(|cell| !cell.is_empty())
+            .unwrap_or_default();
+        let has_totals = ["total", "totals", "grand total"]
+            .iter()
+            .any(|word| label.trim_end_matches(':').eq_ignore_ascii_case(word));
+        let (body, totals) = body
+            .split_at_checked(last)
+            .filter(|_| has_totals && below.len() > 2)
+            .unwrap_or((body, ""));
+        Some(Self {
+            separator,
+            title,
+            header,
+            body,
+            totals,
+            names: names.collect(),
+            kinds: Vec::new(),
+        })
     }
 
     /// A column is numeric only as a whole, so that the code `0E8` and the postcode `02134` stay text.
@@ -188,36 +209,47 @@ impl<'a> Table<'a> {
             numbers: usize,
             words: usize,
             padded: bool,
-            commas: usize,
-            surely_decimal: bool,
+            only_point: bool,
+            only_comma: bool,
+            has_comma: bool,
         }
         let mut columns = vec![Seen::default(); self.names.len()];
         for row in self.rows().take(TYPING_ROWS) {
             for (seen, cell) in columns.iter_mut().zip(self.raw_cells(row).map(cell_text)) {
-                if json::is_number(&cell) {
+                let [point, comma] = ['.', ','].map(|mark| number::read(&cell, mark).is_some());
+                if point || comma {
                     seen.numbers += 1;
-                } else if is_decimal_comma(&cell) {
-                    seen.commas += 1;
                     // `1,234` could be a thousand, but `1,5` could not.
-                    seen.surely_decimal |=
-                        cell.rsplit(',').next().is_some_and(|tail| tail.len() != 3);
-                } else if !crate::number::is_blank(&cell) {
+                    seen.only_point |= !comma;
+                    seen.only_comma |= !point;
+                    seen.has_comma |= cell.contains(',');
+                } else if !number::is_blank(&cell) {
                     seen.words += 1;
                     seen.padded |= cell.bytes().all(|byte| byte.is_ascii_digit());
                 }
             }
         }
-        let kind = |seen: &Seen| match seen {
-            _ if seen.padded || seen.words > seen.numbers + seen.commas => Kind::Text,
-            _ if seen.surely_decimal && self.separator != b',' => Kind::DecimalComma,
-            _ => Kind::Number,
+        // A column that does not tell its decimal mark has that of the others.
+        let [points, commas] = [
+            columns.iter().any(|seen| seen.only_point),
+            columns.iter().any(|seen| seen.only_comma),
+        ];
+        let kind = |seen: &Seen| match (seen.only_point, seen.only_comma) {
+            _ if seen.padded || seen.words > seen.numbers => Kind::Text,
+            (true, false) => Kind::Number('.'),
+            (false, true) if self.separator != b',' || seen.words == 0 => Kind::Number(','),
+            (false, false) if commas && !points && self.separator != b',' => Kind::Number(','),
+            (false, false) if !seen.has_comma || !commas && (points || self.separator == b',') => {
+                Kind::Number('.')
+            }
+            _ => Kind::Ambiguous,
         };
         columns.iter().map(kind).collect()
     }
 
     /// The same table from the row at which `body` starts.
     pub(crate) fn resumed(self, body: &'a str) -> Self {
-        Self { body, ..self }
+        Self { body: slice(body, ..body.len().saturating_sub(self.totals.len())), ..self }
     }
 
     pub(crate) fn rows(&self) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -246,15 +278,15 @@ impl<'a> Table<'a> {
                 continue;
             }
             json::push_key(&mut out, &self.name(index));
-            match self.kinds.get(index) {
+            let number = match self.kinds.get(index) {
+                Some(&Kind::Number(mark)) => number::read(&cell, mark),
+                Some(Kind::Ambiguous) if json::is_number(&cell) => Some(Cow::from(&*cell)),
+                _ => None,
+            };
+            match number {
                 _ if cell.is_empty() => out.push_str("null"),
-                Some(Kind::Number | Kind::DecimalComma) if json::is_number(&cell) => {
-                    out.push_str(&cell)
-                }
-                Some(Kind::DecimalComma) if is_decimal_comma(&cell) => {
-                    out.push_str(&cell.replace(',', "."))
-                }
-                _ => json::push_quoted(&mut out, &cell),
+                Some(number) => out.push_str(&number),
+                None => json::push_quoted(&mut out, &cell),
             }
         }
         out.push('}');

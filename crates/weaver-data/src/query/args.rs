@@ -63,7 +63,7 @@ impl Query {
             ("fields", text("id,user.name")),
             ("sort", text("-size,name")),
             ("group_by", json!({"type": "string"})),
-            ("aggregate", text("count,sum(f),min(f),max(f),mean(f),distinct(f)")),
+            ("aggregate", text("count,sum(f),min(f),max(f),mean(f),distinct(f),count_distinct(f)")),
             ("grep", text("Regex")),
             ("context", json!({"type": "integer", "description": "Lines around grep"})),
             ("lines", text("10-40")),

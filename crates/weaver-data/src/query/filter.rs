@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use weaver_predicate::{Expr, Masks, Scope, Segment};
 
 use super::field::Field;
+use super::order;
 use crate::error::{QueryError, Result};
 use crate::json;
 
@@ -74,10 +75,24 @@ impl Filter {
                     field.text
                 )));
             }
+            if found.starts_with('"')
+                && order::is_local_date(&json::unquote(&found))
+                && self.orders(&field.text)
+            {
+                return Err(order::local_date(&found, field));
+            }
             insert(&mut record.fields, keys, tree(&found).ok_or_else(|| too_large(&field.text))?);
         }
         let holds = self.expr.test(&record, masks)?;
         if record.whole.get() == Some(&None) { Err(too_large("@")) } else { Ok(holds) }
+    }
+
+    fn orders(&self, name: &str) -> bool {
+        let (source, name) =
+            (self.expr.source().replace([' ', '`'], "").replace("<>", "!="), name.replace(' ', ""));
+        ["<", ">", "<=", ">="].iter().any(|sign| {
+            source.contains(&format!("{name}{sign}")) || source.contains(&format!("{sign}{name}"))
+        })
     }
 
     /// Whether the field is searched, which is the only test that a gathered list can pass.

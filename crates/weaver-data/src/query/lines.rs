@@ -42,7 +42,7 @@ fn parse(range: &str, total: usize) -> Result<(usize, usize)> {
         (first, last) => number(first).zip(number(last)),
     };
     match bounds.filter(|(first, last)| first <= last) {
-        Some((first, _)) if first > total => {
+        Some((first, _)) if first > total.max(1) => {
             Err(QueryError::new(format!("`lines` starts past the end: there are {total}")))
         }
         Some((first, last)) => Ok((first.max(1), last.min(total))),

@@ -6,7 +6,7 @@ use weaver_predicate::Masks;
 
 use super::field::{self, Field};
 use crate::error::{QueryError, Result};
-use crate::{json, number};
+use crate::{cut, json, number};
 
 /// A value as it sorts: numbers, and text that spells one, before other text.
 pub(crate) struct Key {
@@ -27,6 +27,13 @@ impl Key {
             )))
         } else if masks.is_masked(&text) {
             Err(field::masked("order", field))
+        } else if is_local_date(&text) {
+            Err(local_date(raw, field))
+        } else if !json::is_number(&text) && text.len() < 40 && number::is_formatted(&text) {
+            Err(QueryError::new(format!(
+                "cannot order `{}`: {raw} is an amount written as text, which would not sort by its value; leave such records out with `where`",
+                field.text
+            )))
         } else {
             let number = json::is_number(&text).then(|| text.parse().ok()).flatten();
             Ok(Some(Self { number, text: text.into() }))
@@ -49,6 +56,37 @@ impl Key {
             (a, b) => b.is_some().cmp(&a.is_some()),
         }
     }
+}
+
+/// Whether a text starts as `31/1/2024`, `31 Jan 2024` or `Jan 31, 2024` does, and so sorts out of time order.
+pub(crate) fn is_local_date(text: &str) -> bool {
+    const MONTHS: &str = "jan feb mar apr may jun jul aug sep oct nov dec";
+    let digits =
+        |part: &str, len| part.len() <= len && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_month = |part: &str| {
+        part.len() < 10
+            && part.get(..3).is_some_and(|start| {
+                MONTHS.split(' ').any(|month| month.eq_ignore_ascii_case(start))
+            })
+    };
+    let mut parts =
+        cut::head(text, 30).split(['/', '.', '-', ' ', ',']).filter(|part| !part.is_empty());
+    let (Some(a), Some(b), Some(year)) = (parts.next(), parts.next(), parts.next()) else {
+        return false;
+    };
+    let is_year = digits(year, 4)
+        && (year.len() == 4 && year.starts_with(['1', '2'])
+            || year.len() == 2 && text.contains('/'));
+    is_year
+        && text.len() < 32
+        && (digits(a, 2) && (digits(b, 2) || is_month(b)) || is_month(a) && digits(b, 2))
+}
+
+pub(crate) fn local_date(raw: &str, field: &Field) -> QueryError {
+    QueryError::new(format!(
+        "cannot order `{}`: {raw} is a date that does not start with its year; test it with `==` or `contains`, or group by it",
+        field.text
+    ))
 }
 
 type Entry = (Box<[Option<Key>]>, Box<str>);

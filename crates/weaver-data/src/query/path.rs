@@ -286,7 +286,12 @@ pub(crate) fn explain_miss(raw: &str, step: &Step) -> String {
         Step::Key(name) if raw.starts_with('{') => {
             format!("there is no `{name}`; {}", suggest(name, &names))
         }
-        Step::Filter(_) => NONE_PASSES.to_owned(),
+        Step::Filter(filter) => match filter.fields().find(|field| !field.seen.get()) {
+            Some(field) if !names.is_empty() => {
+                format!("no item has `{}`; {}", field.text, suggest(&field.text, &names))
+            }
+            _ => NONE_PASSES.to_owned(),
+        },
         _ if raw.starts_with('[') => format!("the list has {} items", json::members(raw).count()),
         _ if raw.starts_with('{') => format!("it reaches an object; {}", suggest("", &names)),
         _ => format!("it goes past the value {}", cut::clip(raw, 60)),

@@ -119,6 +119,8 @@ impl<'a> Run<'a> {
             return self.on_lines(text, search);
         }
         let format = format::detect(text, file_name);
+        let has_totals = matches!(&format, Format::Table(table) if !table.totals.is_empty());
+        let noun = if has_totals { "records (without the row of totals)" } else { "records" };
         let only_searches = search.is_some() && !query.reads_fields() && !self.for_flow;
         match &format {
             // People and models know these formats by their lines, comments included.
@@ -146,7 +148,7 @@ impl<'a> Run<'a> {
             }),
             other => source::rows(other).map_or_else(
                 || self.on_lines(text, search),
-                |rows| self.on_records(rows, "records", search),
+                |rows| self.on_records(rows, noun, search),
             ),
         }
     }
