@@ -1,7 +1,7 @@
 //! Which model to use, and where its files are.
 
 use std::{
-    fmt, fs,
+    env, fmt, fs,
     path::{Path, PathBuf},
 };
 
@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{EmbedError, Progress, download::Hub};
 
+const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const DEFAULT_REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
 const DEFAULT_REVISION: &str = "751bff37182d3f1213fa05d7196b954e230abad9";
 const DEFAULT_WEIGHTS: &str = "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1";
@@ -108,6 +109,10 @@ impl fmt::Display for ModelChoice {
             Self::Hub(name) => out.write_str(name),
         }
     }
+}
+
+pub(crate) fn endpoint() -> String {
+    env::var("HF_ENDPOINT").ok().filter(|url| !url.is_empty()).unwrap_or(DEFAULT_ENDPOINT.into())
 }
 
 /// The parts become folders of the cache, so none may climb out of it.

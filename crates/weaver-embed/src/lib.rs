@@ -25,6 +25,8 @@ mod choice;
 mod download;
 mod model;
 mod semantic;
+#[cfg(test)]
+mod tests;
 mod tokenizer;
 
 use std::{io, path::PathBuf};

@@ -29,7 +29,8 @@ impl Model {
             Min, Mul, Neg, Not, Pow, Range, ReduceL2, ReduceMean, ReduceSum, Relu, Reshape, Shape,
             Slice, Softmax, Sqrt, Squeeze, Sub, Tanh, Transpose, Unsqueeze, Where
         );
-        let graph = ModelOptions::with_ops(operators).prepack_weights(true).load(weights)?;
+        let graph = ModelOptions::with_ops(operators).prepack_weights(true).load(weights);
+        let graph = graph.map_err(|cause| format!("its ONNX file does not load: {cause}"))?;
         let output = *graph.output_ids().first().ok_or("it has no output")?;
         let query_threads = Arc::new(ThreadPool::with_num_threads(1));
         Ok(Self { graph, tokenizer, output, query_threads })

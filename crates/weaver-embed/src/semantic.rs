@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    env,
     hash::{BuildHasher, RandomState},
     path::Path,
     sync::Arc,
@@ -16,10 +15,10 @@ use weaver_router::{Embedder, Router, Vector};
 use crate::{
     EmbedError, ModelChoice, Progress,
     cache::{Cache, Key, key},
+    choice::endpoint,
     model::Model,
 };
 
-const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 /// How many texts a thread embeds between saves: the most that an interruption loses.
 const BATCH: usize = 32;
 /// Enough to be quick, and few enough to leave a large machine usable.
@@ -40,9 +39,7 @@ impl Semantic {
         choice: &ModelChoice,
         progress: &dyn Fn(Progress),
     ) -> Result<Self, EmbedError> {
-        let endpoint = env::var("HF_ENDPOINT").ok().filter(|url| !url.is_empty());
-        let files =
-            choice.files(endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT), cache_dir, progress)?;
+        let files = choice.files(&endpoint(), cache_dir, progress)?;
         let identity = format!("{} {}", files.weights.digest, files.tokenizer.digest);
         let model = Model::load(files.weights.bytes, &files.tokenizer.bytes)
             .map_err(|cause| choice.unusable(cause))?;

@@ -166,8 +166,9 @@ pub(crate) fn of_ranking(router: &Router, ranking: &Ranking, id: Text) -> Option
         let why = pick.why.as_deref().map(|why| ("why".to_owned(), why.into()));
         item.metadata.get_or_insert_default().extend(why);
     }
-    let hint =
-        ranking.weak.then(|| "No close match. Try other words, or no query to browse.".into());
+    let hint = ranking
+        .weak
+        .then(|| "Only loose matches. If none fits, reword, or browse with no query.".into());
     Some(card(
         id,
         Items::new(items).ok()?,

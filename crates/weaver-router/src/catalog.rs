@@ -1,9 +1,9 @@
 //! Reads a catalogue file.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use weaver_contracts::Tool;
 
 /// Why a catalogue cannot be read.
@@ -30,9 +30,12 @@ pub enum CatalogError {
 /// What a catalogue may add to a tool's MCP fields.
 #[derive(Deserialize)]
 struct Extras<'a> {
-    tags: Option<Vec<String>>,
-    aliases: Option<Vec<String>>,
-    examples: Option<Vec<serde_json::Value>>,
+    #[serde(default)]
+    tags: Value,
+    #[serde(default)]
+    aliases: Value,
+    #[serde(default)]
+    examples: Value,
     #[serde(borrow)]
     parameters: Option<&'a RawValue>,
     /// OpenAI's chat format wraps each tool.
@@ -52,16 +55,20 @@ pub fn read_catalog(text: &str) -> Result<Vec<Tool>, CatalogError> {
     for document in serde_json::Deserializer::from_str(text).into_iter() {
         entries.extend(entries_of(document?)?);
     }
-    let mut ids = HashSet::new();
-    let numbered = entries.into_iter().zip(1..).map(|(entry, number)| {
+    let (mut tools, mut by_id) = (Vec::new(), HashMap::new());
+    for (entry, number) in entries.into_iter().zip(1..) {
         let tool = read_tool(entry).map_err(|cause| CatalogError::Entry { number, cause })?;
-        if ids.insert(tool.id.clone()) {
-            return Ok(tool);
+        match by_id.insert(tool.id.clone(), entry.get()) {
+            None => tools.push(tool),
+            Some(earlier) if earlier == entry.get() => {}
+            Some(_) => {
+                let cause =
+                    format!("the name {:?} is used twice; name each `server.tool`", &*tool.id);
+                return Err(CatalogError::Entry { number, cause });
+            }
         }
-        let cause = format!("the name {:?} is used twice; name each `server.tool`", &*tool.id);
-        Err(CatalogError::Entry { number, cause })
-    });
-    numbered.collect()
+    }
+    Ok(tools)
 }
 
 fn entries_of(mut document: &RawValue) -> Result<Vec<&RawValue>, CatalogError> {
@@ -74,7 +81,9 @@ fn entries_of(mut document: &RawValue) -> Result<Vec<&RawValue>, CatalogError> {
             serde_json::from_str(document.get()).map_err(|_| CatalogError::NoList)?;
         document = match fields.get("tools").or(fields.get("result")) {
             Some(inner) => inner,
-            None if fields.contains_key("name") => return Ok(vec![document]),
+            None if fields.contains_key("name") || fields.contains_key("function") => {
+                return Ok(vec![document]);
+            }
             None => break,
         };
     }
@@ -88,18 +97,20 @@ fn read_tool(mut entry: &RawValue) -> Result<Tool, String> {
     }
     let mut tool = Tool::from_mcp("", entry.get()).map_err(|error| error.to_string())?;
     tool.input_schema = tool.input_schema.or_else(|| Some(extras.parameters?.to_owned().into()));
-    tool.tags = extras.tags.unwrap_or_default();
-    tool.aliases = extras.aliases.unwrap_or_default();
-    // Some servers give example arguments under the same key.
-    let examples = extras.examples.iter().flatten().filter_map(|example| example.as_str());
-    tool.examples = examples.map(str::to_owned).collect();
+    [tool.tags, tool.aliases, tool.examples] =
+        [extras.tags, extras.aliases, extras.examples].map(texts);
     Ok(tool)
+}
+
+/// One text or a list of them. Servers put other things under these keys, such as sample arguments.
+fn texts(value: Value) -> Vec<String> {
+    let several = value.as_array().into_iter().flatten();
+    several.chain([&value]).filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
 fn read_extras(entry: &RawValue) -> Result<Extras<'_>, String> {
     if !entry.get().starts_with('{') {
         return Err("it must be an object with a `name`".into());
     }
-    serde_json::from_str(entry.get())
-        .map_err(|error| format!("`tags`, `aliases` and `examples` must be lists of text: {error}"))
+    serde_json::from_str(entry.get()).map_err(|error| error.to_string())
 }

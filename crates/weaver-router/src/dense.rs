@@ -46,10 +46,32 @@ impl Vector {
         )
     }
 
-    /// The cosine of the angle between the two.
-    pub fn similarity(&self, other: &Self) -> f32 {
-        let products =
-            self.values.iter().zip(&*other.values).map(|(&a, &b)| i32::from(a) * i32::from(b));
-        products.fold(0, i32::wrapping_add) as f32 * self.inverse_length * other.inverse_length
+    pub(crate) fn widened(&self) -> Query {
+        Query {
+            values: self.values.iter().map(|&value| value.into()).collect(),
+            inverse_length: self.inverse_length,
+        }
     }
+}
+
+/// A vector that is compared with many. At 16 bits and in fixed blocks, that takes half the time.
+pub(crate) struct Query {
+    values: Vec<i16>,
+    inverse_length: f32,
+}
+
+impl Query {
+    /// The cosine of the angle between the two.
+    pub(crate) fn similarity(&self, other: &Vector) -> f32 {
+        let (own, own_rest) = self.values.as_chunks::<32>();
+        let (theirs, their_rest) = other.values.as_chunks::<32>();
+        let blocks = own.iter().zip(theirs).map(|(own, theirs)| dot(own, theirs));
+        blocks.fold(dot(own_rest, their_rest), i32::wrapping_add) as f32
+            * self.inverse_length
+            * other.inverse_length
+    }
+}
+
+fn dot(a: &[i16], b: &[i8]) -> i32 {
+    a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).fold(0, i32::wrapping_add)
 }

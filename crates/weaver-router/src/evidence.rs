@@ -1,5 +1,7 @@
 //! All that bears on one query: its words and meaning, names in it, earlier turns and habits.
 
+use std::cell::LazyCell;
+
 use crate::{
     Embedder, Request, Router,
     english::refers_back,
@@ -26,9 +28,8 @@ const MAX_TURN_BYTES: usize = 2048;
 const TURN_TERMS: f32 = 8.0;
 /// A query with more terms than this stands by itself.
 const MAX_FOLLOW_UP_TERMS: usize = 4;
-/// Cosines under which meaning alone is no match, and a poor one.
-const NO_SIMILARITY: f32 = 0.2;
-const POOR_SIMILARITY: f32 = 0.3;
+/// How far above chance a cosine must be for meaning alone to be a good match.
+const GOOD_MARGIN: f32 = 0.1;
 /// How many of the best tools are looked at to judge the fit.
 const JUDGED: usize = 5;
 
@@ -116,12 +117,13 @@ impl Evidence {
         Ok(())
     }
 
-    pub(crate) fn names(&self, tool: usize) -> bool {
+    fn names(&self, tool: usize) -> bool {
         self.named.iter().any(|&(named, _)| named == tool)
     }
 
     /// How well the best candidates answer. A shared verb alone, such as "get", is no match.
-    pub(crate) fn fit(&self, router: &Router, candidates: &[Candidate]) -> Fit {
+    pub(crate) fn fit(&self, router: &Router, request: &Request, candidates: &[Candidate]) -> Fit {
+        let chance = LazyCell::new(|| chance_similarity(router, request));
         let fits = candidates.iter().take(JUDGED).filter_map(|&Candidate { tool, .. }| {
             if self.names(tool) || self.habitual.contains(&tool) {
                 return Some(Fit::Good);
@@ -132,9 +134,9 @@ impl Evidence {
                 let by_words =
                     probe.matches(entry).any(|sought| probe.only_actions || !sought.is_action);
                 match probe.similarity(entry) {
-                    Some(cosine) if cosine >= POOR_SIMILARITY => Fit::Good,
-                    Some(cosine) if cosine >= NO_SIMILARITY && by_words => Fit::Good,
-                    Some(cosine) if cosine >= NO_SIMILARITY || by_words => Fit::Poor,
+                    Some(cosine) if cosine >= *chance + GOOD_MARGIN => Fit::Good,
+                    Some(cosine) if cosine >= *chance && by_words => Fit::Good,
+                    Some(cosine) if cosine >= *chance || by_words => Fit::Poor,
                     None if by_words => Fit::Good,
                     _ => Fit::None,
                 }
@@ -177,6 +179,13 @@ impl Evidence {
         );
         reasons.join("; ")
     }
+}
+
+/// About the cosine that the nearest tool has to an unrelated text, which grows with their number.
+fn chance_similarity(router: &Router, request: &Request) -> f32 {
+    const COUNTED: usize = 2000;
+    let tools = router.entries.iter().filter(|entry| request.admits(&entry.tool)).take(COUNTED);
+    (0.04 * (tools.count() as f32).ln()).max(0.12)
 }
 
 /// The tools that a query is the name of, or that it names along the way.

@@ -82,7 +82,7 @@ fn rank_with(
     for query in request.asked() {
         let evidence = Evidence::gather(router, request, query, embedder)?;
         let candidates = order(router, &evidence, wanted, allowed);
-        let fit = evidence.fit(router, &candidates);
+        let fit = evidence.fit(router, request, &candidates);
         weak &= fit != Fit::Good;
         if fit != Fit::None {
             answers.push((evidence, candidates));
@@ -130,7 +130,7 @@ fn order(router: &Router, evidence: &Evidence, wanted: usize, allowed: Allowed) 
         slot(&mut pool, tool).likelihood += bonus;
     }
     let mut ordered = sorted(pool.values().copied());
-    demote_duplicates(router, evidence, &mut ordered);
+    demote_duplicates(router, &mut ordered);
     if ordered.len() < wanted {
         let rest = best(&evidence.scores, wanted - ordered.len(), &mut |tool| {
             !pool.contains_key(&tool) && allowed(tool)
@@ -193,9 +193,9 @@ fn add_prerequisites(router: &Router, pool: &mut Pool, allowed: Allowed) {
     }
 }
 
-fn demote_duplicates(router: &Router, evidence: &Evidence, ordered: &mut Vec<Candidate>) {
+fn demote_duplicates(router: &Router, ordered: &mut Vec<Candidate>) {
     let mut seen = BTreeMap::new();
-    for candidate in ordered.iter_mut().filter(|candidate| !evidence.names(candidate.tool)) {
+    for candidate in ordered.iter_mut() {
         let name = router.entries.get(candidate.tool).and_then(|entry| entry.bag.name());
         let (first, share) = seen.entry(name).or_insert((candidate.tool, 1.0));
         candidate.duplicate_of = Some(*first).filter(|first| *first != candidate.tool);

@@ -92,7 +92,7 @@ impl Request {
     }
 
     pub(crate) fn is_filtered(&self) -> bool {
-        self.server.is_some() || self.tag.is_some() || self.access.is_some()
+        given(&self.server).is_some() || given(&self.tag).is_some() || self.access.is_some()
     }
 
     pub(crate) fn admits(&self, tool: &Tool) -> bool {
@@ -100,9 +100,14 @@ impl Request {
             |name: &str| name == EVERY_SERVER || name.eq_ignore_ascii_case(&tool.server);
         let tagged = |name: &str| tool.tags.iter().any(|tag| tag.eq_ignore_ascii_case(name));
         self.access.is_none_or(|access| access == Access::of(tool))
-            && self.server.as_deref().is_none_or(on_server)
-            && self.tag.as_deref().is_none_or(tagged)
+            && given(&self.server).is_none_or(on_server)
+            && given(&self.tag).is_none_or(tagged)
     }
+}
+
+/// Models fill the arguments that they do not need with an empty string.
+fn given(filter: &Option<String>) -> Option<&str> {
+    filter.as_deref().map(str::trim).filter(|name| !name.is_empty())
 }
 
 /// Why a request was refused.

@@ -4,7 +4,8 @@
 use std::error::Error;
 
 use crate::{
-    Embedder, Router, Vector,
+    Embedder, Router,
+    dense::Query,
     english::{is_action, synonyms},
     entry::Entry,
     lexical::TermId,
@@ -28,7 +29,7 @@ pub(crate) type Failure = Box<dyn Error + Send + Sync>;
 pub(crate) struct Probe {
     pub(crate) text: String,
     pub(crate) terms: Vec<Sought>,
-    vector: Option<Vector>,
+    vector: Option<Query>,
     /// How many distinct terms it has, known to the catalogue or not.
     pub(crate) length: usize,
     /// Whether it only says what to do, and not to what.
@@ -91,7 +92,10 @@ impl Probe {
         terms.sort_by_key(|sought| sought.source);
         let mut seen = std::collections::HashSet::new();
         terms.retain(|sought| seen.insert(sought.id));
-        let vector = embedder.map(|embedder| embedder.embed(&text)).transpose()?;
+        let vector = embedder
+            .map(|embedder| embedder.embed(&text))
+            .transpose()?
+            .map(|vector| vector.widened());
         let only_actions = words.iter().all(|(stem, _)| is_action(stem));
         Ok(Self { text, terms, vector, length: words.len(), only_actions })
     }

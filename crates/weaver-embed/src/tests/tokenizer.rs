@@ -1,0 +1,72 @@
+use std::{env, process::Command};
+
+use serde_json::json;
+use weaver_router::read_catalog;
+
+use super::{corpus, corpus_path, lasting_cache};
+use crate::{choice::endpoint, download::Hub, tokenizer::Tokenizer};
+
+#[test]
+fn unigram_takes_the_likeliest_split() {
+    let vocab = json!([
+        ["<s>", 0],
+        ["</s>", 0],
+        ["<unk>", 0],
+        ["▁", -1],
+        ["▁ab", -9],
+        ["▁a", -2],
+        ["b", -2],
+        ["bc", -1]
+    ]);
+    let tokenizer =
+        Tokenizer::read(json!({"model": {"vocab": vocab}}).to_string().as_bytes()).unwrap();
+    assert_eq!(tokenizer.encode("ａb  abc ??"), [0, 5, 6, 5, 7, 3, 2, 1]);
+    assert_eq!(tokenizer.encode(&"ab ".repeat(9000)).len(), 128);
+}
+
+const REFERENCE: &str = "
+import json, sys
+from tokenizers import Tokenizer
+tokenizer = Tokenizer.from_file(sys.argv[1])
+tokenizer.no_padding()
+tokenizer.enable_truncation(128)
+tools = json.load(open(sys.argv[2], encoding='utf-8'))['tools']
+json.dump([tokenizer.encode((tool.get('description') or '')[:1000]).ids for tool in tools], sys.stdout)
+";
+
+/// The share of the pool's descriptions that get the same ids as from the reference library.
+fn agreement(repository: &str) -> f64 {
+    let hub = Hub {
+        url: format!("{}/{repository}/resolve/main", endpoint()),
+        folder: lasting_cache().join("models").join(repository).join("main"),
+        progress: &|_| {},
+    };
+    let definition = hub.get(&["tokenizer.json"], None).unwrap().unwrap();
+    let mut python = Command::new(env::var("WEAVER_PYTHON").expect("set WEAVER_PYTHON"));
+    python.args(["-c", REFERENCE]).arg(hub.folder.join("tokenizer.json"));
+    let output = python.arg(corpus_path("pool", "tools.json")).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let expected: Vec<Vec<i32>> = serde_json::from_slice(&output.stdout).unwrap();
+
+    let tokenizer = Tokenizer::read(&definition.bytes).unwrap();
+    let tools = read_catalog(&corpus("pool", "tools.json")).unwrap();
+    let ids = tools
+        .iter()
+        .map(|tool| tokenizer.encode(&tool.description.chars().take(1000).collect::<String>()));
+    ids.zip(&expected).filter(|(ids, expected)| ids == *expected).count() as f64
+        / tools.len() as f64
+}
+
+#[test]
+#[ignore = "needs WEAVER_CORPUS, the model hub, and WEAVER_PYTHON with tokenizers<1"]
+fn word_pieces_agree_with_the_reference_library() {
+    assert_eq!(agreement("Xenova/all-MiniLM-L6-v2"), 1.0);
+}
+
+/// SentencePiece's own normal form differs from NFKC in a few rare characters.
+#[test]
+#[ignore = "needs WEAVER_CORPUS, the model hub, and WEAVER_PYTHON with tokenizers<1"]
+fn unigrams_nearly_agree_with_the_reference_library() {
+    let share = agreement("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2");
+    assert!(share > 0.999, "{share}");
+}
