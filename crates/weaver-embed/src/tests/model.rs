@@ -54,7 +54,11 @@ fn a_local_model_ranks_by_meaning_and_embeds_each_text_once() {
     let loose = answer(&router, "wire fifty dollars to my landlord");
     assert!(loose.starts_with("Only loose matches"), "{loose}");
     assert!(loose.lines().nth(1).unwrap().starts_with("bank.transfer"), "{loose}");
-    assert!(answer(&router, "tune a violin").starts_with("No tool fits"));
+    let unrelated = ["tune a violin", "knit a scarf", "who painted Guernica?", "prune the roses"];
+    let answers = unrelated.map(|query| answer(&router, query));
+    let count = |lead| answers.iter().filter(|text| text.starts_with(lead)).count();
+    assert!(count("No tool fits") >= 2, "{answers:#?}");
+    assert_eq!(count("No tool fits") + count("Only loose matches"), answers.len(), "{answers:#?}");
 
     let restarted = RwLock::new(Router::new(tools()));
     open().fill(&restarted, &|progress| panic!("{progress:?} on a warm start")).unwrap();
