@@ -1,0 +1,24 @@
+//! Runs flows durably. A [`Runner`] drives `weaver-flow`'s executor over an execution port, with
+//! timers and bounded concurrency, and writes each call to a [`Journal`], so that a run can be
+//! resumed after a crash or an approval, and replayed.
+//!
+//! ```
+#![doc = include_str!("../examples/orders.rs")]
+//! ```
+
+pub mod conformance;
+mod drive;
+mod functions;
+mod history;
+mod journal;
+mod outcome;
+mod replay;
+mod runner;
+
+pub use self::{
+    functions::Functions,
+    journal::{Claim, Journal, JournalError, MemoryJournal, RunInfo, Status, StoredRun},
+    outcome::{Decision, RunError, RunResult, Waiting},
+    replay::{Divergence, Replay},
+    runner::{Runner, Start, new_run_id},
+};

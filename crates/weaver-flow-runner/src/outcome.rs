@@ -1,0 +1,106 @@
+//! What the runner gives and takes.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use weaver_contracts::port::Failure;
+use weaver_flow::{Findings, FlowResult, Request, StepRecord};
+
+use crate::{JournalError, Status};
+
+/// A run that has ended or is suspended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunResult {
+    /// What to resume or replay it by.
+    pub run_id: String,
+    /// Whether it ran to its end.
+    pub success: bool,
+    /// The flow's output; null unless it succeeded.
+    pub final_output: Value,
+    /// Where it stands.
+    pub status: Status,
+    /// Why it failed.
+    pub error: Option<Failure>,
+    /// The calls that a suspended run waits on.
+    pub waiting: Vec<Waiting>,
+    /// Its steps so far, in the plan's order.
+    pub execution_log: Vec<StepRecord>,
+}
+
+impl RunResult {
+    pub(crate) fn new(run_id: &str, result: FlowResult, waiting: Vec<Waiting>) -> Self {
+        let FlowResult { success, final_output, error, execution_log } = result;
+        let status = match waiting.first() {
+            Some(Waiting { approval: Some(_), .. }) => Status::NeedsApproval,
+            Some(_) => Status::NeedsDecision,
+            None if success => Status::Succeeded,
+            None => Status::Failed,
+        };
+        Self {
+            run_id: run_id.to_owned(),
+            success,
+            final_output,
+            status,
+            error,
+            waiting,
+            execution_log,
+        }
+    }
+}
+
+/// A call that waits for a person.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Waiting {
+    /// The step's path.
+    pub step_id: String,
+    /// What it calls.
+    pub capability: String,
+    /// Its masked arguments.
+    pub arguments: Value,
+    /// The approval that it needs. Without one, it needs a [`Decision`].
+    pub approval: Option<String>,
+    /// What happened.
+    pub reason: String,
+}
+
+impl Waiting {
+    pub(crate) fn new(request: &Request, approval: Option<String>, reason: &str) -> Self {
+        Self {
+            step_id: request.step.to_string(),
+            capability: request.capability.to_string(),
+            arguments: Value::clone(&request.arguments),
+            approval,
+            reason: reason.to_owned(),
+        }
+    }
+}
+
+/// What a person says about a write whose outcome is unknown.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Decision {
+    /// Send it again.
+    RunAgain,
+    /// It ran, with this result.
+    Done(Value),
+    /// Treat it as failed: the step's `on_error` applies.
+    Failed,
+}
+
+/// Why there is no result. A run that had been created can still be resumed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum RunError {
+    /// The journal refused or failed.
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+    /// The port could not mask the flow or record its start.
+    #[error(transparent)]
+    Port(#[from] Failure),
+    /// The flow does not pass the checker.
+    #[error(transparent)]
+    Flow(#[from] Findings),
+    /// The journal's text is damaged, or from another version.
+    #[error("the run's journal cannot be used: {0}")]
+    Unreadable(String),
+    /// A decision was given, but no write's outcome is unknown.
+    #[error("no write of this run waits for a decision; resume it without one")]
+    NothingToDecide,
+}

@@ -1,0 +1,244 @@
+//! The executor: a state machine that asks for calls and is told their answers.
+//!
+//! Its states are written as `async` functions, which the compiler turns into the machine. No
+//! runtime is involved: [`Execution::advance`] steps it by hand, and all it can wait for is
+//! [`Execution::answer`].
+
+mod flow;
+mod record;
+mod render;
+mod step;
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+    task::{Context, Poll, Wake, Waker},
+    time::Duration,
+};
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use weaver_contracts::{
+    Object,
+    port::{Failure, FailureKind},
+};
+use weaver_predicate::Masks;
+
+pub use self::record::{FlowResult, StepRecord};
+pub(crate) use self::render::{constant, weigh};
+use crate::{Limits, Plan, limits::MAX_DATA_DEPTH};
+
+/// A call's result.
+pub type Answer = Result<Value, Failure>;
+
+/// A call that the executor wants made. A write is never asked for beside any other call.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// What to pass to [`Execution::answer`].
+    pub ticket: u64,
+    /// The step's path. With `attempt`, it is the same in every run of the same flow and data.
+    pub step: Arc<str>,
+    /// From 1.
+    pub attempt: u32,
+    /// What to call.
+    pub capability: Arc<str>,
+    /// An object.
+    pub arguments: Arc<Value>,
+    /// Whether the capability only reads.
+    pub read_only: bool,
+    /// Whether making the call twice is harmless.
+    pub repeatable: bool,
+    /// If set, call nothing: ask a person whether the flow may start, giving this reason.
+    pub confirm: Option<Arc<str>>,
+    /// How long to wait first.
+    pub delay: Duration,
+    /// Whether to scale that wait by a random 0.5 to 1.5.
+    pub jitter: bool,
+    /// The longest that the call may take.
+    pub timeout: Option<Duration>,
+}
+
+/// What the executor needs from its driver.
+#[derive(Debug, Clone)]
+pub enum Effect {
+    /// Make this call.
+    Call(Request),
+    /// The read with this ticket is no longer needed.
+    Cancel(u64),
+}
+
+/// One run of a plan. The same answers give the same result, in whatever order they come.
+pub struct Execution<'a> {
+    machine: Option<BoxFuture<'a, Answer>>,
+    shared: Arc<Shared>,
+    woken: Arc<Woken>,
+}
+
+impl<'a> Execution<'a> {
+    /// Prepares a run. A dry run asks for no write, and skips what needs a write's result.
+    pub fn new(
+        plan: &'a Plan,
+        input: Object,
+        masks: &'a (dyn Masks + Sync),
+        limits: Limits,
+        dry_run: bool,
+    ) -> Self {
+        let shared = Arc::new(Shared::default());
+        let run = Run { shared: shared.clone(), masks, limits, dry_run, null: Arc::default() };
+        let machine = Box::pin(async move {
+            flow::run(&run, plan, "", (None, Duration::ZERO), input, &run.shared.log).await
+        });
+        Self { machine: Some(machine), shared, woken: Arc::default() }
+    }
+
+    /// Runs as far as the answers allow, adding what it needs to `effects`. Gives the result once.
+    pub fn advance(&mut self, effects: &mut Vec<Effect>) -> Option<FlowResult> {
+        let waker = Waker::from(self.woken.clone());
+        let machine = self.machine.as_mut()?;
+        let end = loop {
+            self.woken.0.store(false, Relaxed);
+            match machine.as_mut().poll(&mut Context::from_waker(&waker)) {
+                Poll::Ready(end) => break Some(end),
+                Poll::Pending if self.woken.0.load(Relaxed) => {}
+                Poll::Pending => break None,
+            }
+        };
+        if end.is_some() {
+            self.machine = None;
+        }
+        effects.append(&mut lock(&self.shared.mailbox).effects);
+        Some(FlowResult::new(end?, std::mem::take(&mut lock(&self.shared.log))))
+    }
+
+    /// Gives a call's answer. One for a cancelled call is ignored.
+    pub fn answer(&mut self, ticket: u64, answer: Answer) {
+        if let Some((slot, waker)) = lock(&self.shared.mailbox).waiting.get_mut(&ticket) {
+            *slot = Some(answer);
+            waker.wake_by_ref();
+        }
+    }
+
+    /// Gives up before the end, with the log so far.
+    pub fn stop(self, error: Option<Failure>) -> FlowResult {
+        let execution_log = std::mem::take(&mut *lock(&self.shared.log));
+        FlowResult { error, execution_log, ..FlowResult::default() }
+    }
+}
+
+impl FlowResult {
+    fn new(end: Answer, execution_log: Vec<StepRecord>) -> Self {
+        match end {
+            Ok(final_output) => Self { success: true, final_output, error: None, execution_log },
+            Err(error) => Self { error: Some(error), execution_log, ..Self::default() },
+        }
+    }
+}
+
+#[derive(Default)]
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+#[derive(Default)]
+struct Shared {
+    mailbox: Mutex<Mailbox>,
+    log: Mutex<Vec<StepRecord>>,
+    steps: AtomicUsize,
+    data: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Mailbox {
+    tickets: u64,
+    effects: Vec<Effect>,
+    waiting: BTreeMap<u64, (Option<Answer>, Waker)>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What all the steps of a run share.
+struct Run<'a> {
+    shared: Arc<Shared>,
+    masks: &'a (dyn Masks + Sync),
+    limits: Limits,
+    dry_run: bool,
+    null: Arc<Value>,
+}
+
+impl Run<'_> {
+    fn ask(&self, request: Request) -> Asked<'_> {
+        Asked { mailbox: &self.shared.mailbox, request: Some(request), ticket: None }
+    }
+
+    fn count_step(&self) -> Result<(), Failure> {
+        if self.shared.steps.fetch_add(1, Relaxed) < self.limits.steps {
+            return Ok(());
+        }
+        Err(over_limit(format!("the run took more than {} steps", self.limits.steps)))
+    }
+
+    /// Counts a value against the run's data, before it is copied.
+    fn charge(&self, value: &Value) -> Result<(), Failure> {
+        let size = weigh_data(value)?;
+        if self.shared.data.fetch_add(size, Relaxed) + size <= self.limits.data {
+            return Ok(());
+        }
+        Err(over_limit(format!("the run handled more than {} bytes", self.limits.data)))
+    }
+}
+
+pub(crate) fn weigh_data(value: &Value) -> Result<usize, Failure> {
+    weigh(value, MAX_DATA_DEPTH)
+        .ok_or_else(|| over_limit(format!("a value nests deeper than {MAX_DATA_DEPTH}")))
+}
+
+fn over_limit(cause: String) -> Failure {
+    Failure::new(FailureKind::Limit, format!("{cause}; filter earlier, or work in smaller batches"))
+}
+
+/// A call that waits for its answer. Dropping it cancels the call.
+struct Asked<'a> {
+    mailbox: &'a Mutex<Mailbox>,
+    request: Option<Request>,
+    ticket: Option<u64>,
+}
+
+impl Future for Asked<'_> {
+    type Output = Answer;
+
+    fn poll(mut self: std::pin::Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Answer> {
+        let mut mailbox = lock(self.mailbox);
+        if let Some(request) = self.request.take() {
+            mailbox.tickets += 1;
+            let ticket = *self.ticket.insert(mailbox.tickets);
+            mailbox.effects.push(Effect::Call(Request { ticket, ..request }));
+            mailbox.waiting.insert(ticket, (None, context.waker().clone()));
+        } else if let Some(ticket) = self.ticket
+            && let Some(answer) = mailbox.waiting.get_mut(&ticket).and_then(|slot| slot.0.take())
+        {
+            mailbox.waiting.remove(&ticket);
+            self.ticket = None;
+            return Poll::Ready(answer);
+        }
+        Poll::Pending
+    }
+}
+
+impl Drop for Asked<'_> {
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            let mut mailbox = lock(self.mailbox);
+            mailbox.waiting.remove(&ticket);
+            mailbox.effects.push(Effect::Cancel(ticket));
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What a run gives: plain data, with no times or ids, so equal runs give equal results.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use weaver_contracts::port::Failure;
+
+/// The end of a flow or a sub-flow.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct FlowResult {
+    /// Whether it ran to its end.
+    pub success: bool,
+    /// Its `output`, or else the whole context. Null unless it succeeded.
+    pub final_output: Value,
+    /// Why it failed.
+    pub error: Option<Failure>,
+    /// Its steps in the plan's order, up to the first that failed.
+    pub execution_log: Vec<StepRecord>,
+}
+
+/// What one step, or one item of a `for_each`, did.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StepRecord {
+    /// Its position in the log; for an item, in the list.
+    pub step_index: usize,
+    /// Its id, or else its tool's name. An item's ends in `[index]`.
+    pub step_id: Arc<str>,
+    /// The tool or flow as the step names it, or `transform`.
+    pub tool_name: Arc<str>,
+    /// Its arguments. Null if it had none worked out, and for a transform.
+    pub inputs: Arc<Value>,
+    /// Its result before any mapping. Null if it failed or was skipped.
+    pub outputs: Value,
+    /// False only if it stopped the flow.
+    pub success: bool,
+    /// Whether a condition, a branch, `on_error` or a dry run left it out.
+    pub skipped: bool,
+    /// Whether a dry run left out this write, or something that it needs or holds.
+    pub withheld: bool,
+    /// Why it failed, also if it was then skipped.
+    pub error: Option<Failure>,
+    /// Attempts after the first, the fallback apart.
+    pub retry_count: u32,
+    /// The error of each failed attempt.
+    pub retry_errors: Vec<Failure>,
+    /// The fallback, if it was tried.
+    pub fallback_tool_name: Option<String>,
+    /// The last run of its sub-flow.
+    pub sub_result: Option<Box<FlowResult>>,
+    /// The items of its `for_each`, without their outputs, which are in its own.
+    pub items: Vec<StepRecord>,
+}
+
+impl StepRecord {
+    pub(super) fn fail(&mut self, failure: Failure) {
+        (self.success, self.skipped, self.outputs, self.error) =
+            (false, false, Value::Null, Some(failure));
+    }
+
+    pub(super) fn withhold(&mut self) {
+        (self.success, self.skipped, self.withheld) = (true, true, true);
+    }
+}
