@@ -73,6 +73,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for unit in [
         "0123456789abcdef",
         "u§@example.com ",
+        r#"{"id":§,"name":"Ann Lee","mail":"u§@example.com","role":"admin"}"#,
         "password=x§y\n",
         "password=",
         "password ",

@@ -133,6 +133,15 @@ impl<'t> Contexts<'t> {
             self.quotes.clear();
         }
         while self.position < place.start {
+            if self.url == Enclosure::None {
+                let is_plain = |byte| {
+                    !matches!(byte, b'"' | b'\'' | b'`' | b'\\' | b':' | b'?' | b'-' | b'/' | b';')
+                };
+                self.position = text.part(0..place.start).run(self.position, is_plain);
+                if self.position == place.start {
+                    break;
+                }
+            }
             let in_statement = whole == Language::Sql && self.quotes.is_empty();
             match in_statement.then(|| sql_comment(text, self.position)).flatten() {
                 Some(end) => self.position = end,

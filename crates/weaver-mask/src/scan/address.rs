@@ -34,11 +34,11 @@ impl Page<'_, '_> {
         else {
             return self.bare_user_info(start, at);
         };
-        let colon = bytes.part(0..at).run(user, |byte| !b":/?#".contains(&byte));
+        let colon = bytes.part(0..at).run(user, |byte| !b":/?#,;|'<>()".contains(&byte));
         let port = bytes.run(colon + 1, |byte| byte.is_ascii_digit());
         if colon < at
             && (bytes.at(colon) != b':'
-                || (port > colon + 1 && port < colon + 7 && b"/?,".contains(&bytes.at(port))))
+                || (port > colon + 1 && port < colon + 7 && b"/?,;|'<>)".contains(&bytes.at(port))))
         {
             return false;
         }

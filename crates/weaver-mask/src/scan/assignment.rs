@@ -3,15 +3,11 @@
 use std::ops::Range;
 
 use super::{
-    Codec, Page, Syntax,
-    name::{self, LONGEST_NAME, Name, is_name_field, is_value_field},
-    page::{margin, trim},
-    value::{Written, is_gibberish, is_wordy, looks_random, looks_secret},
+    Codec, Page,
+    name::{self, LONGEST_NAME, Name},
+    value::Written,
 };
-use crate::bytes::{Bytes, is_blank, is_identifier};
-
-/// A refused value longer than this is not searched for more names.
-const LONGEST_REREAD: usize = 256;
+use crate::bytes::{Bytes, is_identifier};
 
 /// Words that continue a name across a space, as in "phone number".
 #[rustfmt::skip]
@@ -20,11 +16,11 @@ const CONTINUATIONS: &[&str] = &[
     "licence", "account", "answer", "by", "hash", "me", "us",
 ];
 
-fn in_name(byte: u8) -> bool {
+pub(super) fn in_name(byte: u8) -> bool {
     is_identifier(byte) || byte == b'-' || byte == b'.'
 }
 
-fn is_quote(byte: u8) -> bool {
+pub(super) fn is_quote(byte: u8) -> bool {
     matches!(byte, b'"' | b'\'' | b'`')
 }
 
@@ -135,6 +131,12 @@ impl Page<'_, '_> {
             [b':', b'!'..=b'~', ..] if bytes.before(label.start) == b':' && word == b"secret" => {
                 return;
             }
+            // A value may itself begin with `=`.
+            [b'=', b'=', next, ..]
+                if mark == label.end && !b" =\"'".contains(next) && !self.is_source(mark) =>
+            {
+                mark + 1
+            }
             [b'=', b'=', ..] | [b'!', b'=', ..] => {
                 self.literal(
                     name.weakened(),
@@ -156,7 +158,7 @@ impl Page<'_, '_> {
                 self.literal(name, self.skip_blanks(mark + 2));
                 return;
             }
-            [b'(', ..] if mark == after => return self.only_argument(name, word, mark + 1),
+            [b'(', ..] if mark == after => return self.call_arguments(name, word, mark + 1),
             _ if mark > after || bytes.at(mark) == b'#' => {
                 return self.after_space(name, label, mark);
             }
@@ -166,7 +168,13 @@ impl Page<'_, '_> {
         self.assigned(name, label, mark, value + 2 * usize::from(is_bold));
     }
 
-    fn assigned(&mut self, mut name: Name, label: Range<usize>, mark: usize, value: usize) {
+    pub(super) fn assigned(
+        &mut self,
+        mut name: Name,
+        label: Range<usize>,
+        mark: usize,
+        value: usize,
+    ) {
         let bytes = self.bytes;
         let start = self.skip_blanks(value);
         let line = self.line(mark);
@@ -232,14 +240,12 @@ impl Page<'_, '_> {
         if !is_gap && !is_template && !self.repeats_name(at, value) {
             self.claim(name, content.clone(), codec, Written::Quoted);
         }
-        if value.len() > LONGEST_REREAD && !is_gap && looks_random(value) {
-            self.done.name = self.done.name.max(content.end);
-        }
+
         Some(content.end + 1)
     }
 
     /// Whether `value` only spells the name before it, as in `ACCESS_TOKEN = "access_token"`.
-    fn repeats_name(&mut self, at: usize, value: &[u8]) -> bool {
+    pub(super) fn repeats_name(&mut self, at: usize, value: &[u8]) -> bool {
         let letters = |text: &[u8]| -> Vec<u8> {
             text.iter()
                 .filter(|byte| byte.is_ascii_alphanumeric())
@@ -321,322 +327,20 @@ impl Page<'_, '_> {
         }
     }
 
-    /// `setPassword("x")`, but not `getPassword("prompt")`.
-    fn only_argument(&mut self, name: Name, word: &[u8], at: usize) {
+    /// `setPassword("x")` and `BasicAuth("user", "x")`, but not `getPassword("prompt")`.
+    fn call_arguments(&mut self, name: Name, word: &[u8], at: usize) {
+        let Some((content, _)) = self.quoted(at) else { return };
         let method = word.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
         let is_setter = method.starts_with(b"set")
             || method.starts_with(b"with")
             || method.is_any(&["password"]);
-        if self.quoted(at).is_some_and(|(content, _)| self.bytes.at(content.end + 1) == b')') {
-            self.literal(if is_setter { name } else { name.weakened().weakened() }, at);
-        }
-    }
-
-    /// The text of the element whose opening tag, or whose label's closing tag, holds `label`.
-    fn element(&mut self, name: Name, label: Range<usize>) {
-        let bytes = self.bytes;
-        let (mut at, mut tags) = (label.end, 0);
-        loop {
-            let close = bytes.run_within(at, 200, |byte| byte != b'>' && byte != b'\n');
-            if bytes.at(close) != b'>' || bytes.before(close) == b'/' || tags == 4 {
-                return;
-            }
-            (at, tags) =
-                (bytes.run_within(close + 1, 200, |byte| byte.is_ascii_whitespace()), tags + 1);
-            if bytes.tail(at).starts_with(b"<![CDATA[") {
-                let length = bytes.part(at + 9..at + 4096).windows(3).position(|end| end == b"]]>");
-                self.claim(
-                    name,
-                    at + 9..at + 9 + length.unwrap_or(0),
-                    Codec::Plain,
-                    Written::Quoted,
-                );
-                return;
-            }
-            if bytes.at(at) != b'<' || !label.is_empty() {
-                break;
-            }
-        }
-        let end = bytes.run_within(at, 1 << 14, |byte| byte != b'<');
-        if bytes.tail(end).starts_with(b"</") {
-            let codec = if bytes.part(at..end).contains(&b'&') { Codec::Web } else { Codec::Plain };
-            self.claim(name, trim(bytes, at..end), codec, Written::Quoted);
-        }
-    }
-
-    /// Pairs such as `name: DB_PASSWORD` then `value: x`, in YAML, XML attributes or elements.
-    fn paired_value(&mut self, name: Name, label: Range<usize>) -> bool {
-        let bytes = self.bytes;
-        if bytes.before(label.start) == b'>' && bytes.tail(label.end).starts_with(b"</") {
-            let tag = bytes.part(label.end + 2..bytes.run_within(label.end + 2, 16, in_name));
-            self.element(
-                if is_name_field(tag) { name } else { name.weakened().weakened() },
-                label.end..label.end,
-            );
-            return true;
-        }
-        let joint = bytes.run_back(label.start, 6, |byte| is_quote(byte) || b" :=".contains(&byte));
-        let field = bytes.part(bytes.run_back(joint, 16, is_identifier)..joint);
-        let is_joined = bytes.part(joint..label.start).iter().any(|byte| b":=".contains(byte));
-        if !is_joined
-            || !(is_name_field(field) || field == b"type")
-            || b":=".contains(&bytes.at(label.end))
-        {
-            return false;
-        }
-        let mut at = label.end + usize::from(is_quote(bytes.at(label.end)));
-        if bytes.at(at) == b'>' && field != b"id" {
-            let is_wrapped = bytes.part(at + 1..at + 64).trim_ascii_start().starts_with(b"<value");
-            self.element(name, if is_wrapped { at..at } else { label });
-            return true;
-        }
-        // Other members, such as a type or a description, may stand between the two.
-        for _ in 0..3 {
-            at = bytes.run_within(at, 8, |byte| is_blank(byte) || b",\r".contains(&byte));
-            if bytes.at(at) == b'\n' {
-                at += 1 + margin(bytes.part(at + 1..at + 256));
-            }
-            let start = at + usize::from(is_quote(bytes.at(at)));
-            let end = bytes.run_within(start, 24, is_identifier);
-            let mark = self.skip_blanks(end + usize::from(start > at));
-            let key = bytes.part(start..end);
-            if !b":=".contains(&bytes.at(mark)) || key.is_empty() || key == field {
-                break;
-            }
-            if is_value_field(key) || key == b"content" {
-                self.assigned(name, start..end, mark, mark + 1);
-                return true;
-            }
-            at = match self.quoted(self.skip_blanks(mark + 1)) {
-                Some((content, _)) => content.end + 1,
-                None => bytes.run_within(mark, 200, |byte| byte != b'\n'),
-            };
-        }
-        false
-    }
-
-    fn unquoted(&mut self, name: Name, label: Range<usize>, mark: usize, mut start: usize) {
-        let bytes = self.bytes;
-        let line = self.line(mark);
-        if start >= line.end {
-            return;
-        }
-        let lead = bytes.part(line.start..label.start);
-        let opens_line = lead.len() < 256 && {
-            let lead = lead.tail(margin(lead)).trim_ascii();
-            lead.iter().all(|byte| b"-*#;/>\"'  ".contains(byte))
-                || lead.is_any(&["export", "set", "env", "arg"])
+        let takes_user = ["Auth", "auth", "Credential", "Credentials"]
+            .iter()
+            .any(|end| method.ends_with(end.as_bytes()));
+        match self.bytes.at(content.end + 1) {
+            b')' => self.literal(if is_setter { name } else { name.weakened().weakened() }, at),
+            b',' if takes_user => self.literal(Name::Likely, self.skip_blanks(content.end + 2)),
+            _ => None,
         };
-        let is_tight = bytes.at(mark) == b'=' && mark == label.end && start == mark + 1;
-        let before = bytes.before(label.start);
-        let in_url = is_tight && b"?&#".contains(&before) && !(opens_line && before == b'#');
-        // A quote that never closes was cut off, or closes on a later line.
-        let is_cut_off = is_quote(bytes.at(start));
-        start += usize::from(is_cut_off);
-        let rest = bytes.part(0..line.end);
-        let end = match name {
-            Name::Authorization | Name::Cookie => rest
-                .run(start, |byte| !b"'`".contains(&byte) && !(byte == b'"' && is_quote(before))),
-            Name::Phone | Name::NationalId | Name::Card | Name::Account => {
-                return self.labelled_number(name, start);
-            }
-            _ if in_url => rest.run(start, |byte| byte > b' ' && !b"&#\"'<>)`\\".contains(&byte)),
-            _ if opens_line && !is_quote(before) => end_of_line_value(rest, start, name),
-            _ => end_of_inline_value(rest, start, before),
-        };
-        let mut value = trim(bytes, start..end);
-        let is_variable = is_tight && !bytes.part(label.clone()).iter().any(u8::is_ascii_lowercase);
-        let is_literal = in_url
-            || (is_tight && before == b';')
-            || matches!(name, Name::Authorization | Name::Cookie);
-        let content = bytes.part(value.clone());
-        let mut name = if in_url && name == Name::Doubtful { Name::Random } else { name };
-        let is_refused = if is_literal {
-            !in_url && is_expression(content)
-        } else if self.is_source(mark) && !(is_variable && self.scanner.syntax != Syntax::Source) {
-            // Only a number, or text inside a string or a comment, is a literal here.
-            let lead = lead.tail(lead.len().saturating_sub(256));
-            let is_text = b"\"'`"
-                .iter()
-                .any(|&quote| lead.iter().filter(|&&byte| byte == quote).count() % 2 == 1)
-                || lead.contains(&b'#')
-                || lead.windows(2).any(|pair| pair == b"//");
-            value.end = bytes.run_back(value.end, value.len(), |byte| b",;".contains(&byte));
-            let content = bytes.part(value.clone());
-            let word = content.part(0..content.run(0, |byte| byte > b' '));
-            let is_number = content.len() >= if name == Name::Pin { 4 } else { 6 }
-                && content.iter().all(u8::is_ascii_digit)
-                && matches!(name, Name::Password | Name::Pin);
-            name = if is_number { name } else { name.weakened() };
-            let is_made_up = looks_secret(word)
-                && word.iter().any(u8::is_ascii_digit)
-                && !word.iter().any(|byte| b"([{<".contains(byte));
-            // A log line can look like code, and its values are not names.
-            let is_logged = self.scanner.syntax != Syntax::Source
-                && word.len() == content.len()
-                && !is_name(word);
-            !is_number && (is_expression(content) || !(is_made_up && (is_text || is_logged)))
-        } else {
-            // After a colon in running text comes a sentence more often than a value.
-            if is_cut_off
-                || (!opens_line
-                    && !is_tight
-                    && (start == mark + 1
-                        || rest.run(value.end, |byte| !byte.is_ascii_alphabetic()) < line.end
-                            && bytes.at(value.end) == b' '))
-            {
-                name = name.weakened();
-            }
-            // A word and a comma end a line in a list of arguments or fields.
-            let is_argument = bytes.part(value.end..line.end) == b","
-                && !looks_secret(content)
-                && self.scanner.syntax != Syntax::Config;
-            is_argument || is_expression(content) || self.repeats_name(start, content)
-        };
-        let is_claimed = !is_refused
-            && (self.claim(
-                name,
-                value.clone(),
-                if in_url { Codec::Web } else { Codec::Plain },
-                Written::Bare,
-            ) || {
-                let first =
-                    value.start..bytes.part(0..value.end).run(value.start, |byte| byte > b' ');
-                first.end < value.end
-                    && !matches!(name, Name::Authorization | Name::Cookie)
-                    && self.claim(name.weakened(), first, Codec::Plain, Written::Bare)
-            });
-        if (is_claimed && !matches!(name, Name::Authorization | Name::Cookie))
-            || end - start > LONGEST_REREAD
-        {
-            self.done.name = self.done.name.max(value.end);
-        }
     }
-}
-
-/// Whether another `key=` begins after the separator at `at`.
-fn starts_next_pair(line: &[u8], at: usize) -> bool {
-    let key = line.run_within(at + 1, 32, |byte| {
-        byte.is_ascii_alphabetic() || byte == b'_' || (byte == b' ' && line.at(at) == b';')
-    });
-    key > at + 2 && line.at(key) == b'='
-}
-
-/// A value that has its line to itself runs to the end, short of a comment or another setting.
-fn end_of_line_value(line: &[u8], start: usize, name: Name) -> usize {
-    let ends = |&at: &usize| match line.at(at) {
-        b' ' | b'\t' => {
-            name != Name::Password
-                || b"#;/-&|\\.".contains(&line.at(at + 1))
-                || starts_next_pair(line, at)
-        }
-        b';' | b'&' => starts_next_pair(line, at) || (at + 1 == line.len() && line.at(at) == b';'),
-        b',' => at + 1 == line.len() || line.at(at + 1) == b' ',
-        0 => true,
-        _ => false,
-    };
-    (start..line.len()).find(ends).unwrap_or(line.len())
-}
-
-fn end_of_inline_value(line: &[u8], start: usize, before: u8) -> usize {
-    if before == b';' && line.at(start) == b'{' {
-        return (line.run_within(start, 256, |byte| byte != b'}') + 1).min(line.len());
-    }
-    let ends = |&at: &usize| match line.at(at) {
-        b';' if before == b';' => true,
-        b';' | b'&' | b',' | b'|' => starts_next_pair(line, at),
-        b'<' => line.at(at + 1) == b'/',
-        b'\\' => b"nr\"".contains(&line.at(at + 1)),
-        byte @ (b'"' | b'\'' | b'`') => byte == before || !line.at(at + 1).is_ascii_alphanumeric(),
-        byte => byte <= b' ',
-    };
-    let end = (start..line.len()).find(ends).unwrap_or(line.len());
-    trim_punctuation(line, start..end).end
-}
-
-/// Leaves out the punctuation that closes a clause or an outer bracket.
-pub(super) fn trim_punctuation(text: &[u8], mut range: Range<usize>) -> Range<usize> {
-    for _ in 0..4 {
-        let opens = |bracket| text.part(range.clone()).contains(&bracket);
-        match text.part(range.clone()) {
-            [.., b'.', b'.'] => break,
-            [.., b',' | b';' | b'.' | b':'] => range.end -= 1,
-            [.., b')'] if !opens(b'(') => range.end -= 1,
-            [.., close @ (b']' | b'}' | b'>')] if !opens(close - 2) => range.end -= 1,
-            _ => break,
-        }
-    }
-    range
-}
-
-/// `get_password()`, `config.db.password`, `env["X"]`, `Option<String>`, `*alias` or `!Ref x`.
-pub(super) fn is_expression(value: &[u8]) -> bool {
-    let start = value.run_within(0, 2, |byte| b"&*!@:$".contains(&byte));
-    let end = value.run_within(start, 256, |byte| is_identifier(byte) || b".:?".contains(&byte));
-    let (path, rest) = (value.part(start..end), value.tail(end));
-    let parts = || path.split(|byte| b".:?_".contains(byte));
-    if path.is_empty() {
-        return matches!(value, [b'{' | b'[' | b'(', ..])
-            && (value.len() < 4 || value.contains(&b' ') || value.contains(&b'"'));
-    }
-    let is_qualified = path.windows(2).any(|pair| pair == b"::")
-        || (path.contains(&b'.') && rest.is_empty() && Name::of(path).is_some());
-    if is_qualified
-        || value.starts_with(b"*const ")
-        || value.starts_with(b"*mut ")
-        || (rest.starts_with(b"![") && is_wordy(value))
-    {
-        return true;
-    }
-    let is_scrambled = !value.iter().any(|byte| b" \"'".contains(byte))
-        && (value.tail(start).iter().any(|byte| b"#%^~@$".contains(byte))
-            || (is_gibberish(value) && value.iter().any(u8::is_ascii_digit)));
-    if is_scrambled
-        || path.at(0).is_ascii_digit()
-        || parts().any(|part| {
-            is_gibberish(part)
-                || (looks_secret(part)
-                    && part.iter().filter(|byte| byte.is_ascii_digit()).count() > 1)
-        })
-    {
-        return false;
-    }
-    match rest {
-        [b'(' | b'[' | b'<' | b'{', inner @ ..] => {
-            inner.is_empty()
-                || inner.iter().any(|byte| b")]>}\"' ".contains(byte))
-                    && !inner.last().is_some_and(|last| {
-                        last.is_ascii_alphanumeric()
-                            && !inner.contains(&b'.')
-                            && !inner.contains(&b' ')
-                    })
-                || (path.len() > 3
-                    && !inner.iter().any(u8::is_ascii_digit)
-                    && inner.iter().all(|&byte| in_name(byte)))
-        }
-        [b'-', b'>', ..] => true,
-        [b' ', ..] if value.at(0) == b'!' => true,
-        [] => {
-            (start > 0 && !looks_secret(path))
-                || (path.iter().any(|byte| b".:".contains(byte))
-                    && (Name::of(path).is_some()
-                        || parts().next().is_some_and(|root| {
-                            root.is_any(&[
-                                "self", "this", "var", "local", "process", "os", "env", "config",
-                                "settings", "args", "options", "data", "module",
-                            ])
-                        })))
-        }
-        _ => false,
-    }
-}
-
-/// Whether a word with digits in it is still more like a variable than a password.
-fn is_name(word: &[u8]) -> bool {
-    let is_path = word.iter().all(|&byte| is_identifier(byte) || b".:".contains(&byte));
-    is_path
-        && !is_gibberish(word)
-        && (Name::of(word).is_some()
-            || word.iter().any(|byte| b"_.:".contains(byte))
-            || (is_wordy(word) && !word.before(word.len()).is_ascii_digit()))
 }

@@ -59,8 +59,9 @@ pub(super) const HEADS: &[(&str, Head)] = &[
         "mnemonic seedphrase recoveryphrase secretphrase securityanswer secretanswer psk",
         Head::Is(Name::Password),
     ),
+    ("passwords secrets apikeys", Head::Is(Name::Credential)),
     (
-        "passwords secrets credential credentials creds auth jwt bearer apikeys recoverycode recoverycodes \
+        "credential credentials creds auth jwt bearer recoverycode recoverycodes \
       backupcode backupcodes totp sessionsecret secretid",
         Head::Is(Name::Likely),
     ),
@@ -112,6 +113,7 @@ const METADATA: &[&str] = &[
     "version", "at", "time", "date", "expiry", "expires", "expiration", "fingerprint", "thumbprint", "sha", "checksum", "etag",
     "prefix", "pattern", "regex", "format", "description", "label", "title", "user", "username", "login", "host", "address",
     "algorithm", "chars", "alphabet", "charset", "scope", "issuer", "audience", "owner", "by", "namespace", "class", "oid",
+    "region", "method", "provider", "mode", "key", "example", "shape", "documentation", "target", "length", "age", "ttl", "policy",
 ];
 
 #[rustfmt::skip]
@@ -243,7 +245,7 @@ impl Name {
             Head::Token | Head::Key | Head::Secret
                 if is_phrase && qualifier.is_any(&["invalid", "wrong", "incorrect", "request"]) =>
             {
-                Some(Self::Random)
+                Some(if matches!(head, Head::Key) { Self::Doubtful } else { Self::Likely })
             }
             Head::Secret | Head::Pass | Head::Token | Head::Key if is_public() => None,
             Head::Pass
@@ -257,10 +259,11 @@ impl Name {
             Head::Token | Head::Key if qualifier.is_any(SECRET_QUALIFIERS) => {
                 Some(Self::Credential)
             }
-            // In AWS this makes a request idempotent.
-            Head::Token if name.ends_with(b"ClientToken") => None,
+            // One makes an AWS request idempotent, and the other names a .NET assembly.
+            Head::Token if name.ends_with(b"ClientToken") || name.ends_with(b"licKeyToken") => None,
             Head::Token => Some(Self::Likely),
             Head::Key if qualifier.is_empty() || is_phrase => Some(Self::Doubtful),
+            Head::Key if !name.iter().any(u8::is_ascii_lowercase) => Some(Self::Likely),
             Head::Key => Some(Self::Random),
         }
     }
@@ -276,7 +279,11 @@ impl Name {
 
     /// What the name of a list means for its elements.
     pub(super) fn in_list(self) -> Self {
-        if self == Self::Password { Self::Credential } else { self }
+        match self {
+            Self::Password => Self::Credential,
+            Self::Credential => Self::Likely,
+            other => other,
+        }
     }
 
     /// What the name of a map means for the member called `key`.
@@ -287,7 +294,8 @@ impl Name {
                 key.is_any(NOISE).then_some(self)
             }
             _ if words(key).next().is_some_and(|last| last.is_any(METADATA)) => None,
-            Self::Password | Self::Credential | Self::Likely | Self::Cookie => Some(Self::Random),
+            Self::Password | Self::Credential => Some(Self::Likely),
+            Self::Likely | Self::Cookie => Some(Self::Random),
             _ => None,
         }
     }

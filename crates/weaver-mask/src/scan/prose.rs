@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::{
     Codec, Page,
-    assignment::{is_expression, trim_punctuation},
     name::Name,
     page::margin,
+    unquoted::{is_expression, trim_punctuation},
     value::{Written, looks_secret},
 };
 use crate::bytes::{Bytes, is_identifier};
@@ -113,7 +113,6 @@ impl Page<'_, '_> {
                 Written::Bare,
             );
         }
-        self.done.name = self.done.name.max(if end - start > 256 { end } else { start });
     }
 
     /// "password 'x' rejected", "the password for bob is x", "Bearer x".
@@ -141,9 +140,7 @@ impl Page<'_, '_> {
                 return;
             }
             let end = bytes.run_within(at, 2048, |byte| byte > b' ');
-            if end - at > 256 {
-                self.done.name = self.done.name.max(end);
-            }
+
             let word = bytes.part(at..end);
             let bare = word.strip_suffix(b":").unwrap_or(word);
             if word.is_any(&["for", "of"]) {

@@ -73,7 +73,7 @@ impl Page<'_, '_> {
                     if prefix.ends_with('/') && prefix.len() > 8 { body } else { start }..end,
                     Kind::Secret,
                 );
-                self.done.token = end;
+                (self.done.token, self.done.run) = (end, end);
                 if format.alphabet == Alphabet::Capitals {
                     self.aws_secret_near(start..end);
                 }
@@ -104,6 +104,7 @@ impl Page<'_, '_> {
             && end - start >= 36
             && (parts >= 3 || (parts == 2 && bytes.at(start + header + 1) == b'e'))
         {
+            self.done.run = end;
             self.mask(start..end, Kind::Secret);
         }
     }
@@ -139,9 +140,7 @@ impl Page<'_, '_> {
             self.done.run = token.end;
             return self.mask(token, Kind::Secret);
         }
-        if end > self.done.token {
-            self.encoded_text(start..end);
-        }
+        self.encoded_text(start..end);
     }
 
     fn unprefixed(&self, run: Range<usize>) -> Option<Range<usize>> {

@@ -97,7 +97,7 @@ impl Scanner<'_> {
             }
             return;
         }
-        let word = rest.trim_start().split(' ').next().unwrap_or_default();
+        let word = rest.trim_start().split([' ', '"', ',']).next().unwrap_or_default();
         let start = value.len() - rest.trim_start().len();
         if is_secret(if is_known { Name::Credential } else { Name::Likely }, word, Written::Bare) {
             self.push(Span::contextual(start..start + word.len(), Kind::Secret));
@@ -225,7 +225,7 @@ pub(super) fn is_reference(value: &str) -> bool {
             && !is_gibberish(name)
     };
     let is_wrapped = |inner: &[u8]| {
-        inner.iter().all(|&byte| is_identifier(byte) || b" .-:[]()'\"|".contains(&byte))
+        inner.iter().all(|&byte| is_identifier(byte) || b" .-:[]()<>'\"|!".contains(&byte))
             && !looks_random(inner)
     };
     let has = |open, close| {
@@ -267,7 +267,8 @@ fn is_stand_in(value: &str) -> bool {
     let is_blotted =
         bytes.iter().filter(|&&byte| b"*xX.#_- \xe2\x80\xa2\xa6".contains(&byte)).count()
             == bytes.len()
-            || value.contains("****")
+            || value.contains("***")
+            || value.ends_with('…')
             || value.contains("xxxxxx")
             || value.contains("XXXXXX")
             || value.ends_with("...");
@@ -286,8 +287,12 @@ fn is_stand_in(value: &str) -> bool {
     let is_colour = matches!(bytes, [b'#', digits @ ..] if digits.len() == 6 && digits.iter().all(u8::is_ascii_hexdigit));
     let is_constant = bytes.starts_with(b"0x") && bytes.len() <= 11;
     let is_pattern =
-        ["[a-z", "[A-Z", "[0-9", "\\d+", "\\w+", "\\s+"].iter().any(|class| value.contains(class));
+        ["[a-z", "[A-Z", "[0-9", "a-z]", "A-Z]", "(?:", "\\d+", "\\w+", "\\w*", "\\s+"]
+            .iter()
+            .any(|class| value.contains(class));
+    let is_instruction = bytes.part(0..5).is_any(&["your-", "your_"]) && is_wordy(bytes);
     is_blotted
+        || is_instruction
         || is_colour
         || is_constant
         || is_pattern
@@ -383,15 +388,14 @@ pub(super) fn looks_secret(value: &[u8]) -> bool {
     let has = |wanted: fn(&u8) -> bool| sample.iter().any(wanted);
     let is_mixed = has(u8::is_ascii_alphabetic)
         && (has(u8::is_ascii_digit) || has(|byte| b"!@#$%^&*+=?~".contains(byte)));
+    let is_long = stem.len() >= 16 || (stem.len() >= 10 && switches(stem) >= 2);
+    let is_scrambled = is_gibberish(sample) || (is_long && vowel_share(sample) < 35);
     let is_number = sample.iter().all(u8::is_ascii_digit);
     sample.len() >= 6
         && !has(u8::is_ascii_whitespace)
         && !is_technical
         && !number::is_date(sample)
-        && (is_mixed
-            || is_number
-            || is_gibberish(sample)
-            || (stem.len() >= 16 && vowel_share(sample) < 35 && !is_wordy(sample)))
+        && (is_mixed || is_number || (is_scrambled && !is_wordy(sample)))
 }
 
 /// Long, and made by a machine.

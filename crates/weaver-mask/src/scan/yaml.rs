@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::{
     Codec, Page,
-    assignment::is_expression,
     name::Name,
     page::{margin, trim},
+    unquoted::is_expression,
     value::Written,
 };
 use crate::bytes::Bytes;

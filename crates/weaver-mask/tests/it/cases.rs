@@ -15,6 +15,7 @@ pub(crate) fn cases(table: &str) -> Vec<String> {
             .replace("TOKEN", "\0")
             .replace("TOK", &random(ALPHANUMERIC, 32, 2))
             .replace('\0', "TOKEN")
+            .replace("LONG", &"word-".repeat(80))
             .replace("HEX", &random(HEX, 32, 4))
             .replace("«JWT", &format!("«{web_token}"))
             .replace("«GHP", &format!("«ghp_{}", random(ALPHANUMERIC, 36, 5)))
@@ -114,6 +115,7 @@ fn base64_is_looked_into() {
     assert!(masked.contains("‹secret›") && masked.len() > encoded.len() - 20, "{masked}");
     check([
         format!("x «{}» y", STANDARD.encode("DB_PASSWORD=hunter22")),
+        format!("«{}»", STANDARD.encode(r#"{"db":{"password":"hunter22"}}"#)),
         STANDARD.encode("nothing to see in this text"),
     ]);
 }
