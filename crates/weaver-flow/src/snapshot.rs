@@ -89,13 +89,13 @@ fn rewrite_part(part: &mut Value, edit: Edit<'_>) {
                 parts.iter_mut().for_each(|p| rewrite_part(p, edit))
             }
             ("transform", query) => rewrite_part(query, edit),
-            ("when" | "predicate" | "where", Value::String(text)) => {
+            ("when" | "predicate" | "where" | "path", Value::String(text)) => {
                 *text = rewrite_expression(text, edit)
             }
             ("for_each" | "from", Value::String(text)) if !text.contains("${") => {
                 *text = rewrite_expression(text, edit)
             }
-            ("args" | "output" | "for_each" | "from" | "where", value) => {
+            ("args" | "output" | "for_each" | "from" | "where" | "grep", value) => {
                 rewrite_data(key, value, true, edit)
             }
             ("input_mapping", Value::Object(sources)) => {
@@ -134,7 +134,7 @@ fn rewrite_data(key: &str, value: &mut Value, is_template: bool, edit: Edit<'_>)
         Value::String(text) if is_template && text.contains("${") => {
             let Ok(pieces) = template::pieces(text, 0) else { return };
             let spell = |piece: &Piece| match piece {
-                Piece::Text(text) => rewrite_text(text, edit).replace("${", "$${"),
+                Piece::Text(text) => rewrite_text(text, edit),
                 Piece::Reference(reference) => {
                     format!("${{{}}}", rewrite_expression(reference.expr.source(), edit))
                 }

@@ -222,29 +222,23 @@ pub(crate) fn quoted(text: &str) -> (Vec<std::ops::Range<usize>>, Option<usize>)
     (insides, open.map(|(at, _)| at))
 }
 
-/// Splits text at its references. `$${` stands for `${`.
+/// Splits text at its references. Nothing escapes one, so `$${total}` is a sum of dollars.
 pub(crate) fn pieces(mut rest: &str, line: u32) -> Result<Vec<Piece>, SyntaxError> {
-    let (mut pieces, mut text) = (Vec::new(), String::new());
+    let text = |text: &str| (!text.is_empty()).then(|| Piece::Text(text.to_owned()));
+    let mut pieces = Vec::new();
     while let Some((before, after)) = rest.split_once("${") {
-        text.push_str(before);
-        if before.ends_with('$') {
-            text.push('{');
-            rest = after;
-            continue;
-        }
         let (expr, after) = Expr::parse_embedded(after)?;
-        pieces.extend((!text.is_empty()).then(|| Piece::Text(std::mem::take(&mut text))));
+        pieces.extend(text(before));
         pieces.push(Piece::Reference(Reference { expr, line }));
         rest = after;
     }
-    text.push_str(rest);
-    pieces.extend((!text.is_empty()).then_some(Piece::Text(text)));
+    pieces.extend(text(rest));
     Ok(pieces)
 }
 
 fn read_pieces(text: &str, line: u32, report: &mut Report) -> Vec<Piece> {
     pieces(text, line).unwrap_or_else(|mut error| {
-        error.fix.push_str(" (for a literal ${, write $${)");
+        error.fix.push_str(" (for a literal ${, write ${'${'})");
         report_syntax(text, &error, line, report);
         Vec::new()
     })

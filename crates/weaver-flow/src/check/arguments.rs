@@ -28,7 +28,9 @@ pub(super) fn check(step: &Step, node: &Node, target: &Target, report: &mut Repo
     let Some(schema) = schema else { return };
     let node = node.get("args").or(node.get("input_mapping")).unwrap_or(node);
     let type_of = |key: &str| schema::properties(&schema.source)?.get(key)?.get("type")?.as_str();
-    if let Some(keys) = schema::declared_keys(&schema.source) {
+    let declared =
+        schema::properties(&schema.source).and_then(|_| schema::declared_keys(&schema.source));
+    if let Some(keys) = &declared {
         for (key, _) in given.iter().filter(|(key, _)| !keys.contains(key)) {
             let fix = report.choose(key, keys.iter().map(String::as_str));
             report.error(
@@ -56,9 +58,7 @@ pub(super) fn check(step: &Step, node: &Node, target: &Target, report: &mut Repo
             node.get(token).or_else(item).unwrap_or(node)
         });
         let fix = match fault.kind() {
-            Broken::AdditionalProperties { .. }
-                if path.is_empty() && schema::declared_keys(&schema.source).is_some() =>
-            {
+            Broken::AdditionalProperties { .. } if path.is_empty() && declared.is_some() => {
                 continue;
             }
             Broken::Required { property: Value::String(key) } => {

@@ -46,7 +46,7 @@ pub(crate) fn references(flow: &Definition, input: Option<&Object>, report: &mut
     };
     let mut may_be_skipped = BTreeSet::new();
     for level in &flow.levels {
-        let mut claimed = BTreeMap::new();
+        let (mut claimed, mut merging) = (BTreeMap::new(), BTreeMap::new());
         for step in flow.steps_at(level) {
             report.step = Some(step.label.to_string());
             let is_chosen = flow.steps_at(&step.parents).any(|parent| !parent.branches.is_empty())
@@ -58,6 +58,16 @@ pub(crate) fn references(flow: &Definition, input: Option<&Object>, report: &mut
             may_be_skipped.extend(is_chosen.then_some(step.position));
             let is_certain = !is_chosen && step.when.is_none();
             names.check_step(flow, step, is_certain, report);
+            if is_certain
+                && matches!(step.merge, Merge::All)
+                && let Some(other) = merging.insert(&step.target, step)
+            {
+                let message = format!(
+                    "`{}` calls the same tool at this level, so their keys may collide",
+                    other.label
+                );
+                report.warn(step.line, message, "give each step an `id` or an `output_mapping`");
+            }
             for key in step.writes().filter(|_| is_certain) {
                 let earlier = flow.forbids_collisions && names.written.contains(key);
                 if let Some(other) =
@@ -123,7 +133,8 @@ impl Names<'_> {
                     fix,
                 );
             }
-            *self.inputs.entry(key.clone()).or_default() |= is_certain && step.for_each.is_none();
+            // As in ChainWeaver, a missing source fails its own step, not the run's start.
+            self.inputs.entry(key.clone()).or_default();
         }
     }
 

@@ -17,6 +17,7 @@ use super::{Answer, Request, Run, StepRecord, lock, render::Names, step::Job};
 use crate::{
     Plan,
     flow::{Merge, Step},
+    limits::within_depth,
     schema::{self, Schema},
     template::Template,
 };
@@ -112,7 +113,7 @@ pub(super) async fn run<'a>(
     lock(log).reserve(flow.steps.len());
     let reads = |index: &usize| plan.0.bindings.get(*index).is_some_and(|b| b.bound.is_read_only);
     for level in &flow.levels {
-        for group in level.chunk_by(|a, b| reads(a) && reads(b)) {
+        for group in level.chunk_by(|a, b| run.limits.concurrency > 1 && reads(a) && reads(b)) {
             if let [index] = group
                 && let Some(job) = frame.job(*index)
             {
@@ -310,7 +311,7 @@ impl<'a> Frame<'a> {
         let is_partial = self.lacks_keys || !self.withheld_names.is_empty();
         let output = flow.output.as_ref().map(|output| match is_partial {
             true => Ok(self.partial(output)),
-            false => self.names().render(output),
+            false => self.names().render(output).and_then(within_depth),
         });
         let output = output
             .transpose()

@@ -26,6 +26,7 @@ use super::{
 use crate::{
     Plan,
     flow::{Action, ForEach, OnError, Step},
+    limits::within_depth,
     plan::{Binding, Callee, Target},
 };
 
@@ -150,7 +151,7 @@ impl Job<'_, '_> {
         }
         if !matches!(self.binding.target, Target::Transform) {
             record.inputs = Arc::new(match &step.arguments {
-                Some(arguments) => names.render(arguments)?,
+                Some(arguments) => within_depth(names.render(arguments)?)?,
                 None => {
                     let context = names.context.clone().into();
                     run.charge(&context).map(|()| context)?
