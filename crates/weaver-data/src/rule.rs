@@ -53,7 +53,8 @@ impl FieldRule {
                 inner if document.text.starts_with('"') => {
                     return Ok(self.apply(&inner)?.map(|left| json::quote(&left)));
                 }
-                _ => pass.document(&document.text),
+                _ if self.keep.is_some() => pass.document(&document.text),
+                _ => document.around.join(&pass.document(&document.text)),
             },
             Format::JsonLines(stream) if stream.stray == 0 => {
                 stream.values().flatten().map(|value| pass.document(value) + "\n").collect()

@@ -62,7 +62,18 @@ pub fn digest(text: &str, options: &DigestOptions<'_>) -> Digest {
 /// `depth` counts the JSON strings that the text is inside.
 fn sheet(text: &str, file_name: Option<&str>, depth: usize) -> Sheet {
     match format::detect(text, file_name) {
-        Format::Json(document) => document::sheet(&document, depth),
+        Format::Json(document) => {
+            let mut sheet = document::sheet(&document, depth);
+            let prose = document
+                .around
+                .iter()
+                .flat_map(|prose| prose.lines())
+                .filter(|line| !line.is_empty() && !line.starts_with("```"));
+            sheet
+                .sections
+                .insert(0, Section::excerpt("Text around the JSON:", 2, prose.map(str::to_owned)));
+            sheet
+        }
         Format::JsonLines(stream) => stream_sheet(text, &stream),
         Format::Table(table) => table_sheet(&table),
         Format::Metrics(text) => metrics::sheet(text),

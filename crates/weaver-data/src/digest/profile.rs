@@ -169,6 +169,9 @@ impl Column {
             }
         }));
         let distinct = self.values.len();
+        let is_choice = distinct <= 3 && distinct < self.filled() && !self.is_numeric();
+        let lists_all =
+            (is_choice || self.is_category() && distinct <= FEW_VALUES) && !self.is_date();
         let counted = |count: usize| {
             let common = self.common().into_iter().take(count);
             common
@@ -179,9 +182,7 @@ impl Column {
         match (self.range(), self.values.first()) {
             (_, None) => {}
             (_, Some((value, _))) if distinct == 1 => parts.push(brief(value, 50)),
-            _ if self.is_category() && distinct <= FEW_VALUES && !self.is_date() => {
-                parts.push(counted(FEW_VALUES))
-            }
+            _ if lists_all => parts.push(counted(FEW_VALUES)),
             (Some((least, most)), _) => {
                 parts.push(format!("{} to {}", brief(least, 40), brief(most, 40)))
             }

@@ -92,7 +92,9 @@ fn field_sections(profile: &Profile, scope: &str) -> Vec<Section> {
     for column in &columns {
         if !is_dull(column, profile) {
             let is_rare = column.filled() * 10 < profile.records;
-            let rank = column.depth + 2 * usize::from(is_rare) + tier(column).unwrap_or(3);
+            let rank = column.depth
+                + 2 * usize::from(is_rare || column.values.len() == 1)
+                + tier(column).unwrap_or(3);
             fields.push(rank, || column.describe(profile.records));
         }
     }

@@ -12,6 +12,9 @@ use self::table::Table;
 use crate::cut::{self, slice};
 use crate::json;
 
+/// JSON may have this many bytes of prose on either side.
+const MAX_PROSE: usize = 600;
+
 pub(crate) enum Format<'a> {
     /// JSON or YAML.
     Json(Document<'a>),
@@ -27,13 +30,30 @@ pub(crate) enum Format<'a> {
 pub(crate) struct Document<'a> {
     pub(crate) text: Cow<'a, str>,
     pub(crate) list: Option<MainList>,
+    /// The few lines of prose before and after it, as in `Found 3 results:`.
+    pub(crate) around: [&'a str; 2],
 }
 
 impl<'a> Document<'a> {
     /// For JSON that is known to be valid.
     pub(crate) fn trusted(text: Cow<'a, str>) -> Self {
         let list = check::document(&text).ok().and_then(|(_, list)| list);
-        Self { text, list }
+        Self { text, list, around: ["", ""] }
+    }
+
+    fn among_prose(text: &'a str) -> Option<Self> {
+        let opening = cut::head(text, MAX_PROSE);
+        let start = ["\n{", "\n["].into_iter().filter_map(|line| opening.find(line)).min()? + 1;
+        let (before, rest) = text.split_at_checked(start)?;
+        let (end, list) = check::document(rest).ok()?;
+        let (json, after) = rest.split_at_checked(end)?;
+        let is_aside =
+            |prose: &str| prose.len() <= MAX_PROSE.min(json.len()) && !prose.contains('{');
+        (is_aside(before) && is_aside(after)).then(|| Self {
+            text: json.into(),
+            list,
+            around: [before, after],
+        })
     }
 
     pub(crate) fn is_yaml(&self) -> bool {
@@ -129,7 +149,7 @@ pub(crate) fn detect<'a>(text: &'a str, file_name: Option<&str>) -> Format<'a> {
     if json::is_container(trimmed) || trimmed.starts_with('"') {
         match check::document(trimmed) {
             Ok((end, list)) if end == trimmed.len() => {
-                return Format::Json(Document { text: trimmed.into(), list });
+                return Format::Json(Document { text: trimmed.into(), list, around: ["", ""] });
             }
             Ok((at, _)) | Err(at) => broken = Some(at + text.len() - body.trim_ascii_start().len()),
         }
@@ -151,6 +171,9 @@ pub(crate) fn detect<'a>(text: &'a str, file_name: Option<&str>) -> Format<'a> {
     if language(&extension).is_some() || named(&["md", "markdown", "html", "htm", "diff", "patch"])
     {
         return Format::Text(None);
+    }
+    if let Some(document) = Document::among_prose(trimmed) {
+        return Format::Json(document);
     }
     if metrics::detect(trimmed) {
         return Format::Metrics(trimmed);

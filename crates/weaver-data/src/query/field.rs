@@ -94,7 +94,9 @@ pub(crate) fn aliased(text: &str) -> (&str, &str) {
     let split = text.rsplit_once(" as ").or_else(|| text.rsplit_once(" AS "));
     let split = split.filter(|(_, alias)| !alias.contains([')', ']', '`']));
     let (source, name) = split.unwrap_or((text, text));
-    (source.trim(), name.trim().trim_matches('`'))
+    let name = name.trim();
+    let unquoted = name.strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
+    (source.trim(), unquoted.filter(|inner| !inner.contains('`')).unwrap_or(name))
 }
 
 /// Adds the dotted names of a record's fields, for suggestions.

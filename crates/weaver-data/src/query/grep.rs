@@ -93,6 +93,10 @@ impl Grep {
         found
     }
 
+    pub(crate) fn matches(&self, text: &str) -> bool {
+        self.regex.is_match(text)
+    }
+
     /// Gives each match in a document: a record of the main list whole, any other value with its path.
     pub(crate) fn document(
         &self,

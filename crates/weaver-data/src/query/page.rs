@@ -39,7 +39,7 @@ impl Window {
         Self {
             skip: start.index,
             take,
-            bytes: budget.saturating_mul(16).saturating_add(start.within),
+            bytes: budget.saturating_mul(6).saturating_add(start.within),
         }
     }
 
@@ -160,6 +160,7 @@ impl Pager<'_> {
                     .then(|| self.page(part, &about, at(0, start.within + part.len()), terse));
             }
             let about = match shown {
+                1 if total == 1 => format!("1 {}.{remark}", singular(noun)),
                 _ if shown == total => format!("{total} {noun}.{remark}"),
                 0 => format!("None shown of {total} {noun}.{remark}"),
                 _ => format!("{first}-{} of {total} {noun}.{remark}", start.index + shown),
@@ -167,4 +168,18 @@ impl Pager<'_> {
             Some(self.page(&text, &about, at(shown, 0).filter(|_| limit > 0), terse))
         })
     }
+}
+
+fn singular(noun: &str) -> String {
+    let forms = [
+        ("records", "record"),
+        ("matches", "match"),
+        ("matching lines", "matching line"),
+        ("groups", "group"),
+        ("lines", "line"),
+    ];
+    let swapped = forms
+        .into_iter()
+        .find_map(|(many, one)| Some(format!("{one}{}", noun.strip_prefix(many)?)));
+    swapped.unwrap_or_else(|| noun.to_owned())
 }

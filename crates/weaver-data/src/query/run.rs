@@ -219,6 +219,14 @@ impl<'a> Run<'a> {
         if let Some((grep, _)) =
             search.as_ref().filter(|_| !self.query.reads_fields() && !self.for_flow)
         {
+            for line in document
+                .around
+                .iter()
+                .flat_map(|prose| prose.lines())
+                .filter(|line| grep.matches(line))
+            {
+                pipeline.push(0, &format!("{{\"_text\":{}}}", json::quote(line)))?;
+            }
             grep.document(text, list, &mut path.to_owned(), &mut |found| pipeline.push(0, found))?;
             return self.finish(pipeline, None, "matches", search);
         }

@@ -54,6 +54,7 @@ fn records_are_filtered_sorted_and_summed_exactly() {
         json!({"aggregate": "sum"}),
         &format!("{{\"sum\":1{}.5}}", "0".repeat(40)),
     );
+    check(r#"[{"`": 1, "": 2}]"#, json!({"fields": "````,``"}), r#"{"````":1,"":2}"#);
     check("[1, 1.0, 10e-1, 2]", json!({"aggregate": "distinct"}), r#"{"distinct":[1,2]}"#);
     check(
         r#"{"a": 2, "b": 1}"#,
@@ -138,6 +139,7 @@ fn masked_values_give_the_truth_or_an_error() {
 fn every_format_gives_the_same_records() {
     for text in [
         "name,n\nx y,1.5\nz,2\n",
+        "Found 2:\n```json\n[{\"name\": \"x y\", \"n\": 1.5}, {\"name\": \"z\", \"n\": 2}]\n```\nDone.",
         "\u{feff}Report\r\n\r\nname;n\r\n\"x y\";1,5\r\n;\r\nz;2\r\n",
         "name\tn\rx y\t1.5\rz\t2",
         "sep=;\nname;n\nx y;1.5\nz;2\n",

@@ -16,6 +16,7 @@ fn a_dropped_field_is_gone_from_every_format() {
         r#"{"name": "ann", "cut": "{\"salary\": 4711, \"x"}"#,
         r#""{\"name\": \"ann\", \"salary\": 4711}""#,
         "{\"name\": \"ann\"}\n{\"salary\": 4711}\n",
+        "Found ann:\n{\"salary\": 4711}\n",
         "users:\n- name: ann\n  salary: 4711\n",
         "name;salary;salary\r\nann;4711;4711\r\n",
     ] {
