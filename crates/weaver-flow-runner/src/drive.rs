@@ -122,7 +122,7 @@ impl Driver {
             format!("the run took longer than {time:?}; work in smaller batches"),
         );
         let result = loop {
-            if let Some(result) = self.catch_up(&mut execution)? {
+            if let Some(result) = self.catch_up(&mut execution, deadline).await? {
                 break result;
             }
             while self.waiting.is_empty()
@@ -161,7 +161,11 @@ impl Driver {
     }
 
     /// Gives the executor every answer that the journal has, and queues the other calls.
-    fn catch_up(&mut self, execution: &mut Execution<'_>) -> Result<Option<FlowResult>, RunError> {
+    async fn catch_up(
+        &mut self,
+        execution: &mut Execution<'_>,
+        deadline: Instant,
+    ) -> Result<Option<FlowResult>, RunError> {
         let mut effects = Vec::new();
         loop {
             let result = execution.advance(&mut effects);
@@ -170,6 +174,12 @@ impl Driver {
             }
             for effect in effects.drain(..) {
                 match effect {
+                    Effect::Pause => {
+                        tokio::task::yield_now().await;
+                        if Instant::now() >= deadline {
+                            return Ok(None);
+                        }
+                    }
                     Effect::Cancel(ticket) => {
                         self.queue.retain(|request| request.ticket != ticket);
                         self.waiting.remove(&ticket);

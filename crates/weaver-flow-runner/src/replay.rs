@@ -43,6 +43,7 @@ pub(crate) fn trace(mut execution: Execution<'_>, history: &History) -> Trace {
         let is_stuck = effects.is_empty();
         for effect in effects.drain(..) {
             match effect {
+                Effect::Pause => {}
                 Effect::Cancel(ticket) => drop(calls.remove(&ticket)),
                 Effect::Call(request) => {
                     if let Some(State::Answered { capability, answer, .. }) =

@@ -177,3 +177,14 @@ async fn replay_shows_where_an_edited_flow_departs() {
     world.journal.claim("r").await.unwrap().append(&["[2, {}]".into()], false).await.unwrap();
     assert!(world.runner().resume("r", None).await.unwrap_err().to_string().contains("upgrade"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_time_limit_stops_work_that_makes_no_calls() {
+    let text =
+        format!("timeout: 1\nsteps: [{{transform: {{from: item}}, for_each: {:?}}}]", [0; 1000]);
+    let world = World::new();
+    let (result, ()) =
+        tokio::join!(biased; world.run(&text), tokio::time::advance(Duration::from_secs(2)));
+    assert_eq!(result.unwrap().error.unwrap().kind, FailureKind::Limit);
+    assert!(World::new().run(&text).await.unwrap().success);
+}

@@ -278,12 +278,23 @@ impl<'a> Frame<'a> {
         } else if !step.branches.is_empty() {
             // A step that `when` left out has no result to choose by, so none of its children runs.
             let is_left_out = record.skipped && record.error.is_none();
-            let target = if is_left_out { Some(usize::MAX) } else { self.choose(step)? };
+            let target = match if is_left_out { Ok(Some(usize::MAX)) } else { self.choose(step) } {
+                Err(failure) if failure.kind == FailureKind::Mapping && self.is_partial() => {
+                    self.withheld_steps.extend(children);
+                    None
+                }
+                target => target?,
+            };
             self.unchosen.extend(
                 children.iter().filter(|child| target.is_some_and(|target| target != **child)),
             );
         }
         Ok(())
+    }
+
+    /// Whether a dry run has left something out of the context.
+    fn is_partial(&self) -> bool {
+        self.lacks_keys || !self.withheld_names.is_empty()
     }
 
     fn choose(&self, step: &Step) -> Result<Option<usize>, Failure> {
@@ -308,7 +319,7 @@ impl<'a> Frame<'a> {
 
     fn output(mut self) -> Answer {
         let (run, flow) = (self.run, &self.plan.0.flow.0);
-        let is_partial = self.lacks_keys || !self.withheld_names.is_empty();
+        let is_partial = self.is_partial();
         let output = flow.output.as_ref().map(|output| match is_partial {
             true => Ok(self.partial(output)),
             false => self.names().render(output).and_then(within_depth),

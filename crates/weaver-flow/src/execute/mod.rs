@@ -31,6 +31,8 @@ pub use self::record::{FlowResult, StepRecord};
 pub(crate) use self::render::{constant, weigh};
 use crate::{Limits, Plan, limits::MAX_DATA_DEPTH};
 
+const STEPS_BETWEEN_PAUSES: usize = 64;
+
 /// A call's result.
 pub type Answer = Result<Value, Failure>;
 
@@ -68,6 +70,8 @@ pub enum Effect {
     Call(Request),
     /// The read with this ticket is no longer needed.
     Cancel(u64),
+    /// More can be done without any answer. Check the time, let other work run, and advance again.
+    Pause,
 }
 
 /// One run of a plan. The same answers give the same result, in whatever order they come.
@@ -102,6 +106,10 @@ impl<'a> Execution<'a> {
             self.woken.0.store(false, Relaxed);
             match machine.as_mut().poll(&mut Context::from_waker(&waker)) {
                 Poll::Ready(end) => break Some(end),
+                Poll::Pending if self.shared.is_pausing.swap(false, Relaxed) => {
+                    effects.push(Effect::Pause);
+                    break None;
+                }
                 Poll::Pending if self.woken.0.load(Relaxed) => {}
                 Poll::Pending => break None,
             }
@@ -152,6 +160,7 @@ struct Shared {
     log: Mutex<Vec<StepRecord>>,
     steps: AtomicUsize,
     data: AtomicUsize,
+    is_pausing: AtomicBool,
 }
 
 #[derive(Default)]
@@ -179,16 +188,31 @@ impl Run<'_> {
         Asked { mailbox: &self.shared.mailbox, request: Some(request), ticket: None }
     }
 
-    fn count_step(&self) -> Result<(), Failure> {
-        if self.shared.steps.fetch_add(1, Relaxed) < self.limits.steps {
-            return Ok(());
+    async fn count_step(&self) -> Result<(), Failure> {
+        let count = self.shared.steps.fetch_add(1, Relaxed) + 1;
+        if count > self.limits.steps {
+            return Err(over_limit(format!("the run took more than {} steps", self.limits.steps)));
         }
-        Err(over_limit(format!("the run took more than {} steps", self.limits.steps)))
+        if count.is_multiple_of(STEPS_BETWEEN_PAUSES) {
+            self.shared.is_pausing.store(true, Relaxed);
+        }
+        // Every step waits here until the driver has had its turn.
+        let pause = std::future::poll_fn(|context| {
+            if !self.shared.is_pausing.load(Relaxed) {
+                return Poll::Ready(Ok(()));
+            }
+            context.waker().wake_by_ref();
+            Poll::Pending
+        });
+        pause.await
     }
 
     /// Counts a value against the run's data, before it is copied.
     fn charge(&self, value: &Value) -> Result<(), Failure> {
-        let size = weigh_data(value)?;
+        self.charge_bytes(weigh_data(value)?)
+    }
+
+    fn charge_bytes(&self, size: usize) -> Result<(), Failure> {
         if self.shared.data.fetch_add(size, Relaxed) + size <= self.limits.data {
             return Ok(());
         }

@@ -12,6 +12,8 @@ use weaver_predicate::{EvalError, Expr, Scope, is_truthy};
 use super::{Answer, Run};
 use crate::template::{Piece, Template};
 
+const VALUE_BYTES: usize = 32;
+
 static NULL: Value = Value::Null;
 
 /// JSON's spellings of `True`, `False` and `None`, for names that nothing else defines.
@@ -37,7 +39,7 @@ pub(crate) fn weigh(value: &Value, depth: usize) -> Option<usize> {
         }
         _ => 0,
     };
-    Some(32 + within)
+    Some(VALUE_BYTES + within)
 }
 
 #[derive(Clone, Copy)]
@@ -91,6 +93,7 @@ impl Names<'_> {
             Template::Text(pieces) => return self.join(pieces, false).map(Cow::Owned),
             Template::Filter(pieces) => return self.join(pieces, true).map(Cow::Owned),
             Template::List(items) => {
+                self.run.charge_bytes(VALUE_BYTES)?;
                 return items
                     .iter()
                     .map(|item| self.render(item))
@@ -98,6 +101,9 @@ impl Names<'_> {
                     .map(Cow::Owned);
             }
             Template::Object(entries) => {
+                self.run.charge_bytes(
+                    VALUE_BYTES + entries.iter().map(|(key, _)| key.len()).sum::<usize>(),
+                )?;
                 let mut object = Object::with_capacity(entries.len());
                 for (key, template) in entries.iter().filter(|entry| !self.is_omitted(&entry.1)) {
                     object.insert(key.clone(), self.render(template)?);

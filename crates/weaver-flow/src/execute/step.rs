@@ -43,7 +43,9 @@ impl Job<'_, '_> {
     pub(super) async fn run(self) -> StepRecord {
         let mut record = self.record(self.step.label.clone());
         let names = self.frame.names();
+        let counted = self.frame.run.count_step().await;
         let end = match &self.step.for_each {
+            _ if counted.is_err() => counted,
             _ if self.frame.is_unchosen(self.step) => {
                 record.skipped = true;
                 Ok(())
@@ -116,7 +118,10 @@ impl Job<'_, '_> {
             Some(async move {
                 let mut record = self.record(format!("{}[{index}]", self.step.label).into());
                 record.step_index = index;
-                let end = self.once(names, each.is_filtered, &mut record).await;
+                let end = match self.frame.run.count_step().await {
+                    Ok(()) => self.once(names, each.is_filtered, &mut record).await,
+                    over => over,
+                };
                 self.close(end, record)
             })
         };
@@ -144,7 +149,6 @@ impl Job<'_, '_> {
         record: &mut StepRecord,
     ) -> Result<(), Failure> {
         let (run, step) = (self.frame.run, self.step);
-        run.count_step()?;
         if tests && !self.is_wanted(names)? {
             record.skipped = true;
             return Ok(());
@@ -174,7 +178,7 @@ impl Job<'_, '_> {
             if !self.may_retry(attempt, failure.kind) {
                 break failure;
             }
-            run.count_step()?;
+            run.count_step().await?;
             record.retry_count = attempt;
             attempt += 1;
         };

@@ -105,6 +105,18 @@ fn a_dry_run_skips_writes_and_what_needs_them() {
 }
 
 #[test]
+fn a_dry_run_withholds_branches_that_depend_on_a_write() {
+    let text = "steps: [{id: w, tool: send}, {id: a, tool: echo, branches: [{predicate: w.ok, target_step_id: b}]}, \
+        {id: b, tool: fail, depends_on: [a]}]";
+    let result =
+        Harness { dry_run: true, ..Harness::default() }.run(&check(text, &[]).unwrap(), &input());
+    assert_eq!(
+        result.execution_log.iter().map(|step| step.withheld).collect::<Vec<_>>(),
+        [true, false, true]
+    );
+}
+
+#[test]
 fn limits_stop_a_run_and_cannot_be_skipped() {
     let each = "steps: [{id: a, tool: echo, for_each: list, on_error: skip}]".to_owned();
     let grow = |args| format!("steps: [&s {{tool: echo, args: {args}}}{}]", ", *s".repeat(200));

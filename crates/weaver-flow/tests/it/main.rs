@@ -57,11 +57,16 @@ impl Harness {
             if let Some(result) = execution.advance(&mut effects) {
                 return result;
             }
+            let is_paused = effects.iter().any(|effect| matches!(effect, Effect::Pause));
             for effect in effects.drain(..) {
                 match effect {
+                    Effect::Pause => {}
                     Effect::Call(call) => open.push(call),
                     Effect::Cancel(ticket) => open.retain(|call| call.ticket != ticket),
                 }
+            }
+            if is_paused {
+                continue;
             }
             assert!(
                 open.len() == 1 || open.iter().all(|call| call.read_only),
