@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::sheet::{Section, Sheet};
 use crate::cut::{self, slice};
+use crate::format::metrics;
 
 /// More names than this are grouped by their first words.
 const MAX_LISTED: usize = 120;
@@ -19,6 +20,9 @@ pub(crate) fn sheet(text: &str) -> Sheet {
     // A name's samples stand together, so the map is touched once for each run.
     for line in samples.chain([""]) {
         let name = slice(line, ..memchr::memchr2(b'{', b' ', line.as_bytes()).unwrap_or(0));
+        if name != run.0 && !metrics::is_name(name) {
+            continue;
+        }
         if name != run.0 && (names.len() < MAX_NAMES || names.contains_key(run.0)) {
             *names.entry(run.0).or_default() += run.1;
         }
@@ -53,7 +57,7 @@ pub(crate) fn sheet(text: &str) -> Sheet {
         100,
     );
     let record = example
-        .and_then(|(_, line)| crate::format::metrics::Sample::parse(line))
+        .and_then(|(_, line)| metrics::Sample::parse(line))
         .map(|sample| cut::clip(&sample.to_json(), 240).into_owned());
     Sheet {
         media_type: "text/plain",
@@ -68,7 +72,7 @@ pub(crate) fn sheet(text: &str) -> Sheet {
         ],
         calls: vec![
             json!({"grep": format!("^{name}")}),
-            json!({"where": format!("name contains '{}'", name.replace(['\'', '\\'], "")), "group_by": "name", "aggregate": "count,max(value)"}),
+            json!({"where": format!("name contains '{name}'"), "group_by": "name", "aggregate": "count,max(value)"}),
         ],
     }
 }

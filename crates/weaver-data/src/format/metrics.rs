@@ -9,6 +9,10 @@ pub(crate) struct Sample<'a> {
     value: &'a str,
 }
 
+pub(crate) fn is_name(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_:.-".contains(&byte))
+}
+
 pub(crate) fn detect(text: &str) -> bool {
     let (mut typed, mut labelled, mut samples) = (false, 0, 0);
     for (_, line) in
@@ -32,7 +36,7 @@ impl<'a> Sample<'a> {
     pub(crate) fn parse(line: &'a str) -> Option<Self> {
         let end = memchr::memchr2(b'{', b' ', line.as_bytes())
             .filter(|&end| end > 0 && !line.starts_with('#'))?;
-        let (name, rest) = line.split_at_checked(end)?;
+        let (name, rest) = line.split_at_checked(end).filter(|(name, _)| is_name(name))?;
         let (labels, rest) = match rest.strip_prefix('{') {
             // An exemplar after the value has braces of its own.
             Some(_) => rest.split_at_checked(json::value_end(rest.as_bytes(), 0))?,

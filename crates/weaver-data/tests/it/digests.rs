@@ -91,5 +91,6 @@ fn documents_get_outlines() {
         &repeat(9, |n| format!("def f{n}(a):\n    return a\n")),
         &["source code", "17: def f8(a)"],
     );
+    check(&"\\1a{b=\"c\"} 1\n".repeat(3), &[": text."]);
     check("# TYPE up gauge\nup{job=\"a\"} 1\nup{job=\"b\"} 0\n", &["2 samples of 1 names", "up 2"]);
 }
