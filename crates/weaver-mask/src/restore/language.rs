@@ -67,6 +67,9 @@ impl Language {
         let text = text.part(start..start + WINDOW);
         let end = text.run_within(0, 48, |byte| is_identifier(byte) || b"./-".contains(&byte));
         let word = text.part(0..end);
+        if word.is_empty() || !(text.at(end) == b'=' || text.at(end).is_ascii_whitespace()) {
+            return Self::Unknown;
+        }
         let mut words =
             text.part(0..text.run(0, |byte| byte != b'\n')).split(|&byte| byte == b' ').skip(1);
         let is_command = |word: &[u8]| {
@@ -75,14 +78,13 @@ impl Language {
                     word.rsplit(|&byte| byte == b'/').next() == Some(command.as_bytes())
                 })
         };
-        if text.at(end) == b'=' && !word.is_empty() {
+        if text.at(end) == b'=' {
             // `NAME=value command`, unless the value opens a string.
             let is_prefix = !b"\"'".contains(&text.at(end + 1))
                 && words.find(|word| !word.contains(&b'=')).is_some_and(is_command);
             return if is_prefix { Self::Shell } else { Self::Unknown };
         }
-        if !text.at(end).is_ascii_whitespace() || b"=:".contains(&text.at(text.run(end, is_blank)))
-        {
+        if b"=:".contains(&text.at(text.run(end, is_blank))) {
             return Self::Unknown;
         }
         let has = |mark: &&str| text.windows(mark.len()).any(|window| window.is_any(&[mark]));

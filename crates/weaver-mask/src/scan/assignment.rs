@@ -37,6 +37,9 @@ impl Page<'_, '_> {
         );
         let mut end = bytes.run_within(at, LONGEST_NAME, in_name);
         self.done.name = end;
+        if bytes.part(start..end) == b"--password-stdin" {
+            return self.piped_password(start);
+        }
         if !matches!(
             bytes.at(end),
             b' ' | b'\t'

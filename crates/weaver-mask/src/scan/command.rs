@@ -70,6 +70,18 @@ impl Page<'_, '_> {
         }
     }
 
+    /// `echo "x" | docker login --password-stdin`, whose option is at `at`.
+    pub(super) fn piped_password(&mut self, at: usize) {
+        let start = self.bytes.run_back(at, LONGEST_COMMAND, |byte| byte != b'\n');
+        if let Some(echo) = memchr::memmem::rfind(self.bytes.part(start..at), b"echo ") {
+            let value = start + echo + "echo ".len();
+            self.argument(
+                Name::Password,
+                value + if self.bytes.tail(value).starts_with(b"-n ") { 3 } else { 0 },
+            );
+        }
+    }
+
     /// The rows of [`OPTIONS`] whose command is named before `end`, on this or a continued line.
     fn commands_before(&mut self, end: usize) -> u16 {
         let bytes = self.bytes;

@@ -12,6 +12,7 @@ mod codec;
 mod command;
 mod invisible;
 mod json;
+mod looks;
 mod markup;
 mod name;
 mod number;

@@ -48,7 +48,7 @@ pub(super) enum Head {
 pub(super) const HEADS: &[(&str, Head)] = &[
     (
         "password passwd passphrase passcode passwort passord kennwort wachtwoord contrasena senha motdepasse \
-      depasse pword pswd psswd requirepass masterauth storepass keypass bindpw rootpw identifiedby",
+      depasse pword pswd psswd requirepass masterauth storepass keypass bindpw rootpw identifiedby securestring",
         Head::Password,
     ),
     ("pass pwd _pw", Head::Pass),
@@ -263,7 +263,10 @@ impl Name {
             Head::Token if name.ends_with(b"ClientToken") || name.ends_with(b"licKeyToken") => None,
             Head::Token => Some(Self::Likely),
             Head::Key if qualifier.is_empty() || is_phrase => Some(Self::Doubtful),
-            Head::Key if !name.iter().any(u8::is_ascii_lowercase) => Some(Self::Likely),
+            // `STRIPE_KEY` is a variable of the environment, where `MAX_LINE_LENGTH_KEY` is a constant.
+            Head::Key if !name.iter().any(u8::is_ascii_lowercase) && words(name).count() <= 3 => {
+                Some(Self::Likely)
+            }
             Head::Key => Some(Self::Random),
         }
     }

@@ -191,7 +191,8 @@ impl Page<'_, '_> {
     pub(super) fn ends_number(&self, end: usize) -> bool {
         let next = self.bytes.at(end);
         let is_continued = matches!(next, b'.' | b'-') && self.bytes.at(end + 1).is_ascii_digit();
-        !is_identifier(next) && !is_continued
+        let is_extension = next == b'x' && self.bytes.at(end + 1).is_ascii_digit();
+        (is_extension || !is_identifier(next)) && !is_continued
     }
 
     pub(super) fn found_number(&mut self, range: Range<usize>, kind: Kind) -> bool {
@@ -227,7 +228,7 @@ impl Page<'_, '_> {
             && !is_part
             && !self.is_called_id(range.start)
             && !self.is_in_id_column(range.clone())
-            && (range.len() == 16
+            && ((14..=16).contains(&range.len())
                 || b"\"'".contains(&before)
                 || before != b'(' && !self.is_source(range.start))
         {

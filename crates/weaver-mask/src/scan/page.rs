@@ -6,9 +6,10 @@ use memchr::{memchr, memchr2, memchr3, memrchr};
 
 use super::{
     Codec, Scanner, Span, Syntax,
+    looks::looks_secret,
     name::Name,
     trigger::{self, Triggers},
-    value::{Written, looks_secret},
+    value::Written,
 };
 use crate::{
     Kind,
@@ -258,7 +259,7 @@ fn is_code(line: &str) -> bool {
     const OPENINGS: &[&str] = &[
         "import ", "def ", "fn ", "pub ", "func ", "function ", "const ", "let ", "var ", "class ", "return ", "self.",
         "this.", "#include", "package ", "use ", "public ", "private ", "async ", "await ", "elif ", "else:", "try:",
-        "raise ", "if (", "/**", "* @", "///", ">>> ", "interface ", "@", "// ", "//!", "** ", "\"\"\"", "#define ", "export const ", "export declare ",
+        "raise ", "if (", "/**", "* @", "///", ">>> ", "interface ", "// ", "//!", "** ", "\"\"\"", "#define ", "export const ", "export declare ",
     ];
     let line = line.as_bytes().tail(margin(line.as_bytes())).trim_ascii_end();
     let call = line.iter().position(|&byte| byte == b'(').filter(|&at| line.before(at).is_ascii_alphanumeric());
@@ -266,6 +267,7 @@ fn is_code(line: &str) -> bool {
         || matches!(line, [.., b')', b';' | b':' | b','] | [.., b')', b' ', b'{'] | [.., b'('] | [b')'])
         || (line.starts_with(b"from ") && line.windows(8).any(|word| word == b" import "))
 || (line.ends_with(b";") && line.contains(&b' '))
+|| matches!(line, [b'@', b'A'..=b'z', ..])
 || (call.is_some() && line.ends_with(b")"))
 }
 

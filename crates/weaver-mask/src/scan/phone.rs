@@ -62,7 +62,7 @@ impl Page<'_, '_> {
             && !is_decimal
             && !is_sum
             && !is_date(number.tail(1))
-            && (self.ends_number(end) || bytes.at(end) == b'x')
+            && self.ends_number(end)
             && self.found_number(start..end, Kind::Phone)
     }
 

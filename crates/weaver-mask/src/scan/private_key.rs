@@ -56,7 +56,7 @@ impl Page<'_, '_> {
             done = end.unwrap_or(body);
             let inner = bytes.part(content.clone());
             let has_key = runs(bytes, content.clone())
-                .any(|run| run.len() >= 16 && super::value::is_gibberish(bytes.part(run)));
+                .any(|run| run.len() >= 16 && super::looks::is_gibberish(bytes.part(run)));
             match end {
                 // With quotes in it, the key is put together by code, which must stay as it is.
                 Some(end) if has_key && !inner.iter().any(|byte| b"\"'`(".contains(byte)) => {
@@ -83,7 +83,7 @@ impl Page<'_, '_> {
             let is_full = line.len() >= SHORTEST_LINE;
             if is_full
                 || (previous_was_full
-                    && (text.ends_with(b"=") && text.len() > 3 || super::value::is_gibberish(text)))
+                    && (text.ends_with(b"=") && text.len() > 3 || super::looks::is_gibberish(text)))
             {
                 (edge, previous_was_full) =
                     (if line.start >= edge { line.end } else { line.start }, is_full);

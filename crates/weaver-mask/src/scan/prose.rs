@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::{
     Codec, Page,
+    looks::looks_secret,
     name::Name,
     page::margin,
     unquoted::{is_expression, trim_punctuation},
-    value::{Written, looks_secret},
+    value::Written,
 };
 use crate::bytes::{Bytes, is_identifier};
 
@@ -31,7 +32,7 @@ impl Page<'_, '_> {
         let bytes = self.bytes;
         let line = self.line(label.start);
         let word = bytes.part(label.clone());
-        if word.starts_with(b"-") && word.len() > 2 {
+        if (word.starts_with(b"-") && word.len() > 2) || word.ends_with(b"-SecureString") {
             return self.argument(name, start);
         }
         let lead = bytes.part(line.start.max(label.start.saturating_sub(128))..label.start);

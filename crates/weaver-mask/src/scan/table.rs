@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::{
     Codec, Page,
+    looks::looks_secret,
     name::{Name, is_identifier_label},
     page::{margin, trim},
-    value::{Written, looks_secret},
+    value::Written,
 };
 use crate::bytes::{Bytes, is_blank, is_identifier};
 

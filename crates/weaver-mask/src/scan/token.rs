@@ -4,8 +4,8 @@ use std::{ops::Range, sync::LazyLock};
 
 use super::{
     Page, Span,
+    looks::{is_gibberish, is_wordy},
     trigger::{LONG_RUN, Lexicon, is_base64},
-    value::{is_gibberish, is_wordy},
     vendors::{Alphabet, FORMATS, Format},
 };
 use crate::{

@@ -5,9 +5,10 @@ use std::ops::Range;
 use super::{
     Codec, Page, Syntax,
     assignment::{in_name, is_quote},
+    looks::{is_gibberish, is_wordy, looks_secret},
     name::Name,
     page::{margin, trim},
-    value::{Written, is_gibberish, is_wordy, looks_secret},
+    value::Written,
 };
 use crate::bytes::{Bytes, is_identifier};
 
@@ -52,6 +53,12 @@ impl Page<'_, '_> {
         };
         let mut value = trim(bytes, start..end);
         let is_variable = is_tight && !bytes.part(label.clone()).iter().any(u8::is_ascii_lowercase);
+        // Configuration is often quoted between pieces of code.
+        let is_yaml = opens_line
+            && bytes.at(mark) == b':'
+            && value.end == line.end
+            && bytes.part(value.clone()).iter().all(u8::is_ascii_lowercase);
+        let is_setting = is_variable || (is_yaml && name == Name::Password && value.len() >= 6);
         let is_literal = in_url
             || (is_tight && before == b';')
             || matches!(name, Name::Authorization | Name::Cookie);
@@ -59,7 +66,7 @@ impl Page<'_, '_> {
         let mut name = if in_url && name == Name::Doubtful { Name::Random } else { name };
         let is_refused = if is_literal {
             !in_url && is_expression(content)
-        } else if self.is_source(mark) && !(is_variable && self.scanner.syntax != Syntax::Source) {
+        } else if self.is_source(mark) && !(is_setting && self.scanner.syntax != Syntax::Source) {
             // Only a number, or text inside a string or a comment, is a literal here.
             let lead = lead.tail(lead.len().saturating_sub(256));
             let is_text = b"\"'`"

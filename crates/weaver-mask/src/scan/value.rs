@@ -2,7 +2,8 @@
 
 use super::{
     Scanner, Span,
-    name::{Name, is_identifier_label, words},
+    looks::{is_gibberish, is_wordy, looks_random, looks_secret},
+    name::{Name, is_identifier_label},
     number,
 };
 use crate::{
@@ -34,13 +35,6 @@ const SENTENCE_WORDS: &[&str] = &[
     "from", "by", "as", "it", "no", "see", "use", "key", "token", "error", "failed", "denied", "string", "str",
 ];
 
-/// Words with digits that are common beside "key" and "password".
-#[rustfmt::skip]
-const TECHNICAL: &[&str] = &[
-    "sha", "md", "base", "utf", "oauth", "argon", "pbkdf", "ed", "x", "rfc", "aes", "rsa", "pkcs", "hs", "rs", "es", "int", "uint",
-    "u", "i", "v", "tls", "ssl", "secp", "p", "iso", "http", "win", "ipv", "float", "python", "curve", "chacha", "blake", "pep",
-];
-
 impl Scanner<'_> {
     /// Masks `value`, or the sensitive part of it, if it suits `name`.
     pub(super) fn claim(&mut self, name: Name, value: &str, written: Written) {
@@ -66,6 +60,8 @@ impl Scanner<'_> {
                 Kind::NationalId
             }
             Name::Card if is_code() && number::may_be_card(bytes) => Kind::Card,
+            // In India, PAN is the tax number.
+            Name::Card if number::has_shape(bytes, "AAAAA9999A") => Kind::NationalId,
             Name::Account if is_code() && digits() >= 6 => Kind::Iban,
             Name::Pin if (3..=10).contains(&bytes.len()) && digits() == bytes.len() => Kind::Secret,
             _ if is_secret(name, value, written) => Kind::Secret,
@@ -322,91 +318,4 @@ fn is_location(value: &str) -> bool {
     (scheme > 1 && bytes.tail(scheme).starts_with(b"://"))
         || value.starts_with("arn:")
         || ((is_rooted || is_file) && is_plain() && !looks_random(bytes))
-}
-
-/// How often a value switches between small letters, capitals and digits, other than after a capital.
-fn switches(value: &[u8]) -> usize {
-    let is_switch = |pair: &&[u8]| matches!(pair, [b'a'..=b'z', b'A'..=b'Z' | b'0'..=b'9'] | [b'A'..=b'Z', b'0'..=b'9'] | [b'0'..=b'9', b'a'..=b'z' | b'A'..=b'Z']);
-    value.windows(2).filter(is_switch).count()
-}
-
-/// Letters that no one would write as words.
-pub(super) fn is_gibberish(value: &[u8]) -> bool {
-    let value = value.part(0..128);
-    let vowels = value.iter().filter(|byte| b"aeiouyAEIOUY".contains(byte)).count();
-    let letters = value.iter().filter(|byte| byte.is_ascii_alphabetic()).count();
-    let has_pile_up = || {
-        value
-            .split(|byte| !byte.is_ascii_alphabetic() || b"aeiouyAEIOUY".contains(byte))
-            .any(|run| run.len() >= 6)
-    };
-    value.len() >= 8
-        && (switches(value) * 4 >= value.len()
-            || (letters >= 8
-                && (vowels * 5 < letters || (vowels * 4 < letters + 2 && has_pile_up()))))
-}
-
-/// A name made of words, such as `Ed25519PrivateKey` or `kem_check_value`.
-pub(super) fn is_wordy(value: &[u8]) -> bool {
-    let is_vowel = |byte: &u8| b"aeiouyAEIOUY".contains(byte);
-    let is_word = |word: &&[u8]| {
-        let is_hex = word.iter().all(u8::is_ascii_hexdigit);
-        word.len() >= 3
-            && !is_hex
-            && word.iter().any(is_vowel)
-            && word.split(is_vowel).all(|run| run.len() <= 3)
-    };
-    let value = value.part(0..128);
-    let (count, letters) = words(value)
-        .filter(is_word)
-        .fold((0, 0), |(count, letters), word| (count + 1, letters + word.len()));
-    let all = value.iter().filter(|byte| byte.is_ascii_alphabetic()).count();
-    let digit_runs =
-        value.split(|byte| !byte.is_ascii_digit()).filter(|run| !run.is_empty()).count();
-    count >= 2
-        && letters * 5 >= all * 4
-        && letters >= count * 4
-        && digit_runs <= 1
-        && value.iter().any(|byte| !byte.is_ascii_uppercase() && !byte.is_ascii_digit())
-        && vowel_share(value) >= 28
-}
-
-/// Per hundred letters. English has about 40, and random letters 23.
-fn vowel_share(value: &[u8]) -> usize {
-    let vowels = value.iter().filter(|byte| b"aeiouyAEIOUY".contains(byte)).count();
-    vowels * 100 / value.iter().filter(|byte| byte.is_ascii_alphabetic()).count().max(1)
-}
-
-/// One word that is more than letters: `hunter2`, `s3cret!` or `kQzXwPvB`, but not `sha256`.
-pub(super) fn looks_secret(value: &[u8]) -> bool {
-    let sample = value.part(0..256);
-    let stem = sample.part(0..sample.run(0, |byte| byte.is_ascii_alphabetic()));
-    let is_technical = stem.is_any(TECHNICAL)
-        && sample.len() <= 12
-        && switches(sample) <= 2
-        && sample.iter().all(|&byte| is_identifier(byte) || b"-.#".contains(&byte));
-    let has = |wanted: fn(&u8) -> bool| sample.iter().any(wanted);
-    let is_mixed = has(u8::is_ascii_alphabetic)
-        && (has(u8::is_ascii_digit) || has(|byte| b"!@#$%^&*+=?~".contains(byte)));
-    let is_long = stem.len() >= 16 || (stem.len() >= 10 && switches(stem) >= 2);
-    let is_scrambled = is_gibberish(sample) || (is_long && vowel_share(sample) < 35);
-    let is_number = sample.iter().all(u8::is_ascii_digit);
-    sample.len() >= 6
-        && !has(u8::is_ascii_whitespace)
-        && !is_technical
-        && !number::is_date(sample)
-        && (is_mixed || is_number || (is_scrambled && !is_wordy(sample)))
-}
-
-/// Long, and made by a machine.
-pub(super) fn looks_random(value: &[u8]) -> bool {
-    let sample = value.part(0..128);
-    let has_digit = sample.iter().any(u8::is_ascii_digit);
-    sample.len() >= 16
-        && sample.iter().all(|&byte| byte.is_ascii_graphic() && !b"\"'()<>[]{}\\".contains(&byte))
-        && ((has_digit && switches(sample) * 6 >= sample.len())
-            || sample
-                .split(|byte| b"-_./:".contains(byte))
-                .any(|part| part.len() >= 16 && is_gibberish(part)))
-        && !is_wordy(sample)
 }
