@@ -96,8 +96,7 @@ pub(crate) struct Contexts<'t> {
     text: &'t [u8],
     position: usize,
     line_start: usize,
-    /// Where the SQL statement began, in a text that opens with one.
-    statement_start: usize,
+
     quotes: Vec<OpenQuote>,
     url: Enclosure,
     /// The language of the whole text, once it has been needed.
@@ -110,7 +109,7 @@ impl<'t> Contexts<'t> {
             text: text.as_bytes(),
             position: 0,
             line_start: 0,
-            statement_start: 0,
+
             quotes: Vec::new(),
             url: Enclosure::None,
             whole: None,
@@ -147,7 +146,11 @@ impl<'t> Contexts<'t> {
                 Some(end) => self.position = end,
                 None if in_statement && text.at(self.position) == b';' => {
                     self.position += 1;
-                    self.statement_start = self.position;
+                    if Language::of_text(text.part(self.position..self.position + 1024)) != whole {
+                        // What follows the statements is judged line by line.
+                        self.whole = Some(Language::Unknown);
+                        return self.at(place);
+                    }
                 }
                 None => self.step(),
             }
@@ -172,11 +175,6 @@ impl<'t> Contexts<'t> {
         if self.quotes.is_empty() {
             match (language, text.at(place.end)) {
                 (Language::Shell, _) => *word = Enclosure::ShellWord,
-                (Language::Sql, _)
-                    if self.statement_start > 0
-                        && Language::of_text(
-                            text.part(self.statement_start..self.statement_start + 1024),
-                        ) != Language::Sql => {}
                 (Language::Sql, _) => *word = Enclosure::SqlWord,
                 // A fragment that begins inside a string still shows where the string ends.
                 (_, b'"') => *outermost = Enclosure::Json,

@@ -76,7 +76,9 @@ impl Page<'_, '_> {
             && count_digits(number) >= 12
             && !number.contains(&b'.')
             && groups.any(|length| length != first);
+        let is_in_row = matches!(self.bytes.tail(start + number.len()), [b' ', b'0'..=b'9', ..]);
         is_phone
+            && !is_in_row
             && self.ends_number(start + number.len())
             && self.found_number(start..start + number.len(), Kind::Phone)
     }

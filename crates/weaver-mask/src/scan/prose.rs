@@ -32,6 +32,10 @@ impl Page<'_, '_> {
         let bytes = self.bytes;
         let line = self.line(label.start);
         let word = bytes.part(label.clone());
+        // Only in capitals is this Canada's number rather than the sine.
+        if word == b"sin" {
+            return;
+        }
         if (word.starts_with(b"-") && word.len() > 2) || word.ends_with(b"-SecureString") {
             return self.argument(name, start);
         }
