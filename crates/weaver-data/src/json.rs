@@ -246,6 +246,8 @@ pub(crate) fn path_step(key: &str) -> String {
     let plain = key.chars().all(|c| c.is_alphanumeric() || c == '_');
     if plain && key.starts_with(|c: char| !c.is_numeric()) {
         format!(".{key}")
+    } else if key.contains(char::is_control) {
+        format!("[{}]", quote(key))
     } else {
         format!("['{}']", key.replace('\\', "\\\\").replace('\'', "\\'"))
     }

@@ -31,6 +31,7 @@ fn records_are_found_wherever_they_are() {
         &json!({"status": 200, "body": nested.to_string()}).to_string(),
         &["string at $.body", "300 records"],
     );
+    check(&json!({"it's\nodd": hits}).to_string(), &["300 records"]);
     check(&format!("Page 1 of 9:\n{nested}"), &["Page 1 of 9", "300 records"]);
     check(&repeat(300, |n| format!("{}\n", hits[n])), &["JSON Lines, 300 records"]);
     check(
