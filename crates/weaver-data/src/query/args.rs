@@ -218,7 +218,7 @@ pub(crate) fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let splits = move |c: char| {
         match (quote, c) {
             _ if std::mem::take(&mut escaped) => {}
-            (Some(_), '\\') => escaped = true,
+            (Some('"' | '\''), '\\') => escaped = true,
             (Some(open), _) => quote = (c != open).then_some(open),
             (_, '"' | '`') => quote = Some(c),
             (_, '\'') if depth > 0 || separator == ']' => quote = Some(c),

@@ -55,6 +55,7 @@ fn records_are_filtered_sorted_and_summed_exactly() {
         &format!("{{\"sum\":1{}.5}}", "0".repeat(40)),
     );
     check(r#"[{"`": 1, "": 2}]"#, json!({"fields": "````,``"}), r#"{"````":1,"":2}"#);
+    check(r#"[{"\\": 1, "b": 2}]"#, json!({"fields": "`\\`,b"}), r#"{"\\":1,"b":2}"#);
     check("[1, 1.0, 10e-1, 2]", json!({"aggregate": "distinct"}), r#"{"distinct":[1,2]}"#);
     check(
         r#"{"a": 2, "b": 1}"#,
