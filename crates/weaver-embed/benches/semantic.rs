@@ -3,7 +3,14 @@
 //! `WEAVER_CORPUS=DIR cargo bench -p weaver-embed [-- SET...]`. The first run embeds some 25,000
 //! tools, which takes minutes; `WEAVER_CACHE` names a cache folder to use instead of cargo's.
 
-use std::{env, error::Error, fs, path::PathBuf, sync::Arc, time::Instant};
+use std::{
+    env,
+    error::Error,
+    fs,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use parking_lot::RwLock;
 use weaver_contracts::Timestamp;
@@ -61,13 +68,20 @@ fn main() -> Result<(), Box<dyn Error>> {
             print_row("mean of five", std::array::from_fn(mean));
         }
         if set == "pool" {
-            let began = Instant::now();
-            let router = start(set)?;
-            println!("warm start (read, index, model, vectors): {:.0?}", began.elapsed());
+            let warm = fastest(|| start(set))?;
+            println!("warm start (read, index, model, vectors): {warm:.1?}");
             time_queries(&router, &cases)?;
         }
     }
     Ok(())
+}
+
+/// The best of three runs, since other work on the machine only ever adds time.
+fn fastest<T>(work: impl Fn() -> Result<T, Box<dyn Error>>) -> Result<Duration, Box<dyn Error>> {
+    (0..3).try_fold(Duration::MAX, |best, _| {
+        let began = Instant::now();
+        work().map(|_result| best.min(began.elapsed()))
+    })
 }
 
 fn print_row(name: &str, [a, b, c, d]: [f64; 4]) {
@@ -77,12 +91,12 @@ fn print_row(name: &str, [a, b, c, d]: [f64; 4]) {
 fn time_queries(router: &Router, cases: &[eval::Case]) -> Result<(), Box<dyn Error>> {
     let (mut short, mut long) = (Vec::new(), Vec::new());
     for case in cases {
-        let (request, id) = (Request::new(&case.query), "bench".parse()?);
-        let began = Instant::now();
-        router.route(&request, &|_| true, id, Timestamp::from_unix_micros(0))?;
+        let (request, now) = (Request::new(&case.query), Timestamp::from_unix_micros(0));
+        let time =
+            fastest(|| Ok(router.route(&request, &|_| true, "bench".parse()?, now.clone())?))?;
         let one_clause =
             !case.query.contains([',', '.', '?', '+']) && !case.query.contains(" and ");
-        if one_clause { &mut short } else { &mut long }.push(began.elapsed());
+        if one_clause { &mut short } else { &mut long }.push(time);
     }
     for (name, mut times) in [("one clause", short), ("the others", long)] {
         times.sort();
