@@ -1,0 +1,32 @@
+//! Runs permitted calls on upstream MCP servers.
+//!
+//! Results stay bytes from the wire to the firewall, so this crate speaks JSON-RPC itself and
+//! parses no more of a message than its envelope.
+//!
+//! ```no_run
+//! use std::sync::Arc;
+//! use weaver_drivers::{Launch, Listener, McpUpstream};
+//!
+//! struct Quiet;
+//! impl Listener for Quiet {
+//!     fn log(&self, _: &str) {}
+//!     fn tools_changed(&self) {}
+//! }
+//!
+//! # async fn list() -> Result<(), String> {
+//! let launch = Launch { program: "mcp-server-time".into(), ..Launch::default() };
+//! let upstream = McpUpstream::new("time", launch, Arc::new(Quiet));
+//! assert_eq!(upstream.tools().await?[0].server, "time");
+//! # Ok(())
+//! # }
+//! ```
+
+mod lines;
+mod platform;
+mod process;
+mod rpc;
+mod upstream;
+
+pub use lines::{Line, Lines};
+pub use process::Launch;
+pub use upstream::{Listener, McpUpstream};

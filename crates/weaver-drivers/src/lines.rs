@@ -1,0 +1,63 @@
+//! Reads a stream as lines of bounded length.
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+
+/// How much of each end of an overlong line is kept, to find its id in.
+const EDGE: usize = 256;
+
+/// One line, without its ending.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Line {
+    /// A line within the limit.
+    Whole(Vec<u8>),
+    /// The start and the end of a line that is over it.
+    TooLong(Vec<u8>),
+}
+
+/// Splits a stream into lines.
+pub struct Lines<R> {
+    reader: BufReader<R>,
+    limit: usize,
+    line: Vec<u8>,
+    is_too_long: bool,
+}
+
+impl<R: AsyncRead + Unpin> Lines<R> {
+    /// Lines of at most `limit` bytes.
+    pub fn new(reader: R, limit: usize) -> Self {
+        Self {
+            reader: BufReader::with_capacity(64 << 10, reader),
+            limit,
+            line: Vec::new(),
+            is_too_long: false,
+        }
+    }
+
+    /// The next line, or `None` at the end. Dropping the future loses nothing.
+    pub async fn next(&mut self) -> Option<Line> {
+        loop {
+            let buffer = self.reader.fill_buf().await.unwrap_or_default();
+            if buffer.is_empty() {
+                return (!self.line.is_empty()).then(|| self.take());
+            }
+            let end = memchr::memchr(b'\n', buffer);
+            let piece = buffer.get(..end.unwrap_or(buffer.len())).unwrap_or_default();
+            self.line.extend_from_slice(piece);
+            let used = piece.len() + usize::from(end.is_some());
+            self.reader.consume(used);
+            self.is_too_long |= self.line.len() > self.limit;
+            if self.is_too_long && self.line.len() > 2 * EDGE {
+                self.line.drain(EDGE..self.line.len() - EDGE);
+                self.line.shrink_to(128 << 10);
+            }
+            if end.is_some() {
+                return Some(self.take());
+            }
+        }
+    }
+
+    fn take(&mut self) -> Line {
+        let line = std::mem::take(&mut self.line);
+        if std::mem::take(&mut self.is_too_long) { Line::TooLong(line) } else { Line::Whole(line) }
+    }
+}

@@ -1,0 +1,191 @@
+//! A server that runs as a child process and speaks on stdio.
+
+use std::{collections::BTreeMap, path::PathBuf, process::Stdio, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
+    sync::{Notify, mpsc, watch},
+    time::timeout,
+};
+
+use crate::{Line, Lines, Listener, platform, rpc::Peer};
+
+/// How long a server gets to end by itself, and then again after being asked to.
+const GRACE: Duration = Duration::from_millis(500);
+/// A message longer than this is parsed on another thread.
+const LARGE_MESSAGE: usize = 256 << 10;
+const LARGEST_LOG_BURST: usize = 64 << 10;
+
+/// How to start a server, and its limits.
+#[derive(Clone)]
+pub struct Launch {
+    /// A path, or a name to look up in `PATH`.
+    pub program: String,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Variables to add to those that it inherits.
+    pub env: BTreeMap<String, String>,
+    /// Where it runs.
+    pub cwd: Option<PathBuf>,
+    /// How long starting may take.
+    pub start_timeout: Duration,
+    /// How long a call may take.
+    pub call_timeout: Duration,
+    /// The most bytes in one message from it.
+    pub max_message: usize,
+}
+
+impl Default for Launch {
+    fn default() -> Self {
+        Self {
+            program: String::new(),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            cwd: None,
+            start_timeout: Duration::from_secs(60),
+            call_timeout: Duration::from_secs(300),
+            max_message: 256 << 20,
+        }
+    }
+}
+
+/// A running server. Dropping it ends the server.
+pub(crate) struct Process {
+    pub(crate) peer: Arc<Peer>,
+    stop: Arc<Notify>,
+    /// How it ended, once it has.
+    ending: watch::Receiver<Option<String>>,
+}
+
+impl Process {
+    pub(crate) fn spawn(launch: &Launch, listener: Arc<dyn Listener>) -> Result<Self, String> {
+        let mut command = Command::new(&launch.program);
+        // The master key and the caller's token are not a server's to see.
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"WEAVER_"))
+        {
+            command.env_remove(name);
+        }
+        command.args(&launch.args).envs(&launch.env).kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(folder) = &launch.cwd {
+            command.current_dir(folder);
+        }
+        platform::isolate(&mut command);
+        let mut child = command
+            .spawn()
+            .map_err(|error| format!("`{}` cannot be run: {error}", launch.program))?;
+        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+        let ((stdin, stdout), stderr) = pipes.ok_or("its pipes could not be opened")?;
+
+        let (outbound, queue) = mpsc::unbounded_channel();
+        let peer = Arc::new(Peer::new(outbound, listener.clone()));
+        let (stop, (ended, ending)) = (Arc::new(Notify::new()), watch::channel(None));
+        let last_words = Arc::new(Mutex::new(String::new()));
+        let logging = tokio::spawn(read_log(stderr, listener, last_words.clone()));
+        let (reader, stopper, limit) = (peer.clone(), stop.clone(), launch.max_message);
+        tokio::spawn(async move {
+            let leader = child.id();
+            // A helper process may hold the pipes open after the server has gone.
+            let exited = async {
+                let _ = child.wait().await;
+                tokio::time::sleep(GRACE).await;
+            };
+            tokio::select! {
+                () = read_messages(stdout, &reader, limit) => {}
+                () = write_messages(stdin, queue) => {}
+                () = stopper.notified() => {}
+                () = exited => {}
+            }
+            reader.close();
+            let status = end(child, leader).await;
+            let _ = timeout(GRACE, logging).await;
+            ended.send_replace(Some(format!("{status}{}", last_words.lock())));
+        });
+        Ok(Self { peer, stop, ending })
+    }
+
+    /// Ends the server if it still runs, and says how it ended.
+    pub(crate) async fn stop(&self) -> String {
+        self.stop.notify_one();
+        let mut ending = self.ending.clone();
+        ending
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|ending| ending.clone())
+            .unwrap_or_default()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.stop.notify_one();
+    }
+}
+
+/// Its input is already closed. It is then asked to stop, and at last made to.
+async fn end(mut child: Child, leader: Option<u32>) -> String {
+    let end_group =
+        |by_force| leader.into_iter().for_each(|leader| platform::end_group(leader, by_force));
+    if timeout(GRACE, child.wait()).await.is_err() {
+        end_group(false);
+        let _ = timeout(GRACE, child.wait()).await;
+    }
+    end_group(true);
+    let _ = child.start_kill();
+    child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string())
+}
+
+async fn read_messages(stdout: ChildStdout, peer: &Arc<Peer>, limit: usize) {
+    let mut lines = Lines::new(stdout, limit);
+    while let Some(line) = lines.next().await {
+        match line {
+            Line::TooLong(edges) => peer.receive_edges(&edges),
+            Line::Whole(message) if message.len() < LARGE_MESSAGE => peer.receive(message),
+            Line::Whole(message) => {
+                let peer = peer.clone();
+                let _ = tokio::task::spawn_blocking(move || peer.receive(message)).await;
+            }
+        }
+    }
+}
+
+async fn write_messages(mut stdin: ChildStdin, mut queue: mpsc::UnboundedReceiver<Vec<u8>>) {
+    while let Some(mut batch) = queue.recv().await {
+        batch.push(b'\n');
+        while let Ok(message) = queue.try_recv() {
+            batch.extend(message);
+            batch.push(b'\n');
+        }
+        if stdin.write_all(&batch).await.is_err() {
+            // Its last answers may still be in the pipe.
+            return tokio::time::sleep(GRACE).await;
+        }
+    }
+}
+
+/// Passes the log on in bursts, so that a key printed over several lines is masked as one.
+async fn read_log(
+    mut stderr: ChildStderr,
+    listener: Arc<dyn Listener>,
+    last_words: Arc<Mutex<String>>,
+) {
+    let mut burst = Vec::new();
+    while stderr.read_buf(&mut burst).await.is_ok_and(|count| count > 0) {
+        while burst.len() < LARGEST_LOG_BURST
+            || (burst.len() < 16 * LARGEST_LOG_BURST && !burst.ends_with(b"\n"))
+        {
+            let pause = Duration::from_millis(if burst.ends_with(b"\n") { 20 } else { 2000 });
+            if !matches!(timeout(pause, stderr.read_buf(&mut burst)).await, Ok(Ok(1..))) {
+                break;
+            }
+        }
+        let text = String::from_utf8_lossy(&burst);
+        listener.log(&text);
+        *last_words.lock() = format!(". It last wrote:\n{}", text.trim_end());
+        burst.clear();
+    }
+}

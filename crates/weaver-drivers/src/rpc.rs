@@ -1,0 +1,195 @@
+//! The client's half of JSON-RPC, over any stream of messages.
+
+use std::{
+    collections::HashMap,
+    ops::Range,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
+use tokio::sync::{mpsc, oneshot};
+use weaver_kernel::repair_surrogates;
+
+use crate::Listener;
+
+/// A successful answer, still inside its message.
+pub(crate) struct Response {
+    pub(crate) message: String,
+    pub(crate) result: Range<usize>,
+}
+
+impl Response {
+    pub(crate) fn json(&self) -> &str {
+        self.message.get(self.result.clone()).unwrap_or_default()
+    }
+}
+
+pub(crate) enum RpcError {
+    /// The connection was gone before the request was sent.
+    NotSent,
+    /// The connection went while the request was out.
+    Lost,
+    TooLong,
+    /// The server's own error, in its words.
+    Refused(String),
+}
+
+type Waiter = oneshot::Sender<Result<Response, RpcError>>;
+
+pub(crate) struct Peer {
+    outbound: mpsc::UnboundedSender<Vec<u8>>,
+    /// `None` once the connection is gone.
+    waiting: Mutex<Option<HashMap<u64, Waiter>>>,
+    next_id: AtomicU64,
+    listener: Arc<dyn Listener>,
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    id: Option<Value>,
+    method: Option<String>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+/// Tells the server to stop when a request's future is dropped.
+struct Outstanding<'a>(&'a Peer, u64);
+
+impl Drop for Outstanding<'_> {
+    fn drop(&mut self) {
+        if self.0.take_waiter(self.1).is_some() {
+            self.0.notify("notifications/cancelled", json!({"requestId": self.1}));
+        }
+    }
+}
+
+impl Peer {
+    pub(crate) fn new(
+        outbound: mpsc::UnboundedSender<Vec<u8>>,
+        listener: Arc<dyn Listener>,
+    ) -> Self {
+        Self {
+            outbound,
+            waiting: Mutex::new(Some(HashMap::new())),
+            next_id: AtomicU64::new(1),
+            listener,
+        }
+    }
+
+    pub(crate) async fn request(
+        &self,
+        method: &str,
+        params: &(impl Serialize + Sync),
+    ) -> Result<Response, RpcError> {
+        #[derive(Serialize)]
+        struct Request<'a, P> {
+            jsonrpc: &'a str,
+            id: u64,
+            method: &'a str,
+            params: P,
+        }
+        let (id, (waiter, answer)) =
+            (self.next_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        self.waiting.lock().as_mut().ok_or(RpcError::NotSent)?.insert(id, waiter);
+        let _outstanding = Outstanding(self, id);
+        if !self.send(&Request { jsonrpc: "2.0", id, method, params }) {
+            return Err(RpcError::NotSent);
+        }
+        answer.await.unwrap_or(Err(RpcError::Lost))
+    }
+
+    pub(crate) fn notify(&self, method: &str, params: Value) {
+        self.send(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
+    }
+
+    fn send(&self, message: &impl Serialize) -> bool {
+        serde_json::to_vec(message).is_ok_and(|message| self.outbound.send(message).is_ok())
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.waiting.lock().is_none()
+    }
+
+    /// Fails every request that is out, and every later one.
+    pub(crate) fn close(&self) {
+        self.waiting.lock().take();
+    }
+
+    fn take_waiter(&self, id: u64) -> Option<Waiter> {
+        self.waiting.lock().as_mut()?.remove(&id)
+    }
+
+    fn settle(&self, id: Option<u64>, outcome: Result<Response, RpcError>) {
+        if let Some(waiter) = id.and_then(|id| self.take_waiter(id)) {
+            let _ = waiter.send(outcome);
+        }
+    }
+
+    /// Takes in one message. Anything that is not JSON-RPC is the server talking to its log.
+    pub(crate) fn receive(&self, mut bytes: Vec<u8>) {
+        repair_surrogates(&mut bytes);
+        let message = String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+        let Ok(Envelope { id, method, result, error }) =
+            serde_json::from_str(message.trim_start_matches('\u{feff}'))
+        else {
+            return self.listener.log(&message);
+        };
+        let number = id.as_ref().and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok()));
+        match (method, error) {
+            (Some(method), _) => self.serve(&method, id),
+            (None, Some(error)) => {
+                self.settle(number, Err(RpcError::Refused(error_text(error.get()))))
+            }
+            (None, None) => {
+                let result = result.map_or(0..0, |result| {
+                    let start = result.get().as_ptr().addr() - message.as_ptr().addr();
+                    start..start + result.get().len()
+                });
+                self.settle(number, Ok(Response { message, result }));
+            }
+        }
+    }
+
+    /// Fails the request whose answer was too long. Its id is at one end of the message.
+    pub(crate) fn receive_edges(&self, edges: &[u8]) {
+        let text = String::from_utf8_lossy(edges);
+        let (head, tail) = text.split_once("\"result\"").unwrap_or(("", &text));
+        let after = head
+            .split_once("\"id\"")
+            .or_else(|| tail.rsplit_once("\"id\""))
+            .map_or("", |(_, after)| after);
+        let digits =
+            after.trim_start_matches([':', ' ', '"']).split(|c: char| !c.is_ascii_digit()).next();
+        self.settle(digits.and_then(|digits| digits.parse().ok()), Err(RpcError::TooLong));
+    }
+
+    fn serve(&self, method: &str, id: Option<Value>) {
+        match (method, id) {
+            ("notifications/tools/list_changed", _) => self.listener.tools_changed(),
+            ("ping", Some(id)) => {
+                self.send(&json!({"jsonrpc": "2.0", "id": id, "result": {}}));
+            }
+            (_, Some(id)) => {
+                self.send(&json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}}));
+            }
+            (_, None) => {}
+        }
+    }
+}
+
+fn error_text(error: &str) -> String {
+    let parsed: Value = serde_json::from_str(error).unwrap_or_default();
+    match (parsed.get("message").and_then(Value::as_str), parsed.get("data")) {
+        (Some(message), None | Some(Value::Null)) => message.into(),
+        (Some(message), Some(data)) => format!("{message}\n{data}"),
+        (None, _) => error.into(),
+    }
+}

@@ -1,0 +1,93 @@
+//! JSON handled as text, since a tree of a large result is too slow and too big.
+
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+
+/// Clients refuse messages nested deeper than about 128, and the result sits inside one.
+const DEEPEST: usize = 100;
+
+pub(crate) type Members<'a> = IndexMap<String, &'a RawValue>;
+
+pub(crate) fn members(json: &str) -> Option<Members<'_>> {
+    serde_json::from_str(json).ok()
+}
+
+pub(crate) fn elements(json: &str) -> Option<Vec<&RawValue>> {
+    serde_json::from_str(json).ok()
+}
+
+/// Whether `text` is a JSON object or list.
+pub(crate) fn is_container(text: &str) -> bool {
+    text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<&RawValue>(text).is_ok()
+}
+
+/// Replaces each escape of half a surrogate pair, which no parser accepts, with that of U+FFFD.
+/// The length does not change.
+pub fn repair_surrogates(json: &mut [u8]) {
+    let unit = |json: &[u8], at: usize| {
+        let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut at = 0;
+    while let Some(offset) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += offset;
+        at += match unit(json, at) {
+            Some(0xd800..=0xdbff) if matches!(unit(json, at + 6), Some(0xdc00..=0xdfff)) => 12,
+            Some(0xd800..=0xdfff) => {
+                if let Some(digits) = json.get_mut(at + 2..at + 6) {
+                    digits.copy_from_slice(b"fffd");
+                }
+                6
+            }
+            _ => 2,
+        };
+    }
+}
+
+/// The strings, punctuation and other words of a JSON text.
+fn tokens(json: &str) -> impl Iterator<Item = &str> {
+    let mut rest = json;
+    std::iter::from_fn(move || {
+        rest = rest.trim_ascii_start();
+        let bytes = rest.as_bytes();
+        let ends_word = |byte: &u8| b"{}[],:\"".contains(byte) || byte.is_ascii_whitespace();
+        let length = match bytes.first()? {
+            b'"' => {
+                let mut at = 1;
+                loop {
+                    match bytes.get(at..).and_then(|tail| memchr::memchr2(b'"', b'\\', tail)) {
+                        Some(offset) if bytes.get(at + offset) == Some(&b'\\') => at += offset + 2,
+                        Some(offset) => break at + offset + 1,
+                        None => break bytes.len(),
+                    }
+                }
+            }
+            _ => bytes.iter().position(ends_word).unwrap_or(bytes.len()).max(1),
+        };
+        let (token, tail) = rest.split_at_checked(length)?;
+        rest = tail;
+        Some(token)
+    })
+}
+
+/// Whether two JSON texts differ only in spacing and in how strings are escaped.
+pub(crate) fn is_same(left: &str, right: &str) -> bool {
+    let decoded = |token| serde_json::from_str::<String>(token).ok();
+    let mut right = tokens(right);
+    tokens(left).all(|a| {
+        right.next().is_some_and(|b| a == b || decoded(a).is_some_and(|a| Some(a) == decoded(b)))
+    }) && right.next().is_none()
+}
+
+pub(crate) fn is_too_deep(json: &str) -> bool {
+    let mut depth = 0_usize;
+    json.len() > DEEPEST
+        && tokens(json).any(|token| {
+            match token {
+                "{" | "[" => depth += 1,
+                "}" | "]" => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            depth > DEEPEST
+        })
+}

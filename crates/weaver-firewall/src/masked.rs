@@ -1,0 +1,82 @@
+//! The masked copy of a result.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use weaver_mask::{Class, Hidden, Kind, RestoreError, restore_exact};
+
+use crate::parts::{self, Block, Coding, Parts, Structured};
+
+/// A complete result with its secrets and personal data masked and its field rules applied.
+pub struct Masked {
+    pub(crate) parts: Parts,
+    pub(crate) counts: BTreeMap<Kind, usize>,
+    /// The masked result before a field rule removed something.
+    pub(crate) withheld: Option<Box<Parts>>,
+    pub(crate) file_name: Option<String>,
+}
+
+impl Masked {
+    /// Whether the tool reported a failure.
+    pub fn is_error(&self) -> bool {
+        self.parts.is_error
+    }
+
+    /// How many placeholders of each kind it holds.
+    pub fn counts(&self) -> &BTreeMap<Kind, usize> {
+        &self.counts
+    }
+
+    /// Its text, with structured content where that says something else.
+    pub fn text(&self) -> String {
+        text_of(&self.parts)
+    }
+
+    /// The whole result as data: its structured content, else the JSON in its text, else the text.
+    pub fn to_value(&self) -> Value {
+        let text = match &self.parts.structured {
+            Some(Structured::Own { json, .. }) => json.clone(),
+            _ => self.text(),
+        };
+        let is_container = text.trim_start().starts_with(['{', '[']);
+        is_container.then(|| serde_json::from_str(&text).ok()).flatten().unwrap_or(text.into())
+    }
+
+    /// The result as the tool wrote it, for a token that declares raw passthrough.
+    pub fn unmask(self, hidden: &[Hidden]) -> Result<Self, RestoreError> {
+        let values: BTreeMap<_, _> =
+            hidden.iter().map(|value| (value.placeholder(), value)).collect();
+        let mut parts = self.withheld.map_or(self.parts, |whole| *whole);
+        for text in parts.texts_mut() {
+            *text = restore_exact(text, |wanted| values.get(&wanted).copied())?.into_owned();
+        }
+        Ok(Self { parts, counts: BTreeMap::new(), withheld: None, file_name: self.file_name })
+    }
+
+    /// What was done to the result, in words; empty if nothing was.
+    pub(crate) fn redaction_notes(&self) -> String {
+        let masks: Vec<_> =
+            self.counts.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
+        let masked = (!masks.is_empty()).then(|| format!("masked {}", masks.join(", ")));
+        let withheld = self.withheld.is_some().then(|| "withheld fields by rule".to_owned());
+        masked.into_iter().chain(withheld).collect::<Vec<_>>().join("; ")
+    }
+
+    /// The line that tells a model what the placeholders are; empty if there are none.
+    pub(crate) fn placeholder_note(&self) -> &'static str {
+        match self.counts.keys().map(|kind| kind.class()).min() {
+            None => "",
+            Some(Class::Harmless) => {
+                "[Weaver: each [[…]] placeholder stands for invisible or look-alike text. They work only in Weaver's calls.]"
+            }
+            Some(_) => {
+                "[Weaver: [[…]] placeholders hide real values. Copy them exactly; they work only in Weaver's calls, not in other tools or editors.]"
+            }
+        }
+    }
+}
+
+pub(crate) fn text_of(parts: &Parts) -> String {
+    let blocks = parts.blocks.iter().filter(|block| block.coding != Coding::Media);
+    parts::join(&blocks.map(Block::content).chain(parts.distinct_structured()).collect::<Vec<_>>())
+}

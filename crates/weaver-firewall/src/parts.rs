@@ -1,0 +1,185 @@
+//! A result taken apart into small envelopes and the bodies that they carry.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::{Value, json};
+use weaver_contracts::Object;
+
+use crate::json;
+
+#[derive(Clone)]
+pub(crate) struct Parts {
+    pub(crate) list: List,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) structured: Option<Structured>,
+    /// The JSON of the result's other members, such as `_meta`; empty when it has none.
+    pub(crate) rest: String,
+    pub(crate) is_error: bool,
+}
+
+/// Which member of the result lists its blocks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum List {
+    ToolContent,
+    ResourceContents,
+    PromptMessages,
+}
+
+#[derive(Clone)]
+pub(crate) struct Block {
+    /// The block's JSON with null for its body; empty for a bare text block.
+    pub(crate) envelope: String,
+    /// The JSON pointer to the body's place; empty when there is no body.
+    pub(crate) place: String,
+    pub(crate) coding: Coding,
+    pub(crate) body: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Coding {
+    Text,
+    /// Text that arrived as base64, held decoded so that it can be masked.
+    EncodedText,
+    /// Base64 of an image or of sound, which clients do not pass to a model as text.
+    Media,
+    /// Base64 of anything else.
+    Binary,
+}
+
+#[derive(Clone)]
+pub(crate) enum Structured {
+    /// `{key: the text of the only block}`.
+    MirrorsText(String),
+    /// `{key: the list of blocks}`.
+    MirrorsBlocks(String),
+    Own {
+        json: String,
+        /// Whether the text blocks hold the same data.
+        repeats: bool,
+    },
+}
+
+impl List {
+    pub(crate) fn key(self) -> &'static str {
+        match self {
+            Self::ToolContent => "content",
+            Self::ResourceContents => "contents",
+            Self::PromptMessages => "messages",
+        }
+    }
+
+    fn text_block(self, text: String) -> Value {
+        let block = |first: (&str, &str)| {
+            let members = [(first.0.to_owned(), first.1.into()), ("text".to_owned(), text.into())];
+            Value::Object(Object::from_iter(members))
+        };
+        match self {
+            Self::ToolContent => block(("type", "text")),
+            Self::ResourceContents => block(("uri", "weaver:note")),
+            Self::PromptMessages => json!({"role": "user", "content": block(("type", "text"))}),
+        }
+    }
+}
+
+impl Block {
+    pub(crate) fn text(body: String) -> Self {
+        Self { envelope: String::new(), place: String::new(), coding: Coding::Text, body }
+    }
+
+    pub(crate) fn is_text(&self) -> bool {
+        matches!(self.coding, Coding::Text | Coding::EncodedText)
+    }
+
+    /// The body, or for a block without one, such as a link, the block's own JSON.
+    pub(crate) fn content(&self) -> &str {
+        if self.has_body() { &self.body } else { &self.envelope }
+    }
+
+    pub(crate) fn has_body(&self) -> bool {
+        self.envelope.is_empty() || !self.place.is_empty()
+    }
+
+    fn into_value(self, list: List) -> Value {
+        let Ok(mut block) = serde_json::from_str::<Value>(&self.envelope) else {
+            return list.text_block(self.body);
+        };
+        if let Some(place) = block.pointer_mut(&self.place).filter(|_| !self.place.is_empty()) {
+            *place = match self.coding {
+                Coding::EncodedText => STANDARD.encode(self.body).into(),
+                _ => self.body.into(),
+            };
+        }
+        block
+    }
+}
+
+impl Parts {
+    pub(crate) fn of_text(text: String, is_error: bool) -> Self {
+        let blocks = vec![Block::text(text)];
+        Self { list: List::ToolContent, blocks, structured: None, rest: String::new(), is_error }
+    }
+
+    /// Every piece of text that could reach a model.
+    pub(crate) fn texts_mut(&mut self) -> Vec<&mut String> {
+        let mut texts = Vec::new();
+        for block in &mut self.blocks {
+            if block.is_text() {
+                texts.push(&mut block.body);
+            }
+            texts.push(&mut block.envelope);
+        }
+        if let Some(Structured::Own { json, .. }) = &mut self.structured {
+            texts.push(json);
+        }
+        texts.push(&mut self.rest);
+        texts.retain(|text| !text.is_empty());
+        texts
+    }
+
+    /// The structured content, unless it only repeats the blocks.
+    pub(crate) fn distinct_structured(&self) -> Option<&str> {
+        match &self.structured {
+            Some(Structured::Own { json, repeats: false }) => Some(json),
+            _ => None,
+        }
+    }
+
+    /// Puts the result together again.
+    pub(crate) fn into_result(self) -> Object {
+        let first_text = match self.structured {
+            Some(Structured::MirrorsText(_)) => self.blocks.first().map(|block| block.body.clone()),
+            _ => None,
+        };
+        let blocks: Value =
+            self.blocks.into_iter().map(|block| block.into_value(self.list)).collect();
+        let structured = self.structured.and_then(|structured| match structured {
+            Structured::MirrorsText(key) => Some(json!({key: first_text})),
+            Structured::MirrorsBlocks(key) => Some(json!({key: blocks})),
+            Structured::Own { json, .. } => serde_json::from_str(&json).ok(),
+        });
+        let mut result = Object::from_iter([(self.list.key().to_owned(), blocks)]);
+        result.extend(structured.map(|value| ("structuredContent".to_owned(), value)));
+        if self.list == List::ToolContent {
+            result.insert("isError".into(), self.is_error.into());
+        }
+        if !self.rest.is_empty() {
+            result.extend(serde_json::from_str::<Object>(&self.rest).unwrap_or_default());
+        }
+        result
+    }
+
+    /// Adds Weaver's own words after the tool's.
+    pub(crate) fn append_note(list: List, result: &mut Object, note: String) {
+        if let Some(Value::Array(blocks)) = result.get_mut(list.key()) {
+            blocks.push(list.text_block(note));
+        }
+    }
+}
+
+/// Several bodies as one: a JSON list if each is JSON, or else one after another.
+pub(crate) fn join(bodies: &[&str]) -> String {
+    if bodies.len() > 1 && bodies.iter().all(|body| json::is_container(body)) {
+        format!("[{}]", bodies.join(",\n"))
+    } else {
+        bodies.join("\n")
+    }
+}

@@ -1,0 +1,64 @@
+//! Output as a tool wrote it.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+/// What a tool returned, error text included. Only the firewall can read it (I-01).
+///
+/// ```compile_fail,E0277
+/// println!("{:?}", weaver_firewall::RawOutput::text("secret"));
+/// ```
+///
+/// ```compile_fail,E0277
+/// serde_json::to_string(&weaver_firewall::RawOutput::text("secret"));
+/// ```
+///
+/// ```compile_fail,E0616
+/// let text = weaver_firewall::RawOutput::text("secret").0;
+/// ```
+pub struct RawOutput(pub(crate) Source);
+
+pub(crate) enum Source {
+    Mcp { message: String, result: Range<usize> },
+    Text { text: String, is_error: bool },
+}
+
+impl RawOutput {
+    /// The JSON of an MCP result: a tool call's, a resource's or a prompt's.
+    pub fn mcp(result: String) -> Self {
+        let whole = 0..result.len();
+        Self::mcp_within(result, whole)
+    }
+
+    /// The same, where it stands inside a larger `message`, which saves a copy.
+    pub fn mcp_within(message: String, result: Range<usize>) -> Self {
+        Self(Source::Mcp { message, result })
+    }
+
+    /// A text result.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self(Source::Text { text: text.into(), is_error: false })
+    }
+
+    /// A result that is data. A string is given as its text.
+    pub fn json(value: Value) -> Self {
+        match value {
+            Value::String(text) => Self::text(text),
+            other => Self::text(other.to_string()),
+        }
+    }
+
+    /// A failure, in words.
+    pub fn error(text: impl Into<String>) -> Self {
+        Self(Source::Text { text: text.into(), is_error: true })
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        match &self.0 {
+            Source::Mcp { result, .. } => result.len(),
+            Source::Text { text, .. } => text.len(),
+        }
+    }
+}

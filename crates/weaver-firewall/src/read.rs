@@ -1,0 +1,206 @@
+//! Takes an MCP result apart. Whatever a client would reject becomes text, so nothing is lost.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::value::RawValue;
+
+use crate::{
+    FRAME_KEY, RawOutput,
+    json::{self, Members},
+    parts::{self, Block, Coding, List, Parts, Structured},
+    raw::Source,
+};
+
+/// Wrapper keys that say nothing about their value, so masking loses no hint without them.
+const NEUTRAL_KEYS: [&str; 5] = ["content", "result", "text", "data", "output"];
+
+impl RawOutput {
+    pub(crate) fn into_parts(self) -> Parts {
+        match self.0 {
+            Source::Text { text, is_error } => Parts::of_text(text, is_error),
+            Source::Mcp { message, result } => {
+                let mut parts = cut(message.get(result).unwrap_or_default());
+                // Decoding needs two more copies of a body, so the message goes first.
+                drop(message);
+                parts.blocks.iter_mut().for_each(decode);
+                settle_structured(&mut parts);
+                parts
+            }
+        }
+    }
+}
+
+/// Splits `result`, leaving each body as a JSON string.
+fn cut(result: &str) -> Parts {
+    let Some(mut members) = json::members(result) else {
+        return Parts { blocks: vec![verbatim(result)], ..Parts::of_text(String::new(), false) };
+    };
+    let list = [List::ToolContent, List::ResourceContents, List::PromptMessages]
+        .into_iter()
+        .find(|list| members.contains_key(list.key()))
+        .unwrap_or(List::ToolContent);
+    let mut take =
+        |key| members.shift_remove(key).map(RawValue::get).filter(|json| *json != "null");
+    let listed = take(list.key());
+    let structured = take("structuredContent");
+    let is_error = take("isError").is_some_and(|flag| flag.contains("true"));
+    take("resultType");
+
+    let mut blocks: Vec<Block> = match listed.map(|listed| (listed, json::elements(listed))) {
+        Some((_, Some(entries))) => entries.iter().map(|entry| block(entry.get(), list)).collect(),
+        Some((single, None)) => vec![block(single, list)],
+        None => Vec::new(),
+    };
+    let structured = structured.map(|json| {
+        mirror(json, listed, &blocks)
+            .unwrap_or_else(|| Structured::Own { json: json.to_owned(), repeats: false })
+    });
+    let mut rest = other_members(members);
+    if json::is_too_deep(&rest) {
+        blocks.push(verbatim(&std::mem::take(&mut rest)));
+    }
+    Parts { list, blocks, structured, rest, is_error }
+}
+
+/// The JSON of what is left, less any Frame that the upstream claims to have made.
+fn other_members(members: Members<'_>) -> String {
+    let meta =
+        members.get("_meta").and_then(|meta| json::members(meta.get())).and_then(|mut meta| {
+            meta.retain(|key, _| key != FRAME_KEY && !key.starts_with("io.modelcontextprotocol/"));
+            serde_json::value::to_raw_value(&meta).ok().filter(|_| !meta.is_empty())
+        });
+    let mut members: Members<'_> = members;
+    members.shift_remove("_meta");
+    members.extend(meta.as_deref().map(|meta| ("_meta".to_owned(), meta)));
+    if members.is_empty() {
+        String::new()
+    } else {
+        serde_json::to_string(&members).unwrap_or_default()
+    }
+}
+
+fn verbatim(json: &str) -> Block {
+    let quoted = || serde_json::to_string(json).unwrap_or_default();
+    Block::text(if json.starts_with('"') { json.to_owned() } else { quoted() })
+}
+
+fn block(json: &str, list: List) -> Block {
+    let found = json::members(json).and_then(|members| match list {
+        List::ToolContent if is_bare_text(&members) => Some(verbatim(members.get("text")?.get())),
+        List::ToolContent => content(members),
+        List::ResourceContents => resource(members),
+        List::PromptMessages => nested(members, "content", content),
+    });
+    found.filter(|block| !json::is_too_deep(&block.envelope)).unwrap_or_else(|| verbatim(json))
+}
+
+fn is_bare_text(members: &Members<'_>) -> bool {
+    members.iter().all(|(key, value)| match key.as_str() {
+        "type" => value.get() == "\"text\"",
+        key => key == "text" || value.get() == "null",
+    })
+}
+
+fn has_string(members: &Members<'_>, key: &str) -> bool {
+    members.get(key).is_some_and(|value| value.get().starts_with('"'))
+}
+
+fn content(members: Members<'_>) -> Option<Block> {
+    match members.get("type")?.get().trim_matches('"') {
+        "text" => lift(members, "text", Coding::Text),
+        "image" | "audio" if has_string(&members, "mimeType") => {
+            lift(members, "data", Coding::Media)
+        }
+        "resource" => nested(members, "resource", resource),
+        "resource_link" if has_string(&members, "uri") && has_string(&members, "name") => {
+            Some(Block { envelope: serde_json::to_string(&members).ok()?, ..verbatim("") })
+        }
+        _ => None,
+    }
+}
+
+fn resource(members: Members<'_>) -> Option<Block> {
+    let media_type = members.get("mimeType").map_or("", |value| value.get());
+    if !has_string(&members, "uri") {
+        None
+    } else if has_string(&members, "text") {
+        lift(members, "text", Coding::Text)
+    } else if media_type.starts_with("\"image/") || media_type.starts_with("\"audio/") {
+        lift(members, "blob", Coding::Media)
+    } else {
+        lift(members, "blob", Coding::Binary)
+    }
+}
+
+/// Takes the string under `key` out of its envelope.
+fn lift(mut members: Members<'_>, key: &str, coding: Coding) -> Option<Block> {
+    let body = std::mem::replace(members.get_mut(key)?, RawValue::NULL).get();
+    let envelope = serde_json::to_string(&members).ok().filter(|_| body.starts_with('"'))?;
+    Some(Block { envelope, place: format!("/{key}"), coding, body: body.to_owned() })
+}
+
+fn nested(
+    members: Members<'_>,
+    key: &str,
+    read: fn(Members<'_>) -> Option<Block>,
+) -> Option<Block> {
+    let mut block = read(json::members(members.get(key)?.get())?)?;
+    let inner = RawValue::from_string(block.envelope).ok()?;
+    let mut members: Members<'_> = members;
+    members.insert(key.to_owned(), &inner);
+    block.envelope = serde_json::to_string(&members).ok()?;
+    if !block.place.is_empty() {
+        block.place.insert_str(0, &format!("/{key}"));
+    }
+    Some(block)
+}
+
+fn mirror(structured: &str, listed: Option<&str>, blocks: &[Block]) -> Option<Structured> {
+    let (key, value) = only_member(structured).filter(|(key, _)| NEUTRAL_KEYS.contains(&&**key))?;
+    match blocks {
+        [only] if only.coding == Coding::Text && json::is_same(&only.body, value) => {
+            Some(Structured::MirrorsText(key))
+        }
+        _ => json::is_same(listed?, value).then_some(Structured::MirrorsBlocks(key)),
+    }
+}
+
+fn only_member(json: &str) -> Option<(String, &str)> {
+    let mut members = json::members(json).filter(|members| members.len() == 1)?;
+    members.pop().map(|(key, value)| (key, value.get()))
+}
+
+fn decode(block: &mut Block) {
+    if let Ok(text) = serde_json::from_str(&block.body) {
+        block.body = text;
+    }
+    if block.is_text() {
+        return;
+    }
+    match STANDARD.decode(&block.body).map(String::from_utf8) {
+        Ok(Ok(text)) if !text.contains('\0') => {
+            (block.coding, block.body) = (Coding::EncodedText, text);
+        }
+        Ok(_) => {}
+        // It is not base64, so it is text under another name.
+        Err(_) => block.coding = Coding::Text,
+    }
+}
+
+fn settle_structured(parts: &mut Parts) {
+    let Some(Structured::Own { json, repeats }) = &mut parts.structured else { return };
+    let is_same = |text: &str| {
+        json::is_same(text, json)
+            || only_member(json).is_some_and(|(_, value)| json::is_same(text, value))
+    };
+    let texts = parts.blocks.iter().filter(|block| block.coding == Coding::Text);
+    let texts: Vec<&str> = texts.map(|block| block.body.as_str()).collect();
+    *repeats = texts.iter().take(4).any(|text| is_same(text))
+        || (texts.len() > 1 && is_same(&parts::join(&texts)))
+        || matches!(&texts[..], [one] if one.len() < 1 << 20 && is_same(&format!("[{one}]")));
+    if json::is_too_deep(json) {
+        if !*repeats {
+            parts.blocks.push(Block::text(std::mem::take(json)));
+        }
+        parts.structured = None;
+    }
+}

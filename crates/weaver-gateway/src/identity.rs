@@ -1,0 +1,35 @@
+//! Who the caller is on stdio and on the command line.
+
+use std::time::Duration;
+
+use weaver_kernel::{Authority, CallError, TokenRequest};
+
+use crate::Gateway;
+
+/// The person at this machine. The state folder is theirs alone, so no user name is needed, and
+/// clients that clear the environment still reach the same placeholders and Handles.
+const LOCAL_PRINCIPAL: &str = "local";
+const LOCAL_TOKEN_LIFE: Duration = Duration::from_secs(3600);
+const RENEWAL_MARGIN_MICROS: i64 = 1800 * 1_000_000;
+
+impl Gateway {
+    /// The authority of the token that was given, or else of one for the local user, which is
+    /// issued here and renewed before it lapses.
+    pub async fn local_authority(&self) -> Result<Authority, CallError> {
+        let (kernel, given) = (self.kernel(), &self.0.token);
+        let mut held = self.0.local.lock().await;
+        let soon = kernel.now() + RENEWAL_MARGIN_MICROS;
+        if let Some(authority) =
+            held.as_ref().filter(|held| given.is_some() || !held.is_expired(soon))
+        {
+            return Ok(authority.clone());
+        }
+        let bearer = match given {
+            Some(bearer) => bearer.clone(),
+            None => {
+                kernel.issue(&TokenRequest::new(LOCAL_PRINCIPAL, ["*"], LOCAL_TOKEN_LIFE)).await?
+            }
+        };
+        Ok(held.insert(kernel.authenticate(&bearer).await?).clone())
+    }
+}

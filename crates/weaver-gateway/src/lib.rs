@@ -1,0 +1,38 @@
+//! One service over Weaver's router and kernel. MCP and the command line are thin faces of it.
+//!
+//! ```
+//! use serde_json::json;
+//! use weaver_contracts::Tool;
+//! use weaver_gateway::{Gateway, Options};
+//! use weaver_kernel::{Call, Functions};
+//! use weaver_router::Request;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let gateway = Gateway::open(Options::new(Default::default(), folder.path())).await?;
+//! let zone = Tool::new("clock", "zone", "Names the time zone").reading();
+//! gateway.add_functions(Functions::default().with(zone, |_| async { Ok(json!("UTC")) }))?;
+//!
+//! let me = gateway.local_authority().await?;
+//! let decision = gateway.find(&me, Request::new("which time zone is this?")).await?;
+//! let best = decision.items().next().ok_or("no tool")?;
+//! assert_eq!(gateway.call(&me, Call::new(&best.id, json!({}))).await?.text(), "UTC");
+//! # Ok(())
+//! # }
+//! ```
+
+mod context;
+mod gateway;
+mod identity;
+mod key;
+pub mod mcp;
+pub mod meta_tools;
+mod rules;
+mod search;
+mod servers;
+mod text;
+
+pub use gateway::{Gateway, Options};
+pub use search::model_choice;
+pub use text::{describe_request, printable};

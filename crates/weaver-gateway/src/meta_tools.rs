@@ -1,0 +1,236 @@
+//! The few tools that a model sees in place of all the others, whatever protocol carries them.
+
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use weaver_contracts::{Object, Tool};
+use weaver_kernel::{Authority, Call, CallError, ErrorKind, Query, Reply};
+use weaver_router::{Access, Request, render};
+
+use crate::Gateway;
+
+/// What a client may add to its system prompt.
+pub const INSTRUCTIONS: &str = "Your user's tools are behind this gateway. Search with find_tools, then run one with call_read or call_write.";
+
+/// What a meta-tool gives.
+#[derive(Debug)]
+pub enum Output {
+    /// Weaver's own words.
+    Text(String),
+    /// A tool's result, or a part of one.
+    Reply(Box<Reply>),
+}
+
+/// The tools, as MCP lists them. The list never depends on the catalogue.
+pub fn definitions() -> Vec<Value> {
+    let tool = |name: &str,
+                description: &str,
+                properties: Value,
+                required: &[&str],
+                reads: bool| {
+        let mut schema = json!({"type": "object", "properties": properties});
+        if let (Some(schema), false) = (schema.as_object_mut(), required.is_empty()) {
+            schema.insert("required".into(), required.into());
+        }
+        json!({"name": name, "description": description, "inputSchema": schema, "annotations": {"readOnlyHint": reads}})
+    };
+    let (text, number, object) =
+        (json!({"type": "string"}), json!({"type": "integer"}), json!({"type": "object"}));
+    let mut expand = Object::from_iter([("handle".to_owned(), text.clone())]);
+    expand.extend(Query::json_schema());
+    vec![
+        tool(
+            "find_tools",
+            "Search all of your user's tools. Start here: say what you want to do. Give only `server` to browse.",
+            json!({
+                "query": {"anyOf": [text, {"type": "array", "items": text}]},
+                "limit": number, "server": text, "tag": text,
+                "access": {"type": "string", "enum": ["read", "write"]}, "offset": number,
+            }),
+            &[],
+            true,
+        ),
+        tool(
+            "describe_tool",
+            "A tool's full description and schema.",
+            json!({"tool": text}),
+            &["tool"],
+            true,
+        ),
+        tool(
+            "call_read",
+            r#"Run a [read] tool. In arguments, {"$handle":ID,"path"?:JSONPath} passes stored data. `budget`: most tokens back."#,
+            json!({"tool": text, "arguments": object, "budget": number}),
+            &["tool"],
+            true,
+        ),
+        tool(
+            "call_write",
+            "Run a [write] tool, or the call that your user just approved (`approval`).",
+            json!({"tool": text, "arguments": object, "approval": text}),
+            &[],
+            false,
+        ),
+        tool("expand", "Read or query a stored result.", expand.into(), &["handle"], true),
+    ]
+}
+
+/// A meta-tool's arguments, taken one at a time as forgivingly as is safe.
+struct Arguments<'a> {
+    tool: &'a str,
+    members: Object,
+}
+
+impl Arguments<'_> {
+    fn optional<T: DeserializeOwned>(
+        &mut self,
+        name: &str,
+        expected: &str,
+    ) -> Result<Option<T>, CallError> {
+        let Some(value) =
+            self.members.shift_remove(name).filter(|value| !value.is_null() && value != "")
+        else {
+            return Ok(None);
+        };
+        // Models often write a number or an object as a string of JSON.
+        let quoted = || value.as_str().and_then(|json| serde_json::from_str(json).ok());
+        let read = T::deserialize(&value).ok().or_else(quoted);
+        read.map(Some).ok_or_else(|| self.invalid(&format!("`{name}` must be {expected}")))
+    }
+
+    fn required<T: DeserializeOwned>(
+        &mut self,
+        name: &str,
+        expected: &str,
+    ) -> Result<T, CallError> {
+        self.optional(name, expected)?
+            .ok_or_else(|| self.invalid(&format!("`{name}` is missing; give {expected}")))
+    }
+
+    /// As [`optional`](Self::optional), without copying what may be large.
+    fn object(&mut self, name: &str) -> Result<Object, CallError> {
+        if let Some(Value::Object(members)) = self.members.get_mut(name) {
+            let members = std::mem::take(members);
+            self.members.shift_remove(name);
+            return Ok(members);
+        }
+        Ok(self.optional(name, "a JSON object")?.unwrap_or_default())
+    }
+
+    /// Dropping an argument in silence would run something other than what was meant.
+    fn finish(self, hint: &str) -> Result<(), CallError> {
+        match self.members.iter().find(|(_, value)| !value.is_null()) {
+            Some((name, _)) => {
+                Err(self.invalid(&format!("it has no argument `{name:.60}`; {hint}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn invalid(&self, problem: &str) -> CallError {
+        ErrorKind::Invalid.because(format!("{}: {problem}.", self.tool))
+    }
+}
+
+impl Gateway {
+    /// Runs the meta-tool called `name`. `base` gives what the face adds to a call.
+    pub async fn meta_tool(
+        &self,
+        authority: &Authority,
+        name: &str,
+        arguments: Object,
+        base: Call,
+    ) -> Result<Output, CallError> {
+        let mut arguments = Arguments { tool: name, members: arguments };
+        let reply = match name {
+            "find_tools" => return self.find_tools(authority, arguments).await.map(Output::Text),
+            "describe_tool" => {
+                let tool: String = arguments.required("tool", "an id from find_tools")?;
+                return Ok(Output::Text(
+                    self.description(&*self.describe(authority, tool.trim()).await?),
+                ));
+            }
+            "call_read" => {
+                self.call(authority, read_call(arguments, Call { reads_only: true, ..base })?)
+                    .await?
+            }
+            "call_write" => match arguments
+                .optional::<String>("approval", "the id from the refusal")?
+            {
+                Some(id) => {
+                    let approved = self.kernel().approved_call(authority, &id).await?;
+                    self.call(authority, Call { attachment: base.attachment, ..approved }).await?
+                }
+                None => self.call(authority, read_call(arguments, base)?).await?,
+            },
+            "expand" => {
+                let handle: String =
+                    arguments.required("handle", "the Handle that a result named")?;
+                let budget = arguments.optional("budget", "a number of tokens")?;
+                let query =
+                    Query::deserialize(Value::Object(std::mem::take(&mut arguments.members)));
+                let query = query.map_err(|error| arguments.invalid(&error.to_string()))?;
+                self.kernel().expand(authority, &handle, query, budget).await?
+            }
+            _ => {
+                return Err(ErrorKind::NotFound.because(format!(
+                    "This gateway has no tool `{name:.100}`. Find a tool with find_tools, and pass its id to call_read or call_write."
+                )));
+            }
+        };
+        Ok(Output::Reply(Box::new(reply)))
+    }
+
+    async fn find_tools(
+        &self,
+        authority: &Authority,
+        mut arguments: Arguments<'_>,
+    ) -> Result<String, CallError> {
+        let queries = match arguments.members.get("query") {
+            Some(Value::String(one)) => {
+                serde_json::from_str(one).unwrap_or_else(|_| vec![one.clone()])
+            }
+            _ => arguments.optional("query", "a string or a list of strings")?.unwrap_or_default(),
+        };
+        arguments.members.shift_remove("query");
+        let request = Request {
+            queries,
+            limit: arguments
+                .optional::<usize>("limit", "a number from 1 to 20")?
+                .map(|limit| limit.clamp(1, 20)),
+            server: arguments.optional("server", "a server's name")?,
+            tag: arguments.optional("tag", "a tag")?,
+            access: arguments.optional::<Access>("access", "read or write")?,
+            offset: arguments.optional("offset", "a number")?.unwrap_or_default(),
+            ..Request::default()
+        };
+        arguments.finish("say what you want in `query`")?;
+        let card = self.kernel().scrub_secrets(&render(&self.find(authority, request).await?));
+        Ok([card].into_iter().chain(self.problems(authority)).collect::<Vec<_>>().join("\n"))
+    }
+
+    fn description(&self, tool: &Tool) -> String {
+        let how = if tool.read_only {
+            "[read] Run it with call_read."
+        } else {
+            "[write] Run it with call_write."
+        };
+        let (description, schema) =
+            (self.kernel().scrub_secrets(&tool.description), tool.schema().to_string());
+        format!(
+            "{} {how}\n{description}\nSchema of `arguments`: {}",
+            tool.id,
+            self.kernel().scrub_secrets(&schema)
+        )
+    }
+}
+
+fn read_call(mut arguments: Arguments<'_>, base: Call) -> Result<Call, CallError> {
+    let call = Call {
+        tool: arguments.required::<String>("tool", "an id from find_tools")?.trim().into(),
+        arguments: arguments.object("arguments")?,
+        budget: arguments.optional("budget", "a number of tokens")?,
+        ..base
+    };
+    arguments.finish("put the tool's own arguments inside `arguments`")?;
+    Ok(call)
+}

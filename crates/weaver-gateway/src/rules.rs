@@ -1,0 +1,106 @@
+//! Turns the configuration into what the kernel takes.
+
+use std::{path::Path, sync::Arc};
+
+use weaver_config::{Locations, Rules, Server, Settings};
+use weaver_contracts::Tool;
+use weaver_data::FieldRule;
+use weaver_kernel::{CallError, ErrorKind, Globs, Policy, Registration, Rule};
+
+pub(crate) fn kernel_settings(
+    settings: &Settings,
+    state: &Path,
+) -> Result<weaver_kernel::Settings, CallError> {
+    if settings.policy.cedar.is_some() || !settings.policy.rate_limits.is_empty() {
+        return Err(ErrorKind::Invalid
+            .because("`cedar` and `rate_limits` are not supported; remove them from [policy]"));
+    }
+    // A rule that cannot be built is reported now, and not when its server first answers.
+    for server in &settings.servers {
+        for rules in
+            [&server.rules].into_iter().chain(server.tools.iter().map(|(_, table)| &table.rules))
+        {
+            firewall_rule(settings, rules).map_err(|error| {
+                ErrorKind::Invalid.because(format!("[servers.{}]: {error}", server.name))
+            })?;
+        }
+    }
+    let policy = Policy {
+        allow: Globs::new(&settings.policy.allow)?,
+        ask: Globs::new(&settings.policy.ask)?,
+        deny: Globs::new(&settings.policy.deny)?,
+        share: settings
+            .policy
+            .share
+            .iter()
+            .map(|pair| (pair.from.clone(), pair.to.clone()))
+            .collect(),
+    };
+    Ok(weaver_kernel::Settings {
+        policy,
+        budget: settings.firewall.budget,
+        handle_ttl: settings.firewall.handle_ttl,
+        handle_quota: settings.firewall.handle_quota,
+        credentials: settings.credentials.iter().map(str::to_owned).collect(),
+        approve_flags: approve_flags(state),
+        ..weaver_kernel::Settings::default()
+    })
+}
+
+/// The person's terminal does not know a state folder that only the client was told of.
+fn approve_flags(state: &Path) -> String {
+    if Locations::standard().is_ok_and(|standard| standard.state == state) {
+        return String::new();
+    }
+    let folder = std::path::absolute(state).unwrap_or_else(|_| state.into());
+    let folder = folder.to_string_lossy();
+    format!(" --state {}", shlex::try_quote(&folder).unwrap_or_default())
+}
+
+/// The tools that `server` offers, with what the configuration adds to each.
+pub(crate) fn registrations(
+    settings: &Settings,
+    server: &Server,
+    tools: Vec<Tool>,
+) -> Result<Vec<Registration>, CallError> {
+    let mut built: Vec<(Rules, Arc<Rule>)> = Vec::new();
+    let offered = tools.into_iter().filter(|tool| server.offers(&tool.name));
+    offered
+        .map(|mut tool| {
+            let configured = server.tool(&tool.name);
+            tool.read_only |= server.read_only.matches(&tool.name);
+            tool.idempotent |= server.idempotent.matches(&tool.name);
+            tool.tags.extend(configured.tags);
+            tool.aliases.extend(configured.aliases);
+            tool.examples.extend(configured.examples);
+            let rule = match built.iter().find(|(rules, _)| *rules == configured.rules) {
+                Some((_, rule)) => rule.clone(),
+                None => {
+                    let rule = Arc::new(firewall_rule(settings, &configured.rules)?);
+                    built.push((configured.rules, rule.clone()));
+                    rule
+                }
+            };
+            Ok(Registration { tool: Arc::new(tool), rule })
+        })
+        .collect()
+}
+
+fn firewall_rule(settings: &Settings, rules: &Rules) -> Result<Rule, CallError> {
+    let mut masks = weaver_mask::Rules::default();
+    for kind in settings.firewall.reveal.iter().chain(&rules.reveal) {
+        masks.reveal(*kind);
+    }
+    for pattern in settings.firewall.patterns.iter().chain(&rules.patterns) {
+        masks
+            .add_pattern(&pattern.regex, pattern.kind)
+            .map_err(|error| ErrorKind::Invalid.because(error))?;
+    }
+    let fields = FieldRule::new(&rules.keep, &rules.drop)
+        .map_err(|error| ErrorKind::Invalid.because(error))?;
+    Ok(Rule {
+        masks,
+        fields: Some(fields).filter(|fields| !fields.is_empty()),
+        budget: rules.budget,
+    })
+}

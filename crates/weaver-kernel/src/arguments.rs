@@ -1,0 +1,216 @@
+//! Turns the arguments that a model wrote into those that the tool gets.
+
+use std::{collections::HashSet, sync::Arc};
+
+use serde_json::Value;
+use weaver_contracts::Object;
+use weaver_data::tokens;
+use weaver_mask::{Placeholder, RestoreError, placeholders, restore};
+
+use crate::{
+    Authority, CallError, ErrorKind, Kernel,
+    catalog::Entry,
+    offload::offload,
+    resource::{self, Source},
+    store::Record,
+    vault::Holdings,
+};
+
+const HANDLE_KEY: &str = "$handle";
+/// Bytes of stored data that one call's arguments may draw in.
+const MOST_DRAWN: usize = 512 << 20;
+const SCHEMA_TOKENS: usize = 1500;
+
+/// Arguments that are ready to send. They hold real values.
+pub(crate) struct Prepared {
+    pub(crate) arguments: Object,
+    /// What was restored, and where each value came from.
+    pub(crate) restored: Holdings,
+    pub(crate) destination: Source,
+    pub(crate) file_name: Option<String>,
+    /// One for each Handle that was drawn on.
+    pub(crate) resolutions: Vec<Record>,
+}
+
+impl Kernel {
+    pub(crate) async fn prepare(
+        &self,
+        authority: &Authority,
+        entry: &Arc<Entry>,
+        arguments: Object,
+    ) -> Result<Prepared, CallError> {
+        let mut arguments = Value::Object(arguments);
+        let resolutions = self.draw_handles(authority, entry, &mut arguments).await?;
+        let mut size = 0;
+        visit_text(&arguments, &mut |text| size += text.len() + 4);
+        let (arguments, wanted) = offload(size, move || {
+            let wanted = placeholders_in(&arguments);
+            Ok((arguments, wanted))
+        })
+        .await?;
+        let restored = match wanted.is_empty() {
+            true => Holdings::new(),
+            false => self.0.vault.look_up(authority.principal(), wanted).await?,
+        };
+
+        let (kernel, entry) = (self.clone(), entry.clone());
+        offload(size, move || {
+            let arguments = kernel.restore_and_check(&entry, arguments, &restored)?;
+            let (resource, file_name) =
+                resource::identify(&arguments, |key| entry.schema().declares(key));
+            let destination = Source { server: entry.tool.server.clone(), resource };
+            Ok(Prepared { arguments, restored, destination, file_name, resolutions })
+        })
+        .await
+    }
+
+    /// Puts stored data in place of each `{"$handle": ID, "path"?: JSONPATH}`.
+    async fn draw_handles(
+        &self,
+        authority: &Authority,
+        entry: &Entry,
+        arguments: &mut Value,
+    ) -> Result<Vec<Record>, CallError> {
+        let mut references = Vec::new();
+        collect_references(arguments, &mut references);
+        let (mut records, mut drawn) = (Vec::new(), 0);
+        for reference in references {
+            let (id, path) = read_reference(reference)?;
+            let (handle, text) = self.open_handle(authority, &id).await?;
+            drawn += text.len();
+            if drawn > MOST_DRAWN {
+                return Err(ErrorKind::Invalid
+                    .because("The arguments draw on more than 512 MB of Handles. Pass fewer."));
+            }
+            records.push(self.resolution(
+                authority,
+                &handle,
+                ("passed_to", entry.tool.id.as_str().into()),
+            ));
+            *reference = offload(text.len(), move || match path {
+                None => Ok(String::clone(&text).into()),
+                Some(path) => weaver_data::select(&text, &path, handle.file_name.as_deref())
+                    .map_err(|error| ErrorKind::Invalid.because(error)),
+            })
+            .await?;
+        }
+        Ok(records)
+    }
+
+    fn restore_and_check(
+        &self,
+        entry: &Entry,
+        arguments: Value,
+        restored: &Holdings,
+    ) -> Result<Object, CallError> {
+        // A value that was a number goes back as one, unless this tool wants it as text.
+        let has_numbers = restored.values().any(|held| held.hidden.was_number());
+        let as_text = has_numbers.then(|| arguments.clone());
+        let mut real = restore_value(arguments, restored, true).map_err(cannot_restore)?;
+        let mut problems = entry.schema().problems(&real);
+        if let (Some(arguments), Some(_)) = (as_text, &problems) {
+            real = restore_value(arguments, restored, false).map_err(cannot_restore)?;
+            problems = entry.schema().problems(&real);
+        }
+        let mut problems = match (real, problems) {
+            (Value::Object(real), None) => return Ok(real),
+            (_, problems) => problems.unwrap_or_else(|| "the arguments must be an object".into()),
+        };
+        // A problem can quote a key, and a key can be a restored value.
+        for (placeholder, held) in restored.iter().take(1000) {
+            problems = problems.replace(held.hidden.value(), &placeholder.to_string());
+        }
+        let schema = entry.tool.schema().to_string();
+        let help = match tokens::fits(&schema, SCHEMA_TOKENS) {
+            true => format!("Call it again to fit this schema: {schema}"),
+            false => "Get its schema from describe_tool, then call it again.".to_owned(),
+        };
+        Err(ErrorKind::Invalid
+            .because(format!("Invalid arguments for {}: {problems}. {help}", entry.tool.id)))
+    }
+}
+
+fn cannot_restore(error: RestoreError) -> CallError {
+    ErrorKind::Invalid.because(format!("Nothing was sent: {error}."))
+}
+
+fn collect_references<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {
+    if value.get(HANDLE_KEY).is_some() {
+        return found.push(value);
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| collect_references(item, found)),
+        Value::Object(members) => {
+            members.values_mut().for_each(|member| collect_references(member, found))
+        }
+        _ => {}
+    }
+}
+
+fn read_reference(reference: &Value) -> Result<(String, Option<String>), CallError> {
+    #[derive(serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Reference {
+        #[serde(rename = "$handle")]
+        id: String,
+        path: Option<String>,
+    }
+    let Reference { id, path } = serde::Deserialize::deserialize(reference).map_err(|_| {
+        ErrorKind::Invalid.because(r#"Write a reference to stored data as {"$handle": ID} or {"$handle": ID, "path": JSONPATH}."#)
+    })?;
+    Ok((id, path))
+}
+
+fn visit_text(value: &Value, visit: &mut impl FnMut(&str)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter().for_each(|item| visit_text(item, visit)),
+        Value::Object(members) => members.iter().for_each(|(key, member)| {
+            visit(key);
+            visit_text(member, visit);
+        }),
+        _ => visit(""),
+    }
+}
+
+fn placeholders_in(value: &Value) -> HashSet<Placeholder> {
+    let mut found = HashSet::new();
+    visit_text(value, &mut |text| {
+        found.extend(placeholders(text).map(|(_, placeholder)| placeholder))
+    });
+    found
+}
+
+fn restore_value(value: Value, held: &Holdings, as_numbers: bool) -> Result<Value, RestoreError> {
+    let restore_text = |text: String| -> Result<String, RestoreError> {
+        let changed = match restore(&text, |wanted| Some(&held.get(&wanted)?.hidden))? {
+            std::borrow::Cow::Owned(real) => Some(real),
+            std::borrow::Cow::Borrowed(_) => None,
+        };
+        Ok(changed.unwrap_or(text))
+    };
+    Ok(match value {
+        Value::String(text) => {
+            let whole =
+                text.parse().ok().and_then(|placeholder: Placeholder| held.get(&placeholder));
+            let number = whole.filter(|held| as_numbers && held.hidden.was_number());
+            match number.and_then(|held| held.hidden.value().parse().ok()) {
+                Some(number) => Value::Number(number),
+                None => restore_text(text)?.into(),
+            }
+        }
+        Value::Array(items) => Value::Array(
+            items
+                .into_iter()
+                .map(|item| restore_value(item, held, as_numbers))
+                .collect::<Result<_, _>>()?,
+        ),
+        Value::Object(members) => {
+            let members = members.into_iter().map(|(key, member)| {
+                Ok((restore_text(key)?, restore_value(member, held, as_numbers)?))
+            });
+            Value::Object(members.collect::<Result<_, RestoreError>>()?)
+        }
+        other => other,
+    })
+}

@@ -1,0 +1,123 @@
+//! Builds the audit log's records. They hold names, digests and sizes, never payloads.
+
+use serde_json::Value;
+use weaver_contracts::{
+    EventType, Nullable, Object, Outcome, PolicyDecision, RoutingDecision, Text, TraceEvent,
+    Verdict,
+};
+
+use crate::{
+    Authority, Call, CallError, ErrorKind, Kernel,
+    store::{Beside, Record, StoreError},
+};
+
+/// Stands for a caller whose token could not be read.
+const NOBODY: &str = "unknown";
+
+pub(crate) fn object<const N: usize>(members: [(&str, Value); N]) -> Object {
+    members.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+impl Kernel {
+    /// A successful event of now.
+    pub fn record(
+        &self,
+        event_type: EventType,
+        principal: &str,
+        capability: Option<&str>,
+        details: Object,
+    ) -> Record {
+        let event = TraceEvent {
+            outcome: Some(Outcome::Success),
+            principal: Nullable::Is(principal.into()),
+            capability_id: capability.map_or(Nullable::Absent, |id| Nullable::Is(id.into())),
+            metadata: Some(details).filter(|details| !details.is_empty()),
+            ..TraceEvent::new(self.new_id("evt"), event_type, self.timestamp())
+        };
+        Record { event, beside: None }
+    }
+
+    /// Keeps a routing decision, so that calls can name it. The words of the query are left out.
+    pub async fn record_route(&self, decision: &RoutingDecision) -> Result<(), CallError> {
+        let mut kept = RoutingDecision { context_summary: None, ..decision.clone() };
+        kept.metadata.iter_mut().for_each(|metadata| metadata.retain(|key, _| key == "ranker"));
+        let cards = kept.choice_cards.iter().map(|card| {
+            let items = card
+                .items
+                .iter()
+                .map(|item| weaver_contracts::SelectableItem { metadata: None, ..item.clone() });
+            Ok(weaver_contracts::ChoiceCard::new(
+                card.id.clone(),
+                items.collect::<Vec<_>>().try_into()?,
+            ))
+        });
+        let cards: Result<Vec<_>, weaver_contracts::Invalid> = cards.collect();
+        kept.choice_cards = cards.and_then(TryInto::try_into).map_err(StoreError::new)?;
+        let json = serde_json::to_string(&kept).map_err(StoreError::new)?;
+        Ok(self.0.store.put_route(&kept.id, &json, self.now()).await?)
+    }
+
+    /// The verdict on a call, as an event with its `PolicyDecision` beside it.
+    pub(crate) fn decide(
+        &self,
+        verdict: Verdict,
+        authority: Option<&Authority>,
+        capability: &Text,
+        reason: String,
+        details: Object,
+    ) -> Record {
+        let principal =
+            authority.map_or_else(|| Text::or(NOBODY, ""), |held| held.principal().clone());
+        let (event_type, outcome) = match verdict {
+            Verdict::Allow => (EventType::CapabilityAuthorized, Outcome::Success),
+            Verdict::Deny => (EventType::CapabilityDenied, Outcome::Failure),
+        };
+        let Record { mut event, .. } =
+            self.record(event_type, &principal, Some(capability), details);
+        let decision = PolicyDecision {
+            token_id: authority.map(|held| held.token().token_id.to_string()).into(),
+            reason: Some(reason),
+            ..PolicyDecision::new(
+                self.new_id("dec"),
+                verdict,
+                capability.clone(),
+                principal,
+                event.timestamp.clone(),
+            )
+        };
+        event.outcome = Some(outcome);
+        event.decision_id = Nullable::Is(decision.decision_id.to_string());
+        Record { event, beside: Some(Beside::Decision(decision)) }
+    }
+
+    /// Records a refusal and gives it back.
+    pub(crate) async fn deny(
+        &self,
+        authority: Option<&Authority>,
+        call: &Call,
+        capability: Option<&Text>,
+        error: CallError,
+    ) -> CallError {
+        // An unknown name is the caller's own text, and could hold anything.
+        let typed = || Text::or(&format!("{:.128}", self.scrub(&call.tool)), NOBODY);
+        let capability = capability.cloned().unwrap_or_else(typed);
+        let mut details = call.trail();
+        details.insert("refusal".into(), error.kind.as_str().into());
+        details.extend(
+            error.approval.as_ref().map(|asked| ("approval_id".into(), asked.id.as_str().into())),
+        );
+        let reason = match error.kind {
+            // These messages quote the arguments.
+            ErrorKind::Invalid => "The arguments cannot be used.".to_owned(),
+            ErrorKind::NeedsApproval => "A person must approve.".to_owned(),
+            _ => format!("{:.300}", self.scrub(&error.message)),
+        };
+        let mut record =
+            self.decide(Verdict::Deny, authority, &capability, reason.clone(), details);
+        record.event.error_message = Nullable::Is(reason);
+        if let Err(failure) = self.0.store.append(&[record]).await {
+            tracing::error!("a refusal was not recorded: {failure}");
+        }
+        error
+    }
+}

@@ -1,0 +1,72 @@
+//! The boundary between the kernel and whatever runs tools.
+
+use std::{any::Any, sync::Arc};
+
+use async_trait::async_trait;
+use weaver_contracts::{Object, Text, Tool};
+
+use crate::RawOutput;
+
+/// Runs the tools of one server.
+#[async_trait]
+pub trait Driver: Send + Sync {
+    /// Runs the permitted call. Dropping the future must stop it.
+    async fn call(&self, permit: Permit) -> Result<RawOutput, DriverError>;
+}
+
+/// Why a driver has no output. The text may quote the upstream: the kernel masks it.
+pub enum DriverError {
+    /// The tool did not run, or running it changed nothing.
+    Unavailable(String),
+    /// The tool may have run.
+    OutcomeUnknown(String),
+    /// The tool ran, but its output cannot be taken in.
+    Unreadable(String),
+}
+
+/// Proof that one call was authorized and recorded (I-02). Only the kernel can make one.
+///
+/// ```compile_fail,E0451
+/// fn forge(real: weaver_kernel::Permit) -> weaver_kernel::Permit {
+///     weaver_kernel::Permit { arguments: Default::default(), ..real }
+/// }
+/// ```
+///
+/// ```compile_fail,E0599
+/// fn reuse(real: weaver_kernel::Permit) -> weaver_kernel::Permit {
+///     real.clone()
+/// }
+/// ```
+pub struct Permit {
+    pub(crate) tool: Arc<Tool>,
+    pub(crate) arguments: Object,
+    pub(crate) principal: Text,
+    pub(crate) attachment: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Permit {
+    /// What to run.
+    pub fn tool(&self) -> &Tool {
+        &self.tool
+    }
+
+    /// The arguments, with real values in place of placeholders. Never log them.
+    pub fn arguments(&self) -> &Object {
+        &self.arguments
+    }
+
+    /// Gives up the permit for its arguments.
+    pub fn into_arguments(self) -> Object {
+        self.arguments
+    }
+
+    /// Who is calling.
+    pub fn principal(&self) -> &str {
+        &self.principal
+    }
+
+    /// The call's [attachment](crate::Call::attachment), if it has this type.
+    pub fn attachment<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.attachment.clone()?.downcast().ok()
+    }
+}

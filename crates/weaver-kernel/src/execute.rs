@@ -1,0 +1,280 @@
+//! Runs an authorized call, passes its output through the firewall, and records what happened.
+
+use std::{sync::Arc, time::Instant};
+
+use serde_json::Value;
+use weaver_contracts::{EventType, Nullable, Object, Outcome, Text};
+use weaver_data::tokens;
+use weaver_firewall::{Naming, Screen};
+use weaver_mask::Hidden;
+
+use crate::{
+    Authority, Call, CallError, DriverError, ErrorKind, Kernel, Masked, RawOutput, Reply, Rule,
+    authorize::Authorized,
+    offload::offload,
+    resource::{Resource, Source},
+    store::{Beside, Record},
+};
+
+/// The most tokens that a caller may ask for, unless the configured budget is higher.
+const LARGEST_BUDGET: usize = 100_000;
+const ERROR_TOKENS: usize = 500;
+
+/// Sees that a dispatched call gets its event, even when its future is dropped.
+struct Execution {
+    kernel: Kernel,
+    principal: Text,
+    authorized: Authorized,
+    started: Instant,
+    is_recorded: bool,
+}
+
+impl Execution {
+    fn record(
+        &self,
+        event_type: EventType,
+        details: impl IntoIterator<Item = (&'static str, Value)>,
+    ) -> Record {
+        let mut trail = self.authorized.trail.clone();
+        trail.extend(details.into_iter().map(|(key, value)| (key.to_owned(), value)));
+        let mut record = self.kernel.record(
+            event_type,
+            &self.principal,
+            Some(&self.authorized.entry.tool.id),
+            trail,
+        );
+        record.event.decision_id = Nullable::Is(self.authorized.decision_id.clone());
+        record
+    }
+
+    fn executed(&self, result_bytes: usize, failure: Option<&str>) -> Record {
+        let duration = u64::try_from(self.started.elapsed().as_micros()).unwrap_or(u64::MAX);
+        let details = [("duration_us", duration.into()), ("result_bytes", result_bytes.into())];
+        let mut record = self.record(EventType::CapabilityExecuted, details);
+        if let Some(failure) = failure {
+            record.event.outcome = Some(Outcome::Failure);
+            record.event.error_message = Nullable::Is(failure.into());
+        }
+        record
+    }
+
+    async fn commit(mut self, records: &[Record]) -> Result<(), CallError> {
+        self.is_recorded = true;
+        self.kernel.0.store.append(records).await.map_err(|error| {
+            ErrorKind::Withheld
+                .because(format!("The tool ran, but its result is withheld. {error}"))
+        })
+    }
+}
+
+impl Drop for Execution {
+    fn drop(&mut self) {
+        if let (false, Ok(runtime)) = (self.is_recorded, tokio::runtime::Handle::try_current()) {
+            let (store, record) =
+                (self.kernel.0.store.clone(), self.executed(0, Some("cancelled")));
+            runtime.spawn(async move {
+                if let Err(error) = store.append(&[record]).await {
+                    tracing::error!("a cancelled call was not recorded: {error}");
+                }
+            });
+        }
+    }
+}
+
+/// A call whose output is masked and whose events are not yet committed.
+struct Finished {
+    execution: Execution,
+    masked: Masked,
+    size: usize,
+    executed: Record,
+}
+
+impl Kernel {
+    /// Authorizes and runs `call`, and gives its result within the budget. A failure that the tool
+    /// itself reports is a [`Reply`] too.
+    pub async fn call(&self, authority: &Authority, mut call: Call) -> Result<Reply, CallError> {
+        let Finished { execution, masked, size, mut executed } =
+            self.run(authority, &mut call).await?;
+        let entry = &execution.authorized.entry;
+        let budget = if call.raw { usize::MAX } else { self.budget(call.budget, &entry.rule) };
+        let masks = mask_counts(&masked);
+        let file_name = execution.authorized.file_name.as_deref();
+        let (reply, mut records) = match self
+            .frame_and_store(authority, &entry.tool.id, masked, size, budget, file_name)
+            .await
+        {
+            Ok(framed) => framed,
+            Err(error) => {
+                execution.commit(&[executed]).await?;
+                return Err(ErrorKind::Withheld
+                    .because(format!("The tool ran, but its result was not kept. {error}")));
+            }
+        };
+
+        let frame_id = Nullable::Is(reply.frame().frame_id.to_string());
+        let mut filtered = execution.record(
+            EventType::FirewallApplied,
+            [("frame_bytes", reply.size().into())].into_iter().chain(masks),
+        );
+        filtered.beside = Some(Beside::Frame(reply.frame().clone()));
+        (executed.event.frame_id, filtered.event.frame_id) = (frame_id.clone(), frame_id.clone());
+        for stored in &mut records {
+            (stored.event.decision_id, stored.event.frame_id) =
+                (executed.event.decision_id.clone(), frame_id.clone());
+            stored
+                .event
+                .metadata
+                .get_or_insert_default()
+                .extend(execution.authorized.trail.clone());
+        }
+        records.splice(..0, [executed, filtered]);
+        execution.commit(&records).await?;
+        Ok(reply)
+    }
+
+    /// As [`call`](Self::call), but gives the complete masked result, for a program and not a model.
+    pub async fn call_whole(
+        &self,
+        authority: &Authority,
+        mut call: Call,
+    ) -> Result<Masked, CallError> {
+        let Finished { execution, masked, executed, .. } = self.run(authority, &mut call).await?;
+        let filtered = execution.record(EventType::FirewallApplied, mask_counts(&masked));
+        execution.commit(&[executed, filtered]).await?;
+        Ok(masked)
+    }
+
+    /// Passes output that was produced elsewhere, such as in a transcript, through the firewall.
+    pub async fn filter(
+        &self,
+        authority: &Authority,
+        origin: &Text,
+        raw: RawOutput,
+        budget: Option<usize>,
+    ) -> Result<Reply, CallError> {
+        let (size, rule) = (raw.size(), Arc::<Rule>::default());
+        let source = Source {
+            server: origin.split('.').next().unwrap_or_default().into(),
+            resource: Resource::Vague(origin.to_string()),
+        };
+        let (masked, hidden) = self.mask(authority, raw, &rule, &source, None).await?;
+        self.0.vault.keep(authority.principal(), &source, hidden, self.now()).await?;
+        let (reply, records) = self
+            .frame_and_store(authority, origin, masked, size, self.budget(budget, &rule), None)
+            .await?;
+        if !records.is_empty() {
+            self.0.store.append(&records).await?;
+        }
+        Ok(reply)
+    }
+
+    pub(crate) fn budget(&self, asked: Option<usize>, rule: &Rule) -> usize {
+        let configured = rule.budget.unwrap_or_else(|| self.settings().budget);
+        asked.map_or(configured, |asked| asked.min(LARGEST_BUDGET.max(configured)))
+    }
+
+    async fn run(&self, authority: &Authority, call: &mut Call) -> Result<Finished, CallError> {
+        let (permit, authorized) = self.authorize(authority, call).await?;
+        let driver = authorized.entry.driver.clone();
+        let principal = authority.principal().clone();
+        let execution = Execution {
+            kernel: self.clone(),
+            principal,
+            authorized,
+            started: Instant::now(),
+            is_recorded: false,
+        };
+        let (raw, failure) = match driver.call(permit).await {
+            Ok(raw) => (raw, None),
+            Err(DriverError::Unavailable(why)) => {
+                (RawOutput::error(why), Some(ErrorKind::Unavailable))
+            }
+            Err(DriverError::OutcomeUnknown(why)) => {
+                (RawOutput::error(why), Some(ErrorKind::OutcomeUnknown))
+            }
+            Err(DriverError::Unreadable(why)) => (RawOutput::error(why), Some(ErrorKind::Withheld)),
+        };
+        let size = raw.size();
+        let screened = self.screen(authority, &execution.authorized, raw, call.raw).await;
+        let error = match (screened, failure) {
+            (Ok(masked), None) => {
+                let executed = execution
+                    .executed(size, masked.is_error().then_some("the tool reported a failure"));
+                return Ok(Finished { execution, masked, size, executed });
+            }
+            (Ok(masked), Some(kind)) => kind.because(tokens::prefix(&masked.text(), ERROR_TOKENS)),
+            (Err(error), kind) => kind.unwrap_or(ErrorKind::Withheld).because(error),
+        };
+        let record = execution.executed(size, Some(error.kind.as_str()));
+        execution.commit(&[record]).await?;
+        Err(error)
+    }
+
+    async fn screen(
+        &self,
+        authority: &Authority,
+        authorized: &Authorized,
+        raw: RawOutput,
+        unmasked: bool,
+    ) -> Result<Masked, CallError> {
+        let Authorized { entry, source, file_name, .. } = authorized;
+        let (masked, hidden) =
+            self.mask(authority, raw, &entry.rule, source, file_name.clone()).await?;
+        if unmasked {
+            return masked.unmask(&hidden).map_err(|error| ErrorKind::Withheld.because(error));
+        }
+        self.0.vault.keep(authority.principal(), source, hidden, self.now()).await?;
+        Ok(masked)
+    }
+
+    async fn mask(
+        &self,
+        authority: &Authority,
+        raw: RawOutput,
+        rule: &Arc<Rule>,
+        source: &Source,
+        file_name: Option<String>,
+    ) -> Result<(Masked, Vec<Hidden>), CallError> {
+        self.0.vault.refresh().await?;
+        let (known, authority, rule) =
+            (self.0.vault.known(Some(source)), authority.clone(), rule.clone());
+        offload(raw.size(), move || {
+            let known: Vec<_> = known.iter().map(Arc::as_ref).collect();
+            let screen = Screen {
+                key: authority.mask_key(),
+                rule: &rule,
+                known: &known,
+                file_name: file_name.as_deref(),
+            };
+            screen.mask(raw).map_err(|error| ErrorKind::Withheld.because(error))
+        })
+        .await
+    }
+
+    /// Makes the Frame and stores its Handles, and gives their events.
+    async fn frame_and_store(
+        &self,
+        authority: &Authority,
+        capability: &Text,
+        masked: Masked,
+        size: usize,
+        budget: usize,
+        file_name: Option<&str>,
+    ) -> Result<(Reply, Vec<Record>), CallError> {
+        let (frame_id, handle_id) = (self.new_id("frm"), self.0.keys.id("h", 12));
+        let naming =
+            Naming { capability: capability.clone(), frame_id, handle_id, now: self.timestamp() };
+        let (reply, artifacts) = offload(size, move || Ok(masked.frame(budget, naming))).await?;
+        let mut records = Vec::new();
+        for artifact in artifacts {
+            records.push(self.store_handle(authority, capability, artifact, file_name).await?);
+        }
+        Ok((reply, records))
+    }
+}
+
+fn mask_counts(masked: &Masked) -> Option<(&'static str, Value)> {
+    let counts: Object =
+        masked.counts().iter().map(|(kind, count)| (kind.to_string(), (*count).into())).collect();
+    (!counts.is_empty()).then(|| ("masks", counts.into()))
+}

@@ -1,0 +1,34 @@
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use crate::{CallError, ErrorKind};
+
+/// Patterns over capability ids or tool names, in which `*` matches anything.
+#[derive(Debug, Clone, Default)]
+pub struct Globs {
+    patterns: Vec<String>,
+    set: GlobSet,
+}
+
+impl Globs {
+    /// Compiles the patterns.
+    pub fn new(patterns: impl IntoIterator<Item = impl ToString>) -> Result<Self, CallError> {
+        let invalid = |error: globset::Error| ErrorKind::Invalid.because(error);
+        let patterns: Vec<String> =
+            patterns.into_iter().map(|pattern| pattern.to_string()).collect();
+        let mut builder = GlobSetBuilder::new();
+        for pattern in &patterns {
+            builder.add(GlobBuilder::new(pattern).backslash_escape(true).build().map_err(invalid)?);
+        }
+        Ok(Self { set: builder.build().map_err(invalid)?, patterns })
+    }
+
+    /// Whether any pattern matches.
+    pub fn matches(&self, id: &str) -> bool {
+        self.set.is_match(id)
+    }
+
+    /// The first pattern that matches.
+    pub fn first_match(&self, id: &str) -> Option<&str> {
+        self.patterns.get(*self.set.matches(id).first()?).map(String::as_str)
+    }
+}

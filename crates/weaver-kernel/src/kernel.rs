@@ -1,0 +1,182 @@
+//! The kernel's parts, its settings and its catalogue.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use parking_lot::{Mutex, RwLock};
+use weaver_contracts::{Text, Timestamp, Tool};
+use weaver_firewall::DEFAULT_BUDGET;
+
+use crate::{
+    Authority, CallError, Driver, MasterKey, Policy, Registration, Store, catalog::Catalog,
+    keys::Keys, vault::Vault,
+};
+
+/// Gives the time in microseconds since the Unix epoch.
+pub type Clock = Arc<dyn Fn() -> i64 + Send + Sync>;
+
+/// What can change while the kernel runs.
+#[derive(Clone)]
+pub struct Settings {
+    /// Which calls run.
+    pub policy: Policy,
+    /// The most tokens that a Frame has, unless a tool's rule or the call says otherwise.
+    pub budget: usize,
+    /// How long a Handle resolves.
+    pub handle_ttl: Duration,
+    /// The bytes that all Handles together may take.
+    pub handle_quota: u64,
+    /// Values to mask wherever they turn up. They are never stored.
+    pub credentials: Vec<String>,
+    /// What a person must type after `weaver approve ID` to reach this state.
+    pub approve_flags: String,
+    /// The time.
+    pub clock: Clock,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            policy: Policy::default(),
+            budget: DEFAULT_BUDGET,
+            handle_ttl: Duration::from_secs(24 * 3600),
+            handle_quota: 2_000_000_000,
+            credentials: Vec::new(),
+            approve_flags: String::new(),
+            clock: Arc::new(|| {
+                micros(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
+            }),
+        }
+    }
+}
+
+pub(crate) fn micros(duration: Duration) -> i64 {
+    duration.as_micros().try_into().unwrap_or(i64::MAX)
+}
+
+/// The one way to a tool. Clones share everything.
+#[derive(Clone)]
+pub struct Kernel(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) keys: Arc<Keys>,
+    pub(crate) vault: Vault,
+    pub(crate) catalog: RwLock<Catalog>,
+    /// The Handle that was read last, since queries come in runs.
+    pub(crate) recent_handle: Mutex<Option<(String, Arc<String>)>>,
+    settings: RwLock<Arc<Settings>>,
+}
+
+/// Tells which tools one caller may see.
+pub struct View {
+    authority: Authority,
+    settings: Arc<Settings>,
+}
+
+impl View {
+    /// Whether the token's scope covers `tool` and the policy does not deny it.
+    pub fn shows(&self, tool: &Tool) -> bool {
+        self.authority.covers(&tool.id) && !self.settings.policy.deny.matches(&tool.id)
+    }
+}
+
+impl Kernel {
+    /// Opens the kernel on `store`. It fails if the store was made with another key.
+    pub async fn open(
+        store: Arc<dyn Store>,
+        key: &MasterKey,
+        settings: Settings,
+    ) -> Result<Self, CallError> {
+        let keys = Arc::new(Keys::new(key)?);
+        let vault = Vault::open(store.clone(), keys.clone(), (settings.clock)()).await?;
+        vault.add_credentials([&key.to_hex()].into_iter().chain(&settings.credentials));
+        Ok(Self(Arc::new(Shared {
+            store,
+            keys,
+            vault,
+            catalog: RwLock::default(),
+            recent_handle: Mutex::default(),
+            settings: RwLock::new(Arc::new(settings)),
+        })))
+    }
+
+    /// Applies new settings to later calls. Credentials that were masked stay masked.
+    pub fn reconfigure(&self, settings: Settings) {
+        self.0.vault.add_credentials(&settings.credentials);
+        *self.0.settings.write() = Arc::new(settings);
+    }
+
+    /// Replaces the tools of `server`. Of two with one id, the first stays.
+    pub fn register(&self, server: &str, tools: Vec<Registration>, driver: Arc<dyn Driver>) {
+        self.0.catalog.write().replace(server, tools, &driver);
+    }
+
+    /// Removes the tools of `server`.
+    pub fn unregister(&self, server: &str) {
+        self.0.catalog.write().remove(server);
+    }
+
+    /// Every registered tool, whoever may see it.
+    pub fn tools(&self) -> Vec<Arc<Tool>> {
+        self.0.catalog.read().entries().map(|entry| entry.tool.clone()).collect()
+    }
+
+    /// Whether a tool has exactly this id.
+    pub fn has_tool(&self, id: &str) -> bool {
+        self.0.catalog.read().get(id).is_some()
+    }
+
+    /// What `authority` may see. It fails if the token no longer holds.
+    pub async fn view(&self, authority: &Authority) -> Result<View, CallError> {
+        self.check_alive(authority).await?;
+        Ok(self.unchecked_view(authority))
+    }
+
+    pub(crate) fn unchecked_view(&self, authority: &Authority) -> View {
+        View { authority: authority.clone(), settings: self.settings() }
+    }
+
+    /// The tool that `name` stands for, if the caller may see it.
+    pub async fn describe(
+        &self,
+        authority: &Authority,
+        name: &str,
+    ) -> Result<Arc<Tool>, CallError> {
+        let view = self.view(authority).await?;
+        let tool = self.0.catalog.read().find(name, |tool| view.shows(tool))?.tool.clone();
+        if view.shows(&tool) {
+            return Ok(tool);
+        }
+        Err(crate::ErrorKind::Denied.because(format!(
+            "You may not use {}. Search with find_tools for another way.",
+            tool.id
+        )))
+    }
+
+    /// The store, for reading the audit log.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.0.store
+    }
+
+    /// A new id that starts with `prefix`.
+    pub fn new_id(&self, prefix: &str) -> Text {
+        self.0.keys.id(prefix, 20)
+    }
+
+    /// The kernel's time.
+    pub fn timestamp(&self) -> Timestamp {
+        Timestamp::from_unix_micros(self.now())
+    }
+
+    /// The same, in microseconds since the Unix epoch.
+    pub fn now(&self) -> i64 {
+        (self.0.settings.read().clock)()
+    }
+
+    pub(crate) fn settings(&self) -> Arc<Settings> {
+        self.0.settings.read().clone()
+    }
+}

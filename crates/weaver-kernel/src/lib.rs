@@ -1,0 +1,66 @@
+//! Authorizes, runs, firewalls and audits tool calls.
+//!
+//! A [`Kernel`] checks a token and a [`Policy`], commits its decision to a [`Store`], hands a
+//! [`Permit`] to a [`Driver`], and gives back what the firewall made of the output.
+//!
+//! ```
+//! use std::{sync::Arc, time::Duration};
+//!
+//! use serde_json::json;
+//! use weaver_contracts::Tool;
+//! use weaver_kernel::{Call, Functions, Kernel, MasterKey, Settings, TokenRequest};
+//! use weaver_store::Sqlite;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let store = Arc::new(Sqlite::open(folder.path())?);
+//! let kernel = Kernel::open(store, &MasterKey::generate()?, Settings::default()).await?;
+//! Functions::default()
+//!     .with(Tool::new("clock", "zone", "Names the time zone").reading(), |_| async { Ok(json!("UTC")) })
+//!     .register(&kernel);
+//!
+//! let bearer = kernel.issue(&TokenRequest::new("agent", ["clock.*"], Duration::from_secs(60))).await?;
+//! let reply = kernel.call(&kernel.authenticate(&bearer).await?, Call::new("clock.zone", json!({}))).await?;
+//! assert_eq!(reply.text(), "UTC");
+//! # Ok(())
+//! # }
+//! ```
+
+mod approval;
+mod arguments;
+mod audit;
+mod authorize;
+mod call;
+mod catalog;
+mod driver;
+mod error;
+mod execute;
+mod functions;
+mod globs;
+mod handles;
+mod kernel;
+mod keys;
+mod offload;
+mod policy;
+mod resource;
+mod schema;
+mod scrub;
+pub mod store;
+mod token;
+mod vault;
+
+pub use approval::{Answer, ApprovalRequest, Need};
+pub use call::Call;
+pub use catalog::Registration;
+pub use driver::{Driver, DriverError, Permit};
+pub use error::{CallError, ErrorKind};
+pub use functions::Functions;
+pub use globs::Globs;
+pub use kernel::{Clock, Kernel, Settings, View};
+pub use keys::MasterKey;
+pub use policy::Policy;
+pub use store::Store;
+pub use token::{Authority, TokenRequest};
+pub use weaver_data::Query;
+pub use weaver_firewall::{Masked, RawOutput, Reply, Rule, repair_surrogates};

@@ -1,0 +1,224 @@
+//! Tells which file, URL or record a call names, so that a secret can go back where it came from.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use weaver_contracts::Object;
+
+/// Arguments that name something large, which holds many resources.
+const CONTAINERS: [&str; 22] = [
+    "owner",
+    "org",
+    "organization",
+    "repo",
+    "repository",
+    "repopath",
+    "project",
+    "projectid",
+    "projectpath",
+    "bucket",
+    "workspace",
+    "workspaceid",
+    "namespace",
+    "database",
+    "db",
+    "directory",
+    "dir",
+    "cwd",
+    "host",
+    "channel",
+    "channelid",
+    "teamid",
+];
+const PATH_ENDINGS: [&str; 9] =
+    ["path", "paths", "file", "filename", "url", "urls", "uri", "source", "destination"];
+
+/// A server, and what a call named on it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Source {
+    pub(crate) server: String,
+    pub(crate) resource: Resource,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Resource {
+    /// One file, URL or record.
+    Named(String),
+    /// The call names nothing, as with SQL text.
+    Server,
+    /// The call names only a container or several things. No two of these are the same place.
+    Vague(String),
+}
+
+impl Source {
+    /// Whether a secret read here may be restored towards `destination` without asking.
+    pub(crate) fn is_same_place(&self, destination: &Self) -> bool {
+        self == destination && !matches!(self.resource, Resource::Vague(_))
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.resource {
+            Resource::Server => f.write_str(&self.server),
+            Resource::Named(name) | Resource::Vague(name) => {
+                write!(f, "{} ({name:.200})", self.server)
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Names {
+    containers: Vec<String>,
+    paths: Vec<String>,
+    ids: Vec<String>,
+    is_doubtful: bool,
+}
+
+/// The resource that `arguments` name, and the name of its file if it is one. A tool may ignore an
+/// argument that it does not declare, so such an argument cannot vouch for the destination.
+pub(crate) fn identify(
+    arguments: &Object,
+    is_declared: impl Fn(&str) -> bool,
+) -> (Resource, Option<String>) {
+    let mut names = Names::default();
+    for (key, value) in arguments {
+        names.note(key, value, is_declared(key));
+    }
+    let Names { mut containers, mut paths, mut ids, is_doubtful } = names;
+    for list in [&mut containers, &mut paths, &mut ids] {
+        list.sort();
+        list.dedup();
+    }
+    let file_name = match &paths[..] {
+        [only] => only
+            .split(['?', '#'])
+            .next()
+            .and_then(|path| path.rsplit(['/', '\\']).next())
+            .map(str::to_owned),
+        _ => None,
+    };
+    let is_single = !is_doubtful && paths.len() <= 1 && paths.len() + ids.len() > 0;
+    let name = [containers, ids, paths].concat().join(" ");
+    let resource = match is_single {
+        true => Resource::Named(name),
+        false if name.is_empty() && !is_doubtful => Resource::Server,
+        false => Resource::Vague(format!("{name:.400}")),
+    };
+    (resource, file_name)
+}
+
+impl Names {
+    fn note(&mut self, key: &str, value: &Value, is_trusted: bool) {
+        let word: String = key
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .collect::<String>()
+            .to_ascii_lowercase();
+        let text = match value {
+            Value::String(text) if !text.is_empty() => text.as_str(),
+            Value::Number(number) => number.as_str(),
+            Value::Array(items) => {
+                return items.iter().for_each(|item| self.note(key, item, is_trusted));
+            }
+            Value::Object(members) => {
+                return members.iter().for_each(|(key, value)| self.note(key, value, false));
+            }
+            _ => return,
+        };
+        if CONTAINERS.contains(&word.as_str()) {
+            self.containers.push(format!("{word}={:?}", normalise(text)));
+        } else if word == "key" || PATH_ENDINGS.iter().any(|ending| word.ends_with(ending)) {
+            self.paths.push(normalise(text));
+        } else if word == "id"
+            || ["_id", "Id", "ID", "-id", "_number", "Number"].iter().any(|end| key.ends_with(end))
+        {
+            self.ids.push(format!("{word}={text:?}"));
+        } else {
+            return;
+        }
+        self.is_doubtful |= !is_trusted;
+    }
+}
+
+/// One spelling for each path or URL.
+fn normalise(place: &str) -> String {
+    if let Some(mut url) = url::Url::parse(place).ok().filter(|_| place.contains("://")) {
+        url.set_fragment(None);
+        let _ = (url.set_password(None), url.set_username(""));
+        return url.into();
+    }
+    let mut segments: Vec<&str> = Vec::new();
+    for segment in place.split('/').filter(|segment| !["", "."].contains(segment)) {
+        if segment == ".." && segments.last().is_some_and(|last| *last != "..") {
+            segments.pop();
+        } else {
+            segments.push(segment);
+        }
+    }
+    format!("{}{}", if place.starts_with('/') { "/" } else { "" }, segments.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn is_same(read: Value, write: Value) -> bool {
+        let source = |arguments: Value| Source {
+            server: "s".into(),
+            resource: identify(arguments.as_object().unwrap(), |key| key != "stray_path").0,
+        };
+        source(read).is_same_place(&source(write))
+    }
+
+    #[test]
+    fn spellings_of_one_resource_agree() {
+        for (read, write) in [
+            (
+                json!({"path": "/a/b/.env", "head": 3}),
+                json!({"file_path": "/a//c/../b/./.env", "content": "x"}),
+            ),
+            (
+                json!({"paths": ["/a/.env"]}),
+                json!({"path": "/a/.env", "edits": [{"oldText": "a"}]}),
+            ),
+            (
+                json!({"url": "HTTPS://Example.com:443/a#top"}),
+                json!({"url": "https://example.com/a"}),
+            ),
+            (
+                json!({"owner": "o", "repo": "r", "path": "f"}),
+                json!({"path": "f", "repo": "r", "owner": "o", "sha": "1"}),
+            ),
+            (json!({"sql": "select 1"}), json!({"sql": "update t"})),
+            (json!({"page_id": 7}), json!({"pageId": "7", "text": "x"})),
+        ] {
+            assert!(is_same(read.clone(), write.clone()), "{read} {write}");
+        }
+    }
+
+    #[test]
+    fn different_or_doubtful_resources_do_not() {
+        for (read, write) in [
+            (json!({"path": "/a/.env"}), json!({"path": "/a/.env.bak"})),
+            (json!({"path": "/a/.env"}), json!({"path": "/a/.env/../public"})),
+            (json!({"path": "/a/.env"}), json!({"stray_path": "/a/.env"})),
+            (json!({"path": "/a/.env"}), json!({"source": "/a/.env", "destination": "/b"})),
+            (json!({"path": "/a/.env"}), json!({"files": [{"path": "/a/.env"}]})),
+            (json!({"owner": "o", "repo": "r"}), json!({"owner": "o", "repo": "r", "title": "t"})),
+            (
+                json!({"owner": "o", "repo": "r", "path": "f"}),
+                json!({"owner": "o", "repo": "public", "path": "f"}),
+            ),
+            (json!({"sql": "select 1"}), json!({"path": "/out"})),
+            (json!({"page_id": 7}), json!({"page_id": 8})),
+        ] {
+            assert!(!is_same(read.clone(), write.clone()), "{read} {write}");
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Masking of text that is not a result, and unmasking for a person.
+
+use std::{borrow::Cow, sync::Arc};
+
+use weaver_contracts::EventType;
+use weaver_mask::{Class, Kind, Masker, Rules, placeholders, restore_exact};
+
+use crate::{Authority, CallError, ErrorKind, Kernel, audit::object, offload::offload};
+
+impl Kernel {
+    /// Masks a log line or a progress message. Its placeholders cannot be restored.
+    pub fn scrub(&self, text: &str) -> String {
+        self.scrub_with(text, &Rules::default())
+    }
+
+    /// Masks secrets and hidden characters alone, for a person's eyes.
+    pub fn scrub_secrets(&self, text: &str) -> String {
+        let mut rules = Rules::default();
+        Kind::ALL
+            .into_iter()
+            .filter(|kind| kind.class() == Class::Personal)
+            .for_each(|kind| rules.reveal(kind));
+        self.scrub_with(text, &rules)
+    }
+
+    fn scrub_with(&self, text: &str, rules: &Rules) -> String {
+        let (key, known) = (self.0.keys.mask_key(""), self.0.vault.known(None));
+        let known: Vec<_> = known.iter().map(Arc::as_ref).collect();
+        let mut masker = Masker::new(&key, rules, &known);
+        let Ok(masked) = masker.mask_text(text).map(Cow::into_owned) else {
+            return "[Weaver withheld text that it could not mask.]".into();
+        };
+        // A placeholder that was already there should still read as itself.
+        let mut literals = masker.finish().hidden;
+        literals.retain(|hidden| hidden.placeholder().kind() == Kind::Literal);
+        let (mut shown, mut copied) = (String::new(), 0);
+        for (place, placeholder) in
+            placeholders(&masked).filter(|(_, one)| one.kind() == Kind::Literal)
+        {
+            if let Some(hidden) =
+                literals.iter().take(1000).find(|hidden| hidden.placeholder() == placeholder)
+            {
+                shown.extend([masked.get(copied..place.start).unwrap_or_default(), hidden.value()]);
+                copied = place.end;
+            }
+        }
+        shown + masked.get(copied..).unwrap_or_default()
+    }
+
+    /// Puts the real values back into `text`, and records that. Never let a model reach this.
+    pub async fn unmask(&self, authority: &Authority, text: String) -> Result<String, CallError> {
+        self.check_alive(authority).await?;
+        let count = placeholders(&text).count();
+        let real = self.restore_text(authority, text).await?;
+        let details = object([("use", "unmask".into()), ("placeholders_restored", count.into())]);
+        self.0
+            .store
+            .append(&[self.record(EventType::HandleResolved, authority.principal(), None, details)])
+            .await?;
+        Ok(real)
+    }
+
+    pub(crate) async fn restore_text(
+        &self,
+        authority: &Authority,
+        text: String,
+    ) -> Result<String, CallError> {
+        let wanted = placeholders(&text).map(|(_, placeholder)| placeholder).collect();
+        let held = self.0.vault.look_up(authority.principal(), wanted).await?;
+        offload(text.len(), move || {
+            let real = restore_exact(&text, |wanted| Some(&held.get(&wanted)?.hidden));
+            real.map(Cow::into_owned).map_err(|error| ErrorKind::Invalid.because(error))
+        })
+        .await
+    }
+}

@@ -1,0 +1,253 @@
+//! Keeps the real values behind placeholders, encrypted, with the places where each was read.
+//!
+//! Secrets sit on one shelf that every process follows, since each must be masked wherever it
+//! turns up. Other values can number millions, so they are spread over shelves by placeholder and
+//! read only to restore them.
+
+mod page;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use parking_lot::{Mutex, RwLock};
+use weaver_mask::{Class, Hidden, Kind, Known, Placeholder, is_common_word};
+
+use self::page::Header;
+use crate::{
+    CallError, ErrorKind, Store,
+    keys::Keys,
+    offload::offload,
+    resource::{Resource, Source},
+    store::{Page, StoreError},
+};
+
+const SECRETS_SHELF: &str = "secrets";
+const KEY_CHECK_SHELF: &str = "key-check";
+const DAY: i64 = 24 * 3600 * 1_000_000;
+/// How long a value that is not a secret can be restored after it was last read.
+const PERSONAL_LIFE: i64 = 90 * DAY;
+const MOST_REMEMBERED: usize = 100_000;
+
+/// A hidden value and everywhere that it was read.
+#[derive(Clone)]
+pub(crate) struct Held {
+    pub(crate) hidden: Hidden,
+    pub(crate) sources: BTreeSet<Source>,
+    /// Another value has the same placeholder, so neither can be restored.
+    is_ambiguous: bool,
+}
+
+pub(crate) type Holdings = HashMap<Placeholder, Held>;
+
+#[derive(Default)]
+struct Secrets {
+    /// The position of the last page that was read.
+    position: u64,
+    by_principal: HashMap<String, Holdings>,
+    everywhere: Arc<Known>,
+    /// Common words, which would garble other text.
+    within: HashMap<Source, Arc<Known>>,
+}
+
+pub(crate) struct Vault {
+    store: Arc<dyn Store>,
+    keys: Arc<Keys>,
+    secrets: RwLock<Secrets>,
+    /// What this process stored today, by server, so that a repeated read writes nothing.
+    stored: Mutex<(i64, HashSet<(String, Placeholder)>)>,
+}
+
+fn is_secret(placeholder: Placeholder) -> bool {
+    placeholder.kind().class() == Class::Secret
+}
+
+fn shelf(principal: &str, first_byte: u8) -> String {
+    format!("{first_byte:02x}/{principal}")
+}
+
+fn hold(holdings: &mut Holdings, hidden: Hidden, source: &Source) {
+    let held = holdings.entry(hidden.placeholder()).or_insert_with(|| Held {
+        hidden: hidden.clone(),
+        sources: BTreeSet::new(),
+        is_ambiguous: false,
+    });
+    held.is_ambiguous |= held.hidden != hidden;
+    held.sources.insert(source.clone());
+}
+
+impl Vault {
+    pub(crate) async fn open(
+        store: Arc<dyn Store>,
+        keys: Arc<Keys>,
+        now: i64,
+    ) -> Result<Self, StoreError> {
+        match store.pages(KEY_CHECK_SHELF, 0).await?.first() {
+            Some((_, sealed)) => drop(keys.open(KEY_CHECK_SHELF, sealed)?),
+            None => {
+                store
+                    .put_pages(vec![seal(&keys, KEY_CHECK_SHELF.into(), &[], i64::MAX)?], now)
+                    .await?
+            }
+        }
+        let vault = Self { store, keys, secrets: RwLock::default(), stored: Mutex::default() };
+        vault.refresh().await?;
+        Ok(vault)
+    }
+
+    pub(crate) fn add_credentials<'a>(&self, credentials: impl IntoIterator<Item = &'a String>) {
+        let mut secrets = self.secrets.write();
+        for credential in credentials.into_iter().filter(|value| !is_common_word(value)) {
+            Arc::make_mut(&mut secrets.everywhere).insert(credential, Kind::Secret);
+        }
+    }
+
+    /// Learns the secrets that any process has stored since the last time.
+    pub(crate) async fn refresh(&self) -> Result<(), StoreError> {
+        let position = self.secrets.read().position;
+        for (position, sealed) in self.store.pages(SECRETS_SHELF, position).await? {
+            let (header, values) = page::read(&self.keys.open(SECRETS_SHELF, &sealed)?, |_| true)?;
+            let secrets = &mut *self.secrets.write();
+            for hidden in values {
+                let known = match hidden.is_common_word() {
+                    true => secrets.within.entry(header.source.clone()).or_default(),
+                    false => &mut secrets.everywhere,
+                };
+                Arc::make_mut(known).insert(hidden.value(), Kind::Secret);
+                hold(
+                    secrets.by_principal.entry(header.principal.clone()).or_default(),
+                    hidden,
+                    &header.source,
+                );
+            }
+            secrets.position = secrets.position.max(position);
+        }
+        Ok(())
+    }
+
+    /// The values to mask by exact match in text from `source`.
+    pub(crate) fn known(&self, source: Option<&Source>) -> Vec<Arc<Known>> {
+        let secrets = self.secrets.read();
+        let within = source.and_then(|source| secrets.within.get(source));
+        [&secrets.everywhere].into_iter().chain(within).cloned().collect()
+    }
+
+    /// Stores what masking hid, so that any process can restore it.
+    pub(crate) async fn keep(
+        &self,
+        principal: &str,
+        source: &Source,
+        mut hidden: Vec<Hidden>,
+        now: i64,
+    ) -> Result<(), CallError> {
+        if hidden.is_empty() {
+            return Ok(());
+        }
+        let mark = |value: &Hidden| (source.server.clone(), value.placeholder());
+        let is_few = hidden.len() <= MOST_REMEMBERED / 10;
+        if is_few {
+            let (secrets, mut stored) = (self.secrets.read(), self.stored.lock());
+            if stored.0 != now / DAY || stored.1.len() > MOST_REMEMBERED {
+                *stored = (now / DAY, HashSet::new());
+            }
+            let holdings = secrets.by_principal.get(principal);
+            hidden.retain(|value| match holdings.and_then(|held| held.get(&value.placeholder())) {
+                Some(held) => !held.sources.contains(source) || held.hidden != *value,
+                None => !stored.1.contains(&mark(value)),
+            });
+            if hidden.is_empty() {
+                return Ok(());
+            }
+        }
+        let marks: Vec<_> = hidden
+            .iter()
+            .filter(|value| is_few && !is_secret(value.placeholder()))
+            .map(mark)
+            .collect();
+        let (keys, header) =
+            (self.keys.clone(), Header { principal: principal.into(), source: source.clone() });
+        let pages =
+            offload(hidden.len() * 64, move || Ok(paginate(&keys, header, &hidden, now)?)).await?;
+        self.store.put_pages(pages, now).await?;
+        self.stored.lock().1.extend(marks);
+        Ok(self.refresh().await?)
+    }
+
+    /// What `principal` holds for each of `wanted`. A placeholder that is not held is left out.
+    pub(crate) async fn look_up(
+        &self,
+        principal: &str,
+        wanted: HashSet<Placeholder>,
+    ) -> Result<Holdings, CallError> {
+        let mut found = Holdings::new();
+        if wanted.iter().copied().any(is_secret) {
+            self.refresh().await?;
+            if let Some(holdings) = self.secrets.read().by_principal.get(principal) {
+                found.extend(
+                    wanted
+                        .iter()
+                        .filter_map(|wanted| Some((*wanted, holdings.get(wanted)?.clone()))),
+                );
+            }
+        }
+        let first_bytes: BTreeSet<u8> =
+            wanted.iter().filter(|one| !is_secret(**one)).map(|one| one.id()[0]).collect();
+        let mut pages = Vec::new();
+        for shelf in first_bytes.into_iter().map(|byte| shelf(principal, byte)) {
+            pages.extend(
+                self.store
+                    .pages(&shelf, 0)
+                    .await?
+                    .into_iter()
+                    .map(|(_, sealed)| (shelf.clone(), sealed)),
+            );
+        }
+        let keys = self.keys.clone();
+        offload(pages.iter().map(|(_, sealed)| sealed.len()).sum(), move || {
+            for (shelf, sealed) in pages {
+                let (header, values) = page::read(&keys.open(&shelf, &sealed)?, |one| wanted.contains(&one))?;
+                values.into_iter().for_each(|hidden| hold(&mut found, hidden, &header.source));
+            }
+            match found.iter().find(|(_, held)| held.is_ambiguous) {
+                None => Ok(found),
+                Some((placeholder, _)) => Err(ErrorKind::Invalid
+                    .because(format!("{placeholder} stands for two different values. Ask your user to supply this one."))),
+            }
+        })
+        .await
+    }
+}
+
+fn paginate(
+    keys: &Keys,
+    header: Header,
+    hidden: &[Hidden],
+    now: i64,
+) -> Result<Vec<Page>, StoreError> {
+    let mut groups: BTreeMap<Option<u8>, Vec<&Hidden>> = BTreeMap::new();
+    for value in hidden {
+        let placeholder = value.placeholder();
+        groups
+            .entry((!is_secret(placeholder)).then(|| placeholder.id()[0]))
+            .or_default()
+            .push(value);
+    }
+    // Personal data goes back to its server, so its resource would only multiply the pages.
+    let source = Source { server: header.source.server.clone(), resource: Resource::Server };
+    let personal = Header { principal: header.principal.clone(), source };
+    let pages = groups.into_iter().map(|(first_byte, values)| match first_byte {
+        None => seal(keys, SECRETS_SHELF.into(), &page::write(&header, &values)?, i64::MAX),
+        Some(byte) => seal(
+            keys,
+            shelf(&header.principal, byte),
+            &page::write(&personal, &values)?,
+            now + PERSONAL_LIFE,
+        ),
+    });
+    pages.collect()
+}
+
+fn seal(keys: &Keys, shelf: String, page: &[u8], expires_at: i64) -> Result<Page, StoreError> {
+    Ok(Page { sealed: keys.seal(&shelf, page)?, digest: keys.digest(page), shelf, expires_at })
+}

@@ -1,0 +1,243 @@
+//! Connections, waiting for other processes, and getting commits onto the disk.
+
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, ErrorCode};
+use weaver_kernel::store::{Result, StoreError};
+
+use crate::{files::private_file, migrations::migrate};
+
+/// How long to wait for another process's write before giving up.
+const PATIENCE: Duration = Duration::from_secs(30);
+const COMMITS_PER_CHECKPOINT: u64 = 1000;
+
+#[derive(Debug)]
+pub(crate) enum Failure {
+    Sql(rusqlite::Error),
+    Other(String),
+}
+
+impl From<rusqlite::Error> for Failure {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sql(error)
+    }
+}
+
+impl From<serde_json::Error> for Failure {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Other(format!("a record is damaged: {error}"))
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::Other(error.to_string())
+    }
+}
+
+impl Failure {
+    fn is_busy(&self) -> bool {
+        let Self::Sql(error) = self else { return false };
+        matches!(
+            error.sqlite_error_code(),
+            Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed)
+        )
+    }
+}
+
+pub(crate) type Outcome<T> = std::result::Result<T, Failure>;
+
+pub(crate) struct Database {
+    path: PathBuf,
+    /// For short work, done on the caller's thread: a hop to another costs more than a commit.
+    quick: Mutex<Connection>,
+    /// For long work, done on another thread.
+    bulk: Mutex<Option<Connection>>,
+    commits: AtomicU64,
+    is_checkpointing: AtomicBool,
+    /// How many commits are known to be on the disk.
+    synced: tokio::sync::Mutex<u64>,
+}
+
+impl Database {
+    pub(crate) fn open(path: &Path) -> Result<Arc<Self>> {
+        let started = Instant::now();
+        let connection = loop {
+            match connect(path)
+                .and_then(|mut connection| migrate(&mut connection).map(|()| connection))
+            {
+                // Turning on WAL does not wait for a process that is doing the same.
+                Err(failure) if failure.is_busy() && started.elapsed() < PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                opened => break opened.map_err(|failure| explain(path, failure))?,
+            }
+        };
+        connection.busy_timeout(Duration::ZERO).map_err(|error| explain(path, error.into()))?;
+        Ok(Arc::new(Self {
+            path: path.into(),
+            quick: Mutex::new(connection),
+            bulk: Mutex::default(),
+            commits: AtomicU64::new(0),
+            is_checkpointing: AtomicBool::new(false),
+            synced: tokio::sync::Mutex::default(),
+        }))
+    }
+
+    /// Runs short work, and tries again for as long as another process holds the database.
+    pub(crate) async fn read<T>(&self, work: impl Fn(&Connection) -> Outcome<T>) -> Result<T> {
+        let mut deadline = None;
+        let mut attempts = 0_u32;
+        loop {
+            let failure = match work(&self.quick.lock()) {
+                Ok(value) => return Ok(value),
+                Err(failure) => failure,
+            };
+            if !failure.is_busy()
+                || *deadline.get_or_insert_with(|| Instant::now() + PATIENCE) < Instant::now()
+            {
+                return Err(explain(&self.path, failure));
+            }
+            attempts += 1;
+            // Most holders are done within microseconds, far less than a timer's tick.
+            if attempts < 16 {
+                std::thread::yield_now();
+            } else {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        }
+    }
+
+    /// Runs short work as one transaction.
+    pub(crate) async fn write<T>(
+        self: &Arc<Self>,
+        work: impl Fn(&Connection) -> Outcome<T>,
+    ) -> Result<T> {
+        let value = self.read(|connection| transact(connection, &work)).await?;
+        if (self.commits.fetch_add(1, Ordering::Relaxed) + 1).is_multiple_of(COMMITS_PER_CHECKPOINT)
+        {
+            self.checkpoint_soon();
+        }
+        Ok(value)
+    }
+
+    /// Runs long work on another thread.
+    pub(crate) async fn bulk<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Connection) -> Outcome<T> + Send + 'static,
+    ) -> Result<T> {
+        let database = self.clone();
+        self.blocking(move || database.with_bulk(work)).await
+    }
+
+    fn with_bulk<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Outcome<T> {
+        let mut bulk = self.bulk.lock();
+        let connection = match bulk.take() {
+            Some(connection) => connection,
+            None => connect(&self.path)?,
+        };
+        work(bulk.insert(connection))
+    }
+
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Outcome<T> + Send + 'static,
+    ) -> Result<T> {
+        let outcome = tokio::task::spawn_blocking(work).await.map_err(StoreError::new)?;
+        outcome.map_err(|failure| explain(&self.path, failure))
+    }
+
+    /// Waits until every commit so far is on the disk. Callers that arrive together share one sync.
+    pub(crate) async fn sync(&self) -> Result<()> {
+        let wanted = self.commits.load(Ordering::Relaxed);
+        let mut synced = self.synced.lock().await;
+        if *synced < wanted {
+            let reached = self.commits.load(Ordering::Relaxed);
+            let mut log = self.path.clone().into_os_string();
+            log.push("-wal");
+            // SQLite holds no lock on its log, so closing this descriptor releases none.
+            self.blocking(move || Ok(File::options().write(true).open(log)?.sync_data()?)).await?;
+            *synced = reached;
+        }
+        Ok(())
+    }
+
+    /// Moves the log into the database on another thread, since that waits for the disk twice.
+    pub(crate) fn checkpoint_soon(self: &Arc<Self>) {
+        if self.is_checkpointing.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let database = self.clone();
+        tokio::task::spawn_blocking(move || {
+            if let Err(failure) = database.with_bulk(checkpoint) {
+                tracing::warn!("{}", explain(&database.path, failure));
+            }
+            database.is_checkpointing.store(false, Ordering::Relaxed);
+        });
+    }
+}
+
+/// A log under constant writing never empties by itself, so a long one is restarted, which makes
+/// writers wait for the few pages that the first pass did not reach.
+fn checkpoint(connection: &Connection) -> Outcome<()> {
+    const LONG_LOG_PAGES: i64 = 8000;
+    let pages: i64 =
+        connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))?;
+    if pages > LONG_LOG_PAGES {
+        connection.busy_timeout(Duration::from_millis(50))?;
+        let restarted = connection.query_row("PRAGMA wal_checkpoint(RESTART)", [], |_| Ok(()));
+        connection.busy_timeout(PATIENCE)?;
+        restarted?;
+    }
+    Ok(())
+}
+
+pub(crate) fn transact<T>(
+    connection: &Connection,
+    work: impl FnOnce(&Connection) -> Outcome<T>,
+) -> Outcome<T> {
+    connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
+    let outcome = work(connection).and_then(|value| {
+        connection.prepare_cached("COMMIT")?.execute([])?;
+        Ok(value)
+    });
+    if !connection.is_autocommit() {
+        connection.execute_batch("ROLLBACK")?;
+    }
+    outcome
+}
+
+fn connect(path: &Path) -> Outcome<Connection> {
+    // Closing any descriptor of a database drops this process's locks on it, so an existing file is
+    // never opened here.
+    if !path.exists() {
+        let _ = private_file().create_new(true).open(path);
+    }
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(PATIENCE)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+         PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 40000000;",
+    )?;
+    Ok(connection)
+}
+
+fn explain(path: &Path, failure: Failure) -> StoreError {
+    let path = path.display();
+    StoreError::new(match failure {
+        Failure::Sql(error) => {
+            format!("{path}: {error}; check the folder's free space and permissions")
+        }
+        Failure::Other(cause) => format!("{path}: {cause}"),
+    })
+}

@@ -1,0 +1,51 @@
+//! The database's format. Its version is SQLite's `user_version`: the number of steps applied.
+
+use rusqlite::{Connection, TransactionBehavior};
+
+use crate::database::Failure;
+
+/// Never edit a step that has been released; add one.
+const STEPS: [&str; 1] = ["
+    CREATE TABLE audit (position INTEGER PRIMARY KEY, at INTEGER NOT NULL, record TEXT NOT NULL);
+    CREATE TABLE routes (id TEXT PRIMARY KEY, at INTEGER NOT NULL, decision TEXT NOT NULL);
+    CREATE TABLE ended_tokens (id TEXT PRIMARY KEY, is_revoked INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE TABLE approvals (
+        id TEXT PRIMARY KEY, key TEXT NOT NULL, state TEXT NOT NULL,
+        expires_at INTEGER NOT NULL, sealed BLOB NOT NULL
+    );
+    CREATE INDEX approvals_by_key ON approvals (key);
+    CREATE INDEX approvals_by_expiry ON approvals (expires_at);
+    CREATE TABLE grants (key TEXT PRIMARY KEY, principal TEXT NOT NULL, summary TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE vault (
+        position INTEGER PRIMARY KEY AUTOINCREMENT, shelf TEXT NOT NULL, digest TEXT NOT NULL UNIQUE,
+        expires_at INTEGER NOT NULL, sealed BLOB NOT NULL
+    );
+    CREATE INDEX vault_by_shelf ON vault (shelf, position);
+    CREATE INDEX vault_by_expiry ON vault (expires_at);
+    CREATE TABLE handles (
+        id TEXT PRIMARY KEY, principal TEXT NOT NULL, capability TEXT NOT NULL, file_name TEXT,
+        created_at INTEGER NOT NULL, expires_at INTEGER NOT NULL, bytes INTEGER NOT NULL
+    );
+    CREATE INDEX handles_by_expiry ON handles (expires_at, bytes);
+"];
+
+pub(crate) fn migrate(connection: &mut Connection) -> Result<(), Failure> {
+    let version = |connection: &Connection| {
+        connection
+            .pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
+            .map(|n| n as usize)
+    };
+    if version(connection)? == STEPS.len() {
+        return Ok(());
+    }
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let found = version(&transaction)?;
+    let steps = STEPS.get(found..).ok_or_else(|| {
+        Failure::Other(format!("it has format {found}, from a newer Weaver; upgrade this one or use another state folder"))
+    })?;
+    for step in steps {
+        transaction.execute_batch(step)?;
+    }
+    transaction.pragma_update(None, "user_version", STEPS.len() as u32)?;
+    Ok(transaction.commit()?)
+}

@@ -1,0 +1,79 @@
+//! The commands, each in a file of its own.
+
+mod approvals;
+pub(crate) mod audit;
+mod call;
+mod context;
+mod contracts;
+mod expand;
+mod route;
+mod serve;
+mod token;
+mod tools;
+mod unmask;
+
+use crate::{demo, failure::Result, globals::Globals};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Run the whole stack on built-in sample tools, with no set-up, network or key
+    Demo,
+    /// Serve MCP on stdio, in front of the configured servers
+    Serve(serve::Args),
+    /// Find the tools for a task
+    Route(route::Args),
+    /// Call a tool through the kernel
+    Call(call::Args),
+    /// Read or query a stored result
+    Expand(expand::Args),
+    /// Compile a conversation into a prompt that fits a budget
+    #[command(subcommand)]
+    Context(context::Command),
+    /// The catalogue of tools
+    #[command(subcommand)]
+    Tools(tools::Command),
+    /// List the calls that wait for a person
+    Approvals(approvals::List),
+    /// Allow a call that waits for a person
+    Approve(approvals::Approve),
+    /// Refuse a call that waits for a person
+    Reject(approvals::Reject),
+    /// Issue and revoke tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// The record of what ran
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Put the real values back into a file that holds placeholders
+    Unmask(unmask::Args),
+    /// Check a JSON file against a contract of the Weaver spec
+    Validate(contracts::Validate),
+    /// Print a contract's JSON Schema
+    Schema(contracts::Schema),
+}
+
+impl Command {
+    pub(crate) fn is_long_running(&self) -> bool {
+        matches!(self, Self::Serve(_))
+    }
+
+    pub(crate) async fn run(self, globals: &Globals) -> Result {
+        match self {
+            Self::Demo => demo::run(globals.json).await,
+            Self::Serve(args) => args.run(globals).await,
+            Self::Route(args) => args.run(globals).await,
+            Self::Call(args) => args.run(globals).await,
+            Self::Expand(args) => args.run(globals).await,
+            Self::Context(command) => command.run(globals).await,
+            Self::Tools(command) => command.run(globals).await,
+            Self::Approvals(args) => args.run(globals).await,
+            Self::Approve(args) => args.run(globals).await,
+            Self::Reject(args) => args.run(globals).await,
+            Self::Token(command) => command.run(globals).await,
+            Self::Audit(command) => command.run(globals).await,
+            Self::Unmask(args) => args.run(globals).await,
+            Self::Validate(args) => args.run(globals),
+            Self::Schema(args) => args.run(),
+        }
+    }
+}

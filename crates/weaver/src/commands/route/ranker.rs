@@ -1,0 +1,84 @@
+//! A router that is ready to answer, over a catalogue file or the configured servers.
+
+use std::{path::PathBuf, sync::Arc};
+
+use parking_lot::RwLock;
+use weaver_contracts::{RoutingDecision, Text, Timestamp};
+use weaver_embed::Semantic;
+use weaver_gateway::{Gateway, model_choice};
+use weaver_kernel::Authority;
+use weaver_router::{Request, Router, read_catalog};
+
+use crate::{
+    failure::{Failure, Result},
+    globals::Globals,
+    input, terminal,
+};
+
+/// Where the tools come from, and how they are ranked.
+#[derive(clap::Args)]
+pub(crate) struct Catalog {
+    /// Rank the tools in this file (a tools/list result) and not the configured servers'
+    #[arg(long, value_name = "FILE")]
+    pub(crate) catalog: Option<PathBuf>,
+    /// Rank by words alone, with no model
+    #[arg(long)]
+    lexical: bool,
+}
+
+pub(crate) struct Ranker {
+    pub(crate) router: Arc<RwLock<Router>>,
+    /// Absent for a catalogue file, which no token or policy applies to.
+    caller: Option<(Gateway, Authority)>,
+}
+
+impl Catalog {
+    /// Completes the index. Unless `needs_model`, a model that cannot load leaves it lexical.
+    pub(crate) async fn open(&self, globals: &Globals, needs_model: bool) -> Result<Ranker> {
+        let (ranker, settings) = match &self.catalog {
+            Some(path) => {
+                let tools = read_catalog(&input::read(path)?).map_err(input::faulty(path))?;
+                let router =
+                    Arc::new(RwLock::new(Router::new(tools.into_iter().map(Arc::new).collect())));
+                (Ranker { router, caller: None }, globals.settings()?.router)
+            }
+            None => {
+                let gateway = globals.gateway().await?;
+                let (router, authority) =
+                    (gateway.router().await, gateway.local_authority().await?);
+                gateway.problems(&authority).iter().for_each(|problem| tracing::warn!("{problem}"));
+                let settings = gateway.settings().router.clone();
+                (Ranker { router, caller: Some((gateway, authority)) }, settings)
+            }
+        };
+        let has_tools = !ranker.router.read().tools().is_empty();
+        if let Some(choice) = model_choice(&settings).filter(|_| has_tools && !self.lexical) {
+            let (cache, router) = (globals.cache()?, ranker.router.clone());
+            let fill = move || {
+                Semantic::open(&cache, &choice, &terminal::show_progress)?
+                    .fill(&router, &terminal::show_progress)
+            };
+            match tokio::task::spawn_blocking(fill).await.map_err(Failure::work)? {
+                Err(error) if needs_model => {
+                    return Err(Failure::work(format!("{error}; or give --lexical")));
+                }
+                Err(error) => tracing::warn!("tools are ranked by their words alone: {error}"),
+                Ok(()) => {}
+            }
+        }
+        Ok(ranker)
+    }
+}
+
+impl Ranker {
+    pub(crate) async fn route(&self, request: Request) -> Result<RoutingDecision> {
+        if let Some((gateway, authority)) = &self.caller {
+            return Ok(gateway.find(authority, request).await?);
+        }
+        let since_epoch = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let id = Text::or(&format!("rd_{:x}{:x}", since_epoch.as_nanos(), std::process::id()), "");
+        let now =
+            Timestamp::from_unix_micros(since_epoch.as_micros().try_into().unwrap_or_default());
+        self.router.read().route(&request, &|_| true, id, now).map_err(Failure::input)
+    }
+}

@@ -1,0 +1,36 @@
+use weaver_router::Access;
+
+use crate::{failure::Result, globals::Globals, output};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Every tool that you may call
+    List,
+}
+
+impl Command {
+    pub(crate) async fn run(self, globals: &Globals) -> Result {
+        let gateway = globals.gateway().await?;
+        let authority = gateway.local_authority().await?;
+        let tools = gateway.tools(&authority).await?;
+        let width =
+            tools.iter().map(|tool| tool.id.chars().count()).max().unwrap_or_default().min(50);
+        for tool in &tools {
+            if globals.json {
+                output::json(&tool.capability())?;
+            } else {
+                let first_line = tool.description.trim().lines().next().unwrap_or_default();
+                output::text(format_args!(
+                    "{:width$}  {:5}  {first_line:.80}",
+                    tool.id.as_str(),
+                    Access::of(tool).as_str()
+                ))?;
+            }
+        }
+        gateway.problems(&authority).iter().for_each(|problem| tracing::warn!("{problem}"));
+        if tools.is_empty() && globals.config_file().is_none() {
+            output::aside("There is no configuration, so there are no tools. Give --config FILE.");
+        }
+        Ok(())
+    }
+}

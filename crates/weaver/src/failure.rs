@@ -1,0 +1,79 @@
+//! The one place where errors become exit codes.
+
+use std::{fmt::Display, io, process::ExitCode};
+
+use serde_json::json;
+use weaver_gateway::printable;
+use weaver_kernel::{CallError, ErrorKind};
+
+use crate::output;
+
+pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
+
+pub(crate) enum Failure {
+    /// Bad usage or input.
+    Input(String),
+    /// The work failed.
+    Work(String),
+    Call(CallError),
+    /// The work failed, and its output has already said how.
+    Shown,
+    Interrupted,
+    /// Whoever read the output has all that they wanted.
+    ClosedPipe,
+}
+
+impl Failure {
+    pub(crate) fn input(cause: impl Display) -> Self {
+        Self::Input(cause.to_string())
+    }
+
+    pub(crate) fn work(cause: impl Display) -> Self {
+        Self::Work(cause.to_string())
+    }
+
+    pub(crate) fn report(self, as_json: bool) -> ExitCode {
+        let (status, kind, message, approval) = match self {
+            Self::ClosedPipe => return ExitCode::SUCCESS,
+            Self::Shown => return ExitCode::FAILURE,
+            Self::Interrupted => return ExitCode::from(130),
+            Self::Input(message) => (2, "invalid", message, None),
+            Self::Work(message) => (1, "failed", message, None),
+            Self::Call(CallError { kind, message, approval }) => {
+                let is_input = matches!(kind, ErrorKind::Invalid | ErrorKind::NotFound);
+                (1 + u8::from(is_input), kind.as_str(), message, approval.map(|asked| asked.id))
+            }
+        };
+        if as_json {
+            let _ = output::json(
+                &json!({"error": {"kind": kind, "message": message, "approval": approval}}),
+            );
+        }
+        output::aside(format_args!("error: {}", printable(&message)));
+        ExitCode::from(status)
+    }
+}
+
+impl From<CallError> for Failure {
+    fn from(error: CallError) -> Self {
+        Self::Call(error)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::BrokenPipe { Self::ClosedPipe } else { Self::work(error) }
+    }
+}
+
+impl From<weaver_config::ConfigError> for Failure {
+    fn from(error: weaver_config::ConfigError) -> Self {
+        Self::input(error)
+    }
+}
+
+impl From<weaver_kernel::store::StoreError> for Failure {
+    fn from(error: weaver_kernel::store::StoreError) -> Self {
+        Self::Call(error.into())
+    }
+}

@@ -1,0 +1,102 @@
+//! The flags that every command takes, and the gateway that they open.
+
+use std::{cell::OnceCell, path::PathBuf};
+
+use weaver_config::{Environment, Locations, Settings};
+use weaver_gateway::{Gateway, Options};
+
+use crate::failure::{Failure, Result};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Globals {
+    /// weaver.toml, or an MCP client's own configuration [default: the user's config folder]
+    #[arg(long, global = true, env = "WEAVER_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The folder for the audit log, keys and stored results [default: the user's state folder]
+    #[arg(long, global = true, env = "WEAVER_STATE", value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// Print JSON on stdout, and nothing else there
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// Show the servers' logs, masked
+    #[arg(short, long, global = true)]
+    pub(crate) verbose: bool,
+    #[arg(skip)]
+    opened: OnceCell<Gateway>,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+impl Globals {
+    /// The file that was named, or else the user's own if it exists.
+    pub(crate) fn config_file(&self) -> Option<PathBuf> {
+        let standard = || {
+            Locations::standard()
+                .ok()
+                .map(|standard| standard.config_file)
+                .filter(|file| file.exists())
+        };
+        self.config.clone().or_else(standard)
+    }
+
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        let Some(file) = self.config_file() else { return Ok(Settings::default()) };
+        let settings = Settings::load(file, &Environment::current())?;
+        settings
+            .warnings
+            .iter()
+            .for_each(|warning| tracing::warn!("{}", weaver_gateway::printable(warning)));
+        Ok(settings)
+    }
+
+    fn state(&self) -> Result<PathBuf> {
+        self.state.clone().map_or_else(|| Ok(Locations::standard()?.state), Ok)
+    }
+
+    pub(crate) fn cache(&self) -> Result<PathBuf> {
+        match (variable("WEAVER_CACHE").filter(|folder| !folder.is_empty()), Locations::standard())
+        {
+            (Some(folder), _) => Ok(folder.into()),
+            (None, Ok(standard)) => Ok(standard.cache),
+            (None, Err(_)) => Ok(self.state()?.join("cache")),
+        }
+    }
+
+    pub(crate) async fn gateway(&self) -> Result<Gateway> {
+        self.open(self.settings()?).await
+    }
+
+    /// The state alone. A person's terminal may lack the variables that the configuration needs.
+    pub(crate) async fn gateway_without_servers(&self) -> Result<Gateway> {
+        self.open(Settings::default()).await
+    }
+
+    async fn open(&self, settings: Settings) -> Result<Gateway> {
+        if let Some(gateway) = self.opened.get() {
+            return Ok(gateway.clone());
+        }
+        let key = variable("WEAVER_KEY").map(|digits| digits.parse()).transpose();
+        let key = key.map_err(|error| Failure::input(format!("WEAVER_KEY: {error}")))?;
+        // An empty token is refused and not ignored, or a failed `token issue` would widen access.
+        let options = Options {
+            settings,
+            state: self.state()?,
+            cache: self.cache()?,
+            key,
+            token: variable("WEAVER_TOKEN"),
+        };
+        let gateway = Gateway::open(options).await?;
+        Ok(self.opened.get_or_init(|| gateway).clone())
+    }
+
+    pub(crate) async fn shut_down(&self) {
+        // A call that was just interrupted records that in a task of its own.
+        tokio::task::yield_now().await;
+        if let Some(gateway) = self.opened.get() {
+            gateway.shut_down().await;
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Reading what the user names on the command line.
+
+use std::{io, path::Path};
+
+use weaver_contracts::Object;
+
+use crate::failure::{Failure, Result};
+
+/// A file's text, or stdin's for `-`.
+pub(crate) fn read(path: &Path) -> Result<String> {
+    if path == Path::new("-") {
+        return io::read_to_string(io::stdin())
+            .map_err(|error| Failure::input(format!("stdin: {error}")));
+    }
+    Ok(weaver_config::read_text(path)?)
+}
+
+/// An error in the file at `path`.
+pub(crate) fn faulty<E: std::fmt::Display>(path: &Path) -> impl FnOnce(E) -> Failure {
+    move |error| Failure::input(format!("{}: {error}", path.display()))
+}
+
+/// A JSON object given as itself, as `@FILE`, or as `-` for stdin.
+pub(crate) fn object(flag: &str, given: &str) -> Result<Object> {
+    let json = match given.strip_prefix('@').or((given == "-").then_some("-")) {
+        Some(path) => read(path.as_ref())?,
+        None => given.to_owned(),
+    };
+    // serde's own message would quote the value, which may be a secret.
+    serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|error| {
+        let (line, column) = (error.line(), error.column());
+        Failure::input(format!(
+            r#"{flag} is not a JSON object (line {line}, column {column}); write it as '{{"name": "value"}}', or as @FILE"#
+        ))
+    })
+}
