@@ -16,7 +16,7 @@ const SERVICES: [(&str, &str); 21] = [
     ("ci", "pipeline job runner artifact cache variable schedule trigger environment test_report"),
     (
         "queue",
-        "topic consumer message dead_letter retry_policy binding partition offset broker quota",
+        "topic consumer message dead_letter ack_policy binding partition offset broker quota",
     ),
     ("storage", "bucket object snapshot volume backup lifecycle_rule replica upload archive share"),
     (
