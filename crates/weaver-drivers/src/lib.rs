@@ -25,8 +25,11 @@ mod lines;
 mod platform;
 mod process;
 mod rpc;
+mod transport;
 mod upstream;
 
 pub use lines::{Line, Lines};
 pub use process::Launch;
+pub use rpc::{Peer, RpcError};
+pub use transport::{Connection, Limits, Transport};
 pub use upstream::{Listener, McpUpstream};

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, process::Stdio, sync::Arc, time::Duration};
 
+use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -10,7 +11,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{Line, Lines, Listener, platform, rpc::Peer};
+use crate::{Connection, Limits, Line, Lines, Listener, Peer, Transport, platform};
 
 /// How long a server gets to end by itself, and then again after being asked to.
 const GRACE: Duration = Duration::from_millis(500);
@@ -51,16 +52,28 @@ impl Default for Launch {
     }
 }
 
+#[async_trait]
+impl Transport for Launch {
+    fn limits(&self) -> Limits {
+        let Self { start_timeout, call_timeout, max_message, .. } = *self;
+        Limits { start_timeout, call_timeout, max_message }
+    }
+
+    async fn connect(&self, listener: Arc<dyn Listener>) -> Result<Arc<dyn Connection>, String> {
+        Ok(Arc::new(Process::spawn(self, listener)?))
+    }
+}
+
 /// A running server. Dropping it ends the server.
-pub(crate) struct Process {
-    pub(crate) peer: Arc<Peer>,
+struct Process {
+    peer: Arc<Peer>,
     stop: Arc<Notify>,
     /// How it ended, once it has.
     ending: watch::Receiver<Option<String>>,
 }
 
 impl Process {
-    pub(crate) fn spawn(launch: &Launch, listener: Arc<dyn Listener>) -> Result<Self, String> {
+    fn spawn(launch: &Launch, listener: Arc<dyn Listener>) -> Result<Self, String> {
         let mut command = Command::new(&launch.program);
         // The master key and the caller's token are not a server's to see.
         for (name, _) in
@@ -106,9 +119,15 @@ impl Process {
         });
         Ok(Self { peer, stop, ending })
     }
+}
 
-    /// Ends the server if it still runs, and says how it ended.
-    pub(crate) async fn stop(&self) -> String {
+#[async_trait]
+impl Connection for Process {
+    fn peer(&self) -> &Peer {
+        &self.peer
+    }
+
+    async fn stop(&self) -> String {
         self.stop.notify_one();
         let mut ending = self.ending.clone();
         ending

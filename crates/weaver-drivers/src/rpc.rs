@@ -29,23 +29,27 @@ impl Response {
     }
 }
 
-pub(crate) enum RpcError {
+/// Why a request has no result.
+pub enum RpcError {
     /// The connection was gone before the request was sent.
     NotSent,
     /// The connection went while the request was out.
     Lost,
+    /// The answer is over the size limit.
     TooLong,
-    /// The server's own error, in its words.
+    /// The server or the transport refused it, in these words.
     Refused(String),
 }
 
 type Waiter = oneshot::Sender<Result<Response, RpcError>>;
 
-pub(crate) struct Peer {
+/// One side of a conversation. A transport carries its messages out and hands it those that come in.
+pub struct Peer {
     outbound: mpsc::UnboundedSender<Vec<u8>>,
     /// `None` once the connection is gone.
     waiting: Mutex<Option<HashMap<u64, Waiter>>>,
     next_id: AtomicU64,
+    version: Mutex<Option<String>>,
     listener: Arc<dyn Listener>,
 }
 
@@ -71,14 +75,13 @@ impl Drop for Outstanding<'_> {
 }
 
 impl Peer {
-    pub(crate) fn new(
-        outbound: mpsc::UnboundedSender<Vec<u8>>,
-        listener: Arc<dyn Listener>,
-    ) -> Self {
+    /// A peer that puts each message for the server on `outbound`, as one line of JSON.
+    pub fn new(outbound: mpsc::UnboundedSender<Vec<u8>>, listener: Arc<dyn Listener>) -> Self {
         Self {
             outbound,
             waiting: Mutex::new(Some(HashMap::new())),
             next_id: AtomicU64::new(1),
+            version: Mutex::default(),
             listener,
         }
     }
@@ -113,12 +116,27 @@ impl Peer {
         serde_json::to_vec(message).is_ok_and(|message| self.outbound.send(message).is_ok())
     }
 
-    pub(crate) fn is_closed(&self) -> bool {
+    /// The protocol revision in use, for `MCP-Protocol-Version`. There is none during `initialize`.
+    pub fn version(&self) -> Option<String> {
+        self.version.lock().clone()
+    }
+
+    pub(crate) fn set_version(&self, version: Option<&str>) {
+        *self.version.lock() = version.map(Into::into);
+    }
+
+    /// Fails one request, unless it has been answered.
+    pub fn fail(&self, id: u64, error: RpcError) {
+        self.settle(Some(id), Err(error));
+    }
+
+    /// Whether the connection is gone.
+    pub fn is_closed(&self) -> bool {
         self.waiting.lock().is_none()
     }
 
     /// Fails every request that is out, and every later one.
-    pub(crate) fn close(&self) {
+    pub fn close(&self) {
         self.waiting.lock().take();
     }
 
@@ -133,7 +151,7 @@ impl Peer {
     }
 
     /// Takes in one message. Anything that is not JSON-RPC is the server talking to its log.
-    pub(crate) fn receive(&self, mut bytes: Vec<u8>) {
+    pub fn receive(&self, mut bytes: Vec<u8>) {
         repair_surrogates(&mut bytes);
         let message = String::from_utf8(bytes)
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
@@ -159,7 +177,7 @@ impl Peer {
     }
 
     /// Fails the request whose answer was too long. Its id is at one end of the message.
-    pub(crate) fn receive_edges(&self, edges: &[u8]) {
+    pub fn receive_edges(&self, edges: &[u8]) {
         let text = String::from_utf8_lossy(edges);
         let (head, tail) = text.split_once("\"result\"").unwrap_or(("", &text));
         let after = head

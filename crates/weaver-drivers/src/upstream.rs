@@ -12,7 +12,7 @@ use tokio::{
 use weaver_contracts::{Object, Tool};
 use weaver_kernel::{Driver, DriverError, Permit, RawOutput};
 
-use crate::{Launch, process::Process, rpc::RpcError};
+use crate::{Connection, Limits, RpcError, Transport};
 
 const PROTOCOL_VERSION: &str = "2025-11-25";
 const MOST_PAGES: usize = 10_000;
@@ -27,17 +27,18 @@ pub trait Listener: Send + Sync {
     fn tools_changed(&self);
 }
 
-/// An MCP server on stdio, kept alive between calls.
+/// An MCP server, kept alive between calls.
 pub struct McpUpstream {
     name: String,
-    launch: Launch,
+    transport: Box<dyn Transport>,
+    limits: Limits,
     listener: Arc<dyn Listener>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    process: Option<Arc<Process>>,
+    connection: Option<Arc<dyn Connection>>,
     failed_starts: u32,
     /// Why the last start failed, and when the next may be tried.
     backoff: Option<(String, Instant)>,
@@ -45,27 +46,32 @@ struct State {
 
 impl McpUpstream {
     /// Nothing starts until it is used.
-    pub fn new(name: &str, launch: Launch, listener: Arc<dyn Listener>) -> Self {
-        Self { name: name.into(), launch, listener, state: Mutex::default() }
+    pub fn new(
+        name: &str,
+        transport: impl Transport + 'static,
+        listener: Arc<dyn Listener>,
+    ) -> Self {
+        let (limits, transport) = (transport.limits(), Box::new(transport));
+        Self { name: name.into(), transport, limits, listener, state: Mutex::default() }
     }
 
     /// Every tool that it lists, less any that cannot be read. An error is not masked yet.
     pub async fn tools(&self) -> Result<Vec<Tool>, String> {
-        let process = self.connect().await?;
-        let listed = timeout(self.launch.start_timeout, self.list(&process)).await;
+        let connection = self.connect().await?;
+        let listed = timeout(self.limits.start_timeout, self.list(&*connection)).await;
         listed.unwrap_or_else(|_| {
-            Err(format!("it did not list its tools within {:?}", self.launch.start_timeout))
+            Err(format!("it did not list its tools within {:?}", self.limits.start_timeout))
         })
     }
 
     /// Ends the server and its own children.
     pub async fn stop(&self) {
-        if let Some(process) = self.state.lock().await.process.take() {
-            process.stop().await;
+        if let Some(connection) = self.state.lock().await.connection.take() {
+            connection.stop().await;
         }
     }
 
-    async fn list(&self, process: &Process) -> Result<Vec<Tool>, String> {
+    async fn list(&self, connection: &dyn Connection) -> Result<Vec<Tool>, String> {
         #[derive(Deserialize)]
         struct Page<'a> {
             #[serde(borrow)]
@@ -75,12 +81,12 @@ impl McpUpstream {
         }
         let (mut tools, mut params) = (Vec::new(), json!({}));
         for _ in 0..MOST_PAGES {
-            let response = match process.peer.request("tools/list", &params).await {
+            let response = match connection.peer().request("tools/list", &params).await {
                 Ok(response) => response,
                 Err(error) => {
                     return Err(format!(
                         "it did not list its tools: {}",
-                        explain(error, process).await
+                        explain(error, connection).await
                     ));
                 }
             };
@@ -102,22 +108,24 @@ impl McpUpstream {
         Ok(tools)
     }
 
-    async fn connect(&self) -> Result<Arc<Process>, String> {
+    async fn connect(&self) -> Result<Arc<dyn Connection>, String> {
         let mut state = self.state.lock().await;
-        if let Some(process) = state.process.as_ref().filter(|process| !process.peer.is_closed()) {
-            return Ok(process.clone());
+        if let Some(connection) =
+            state.connection.as_ref().filter(|connection| !connection.peer().is_closed())
+        {
+            return Ok(connection.clone());
         }
         if let Some((why, _)) = state.backoff.as_ref().filter(|(_, until)| Instant::now() < *until)
         {
             return Err(why.clone());
         }
         match self.start().await {
-            Ok(process) => {
-                if state.process.is_some() {
+            Ok(connection) => {
+                if state.connection.is_some() {
                     self.listener.tools_changed();
                 }
-                *state = State { process: Some(process.clone()), ..State::default() };
-                Ok(process)
+                *state = State { connection: Some(connection.clone()), ..State::default() };
+                Ok(connection)
             }
             Err(why) => {
                 let wait =
@@ -129,25 +137,31 @@ impl McpUpstream {
         }
     }
 
-    async fn start(&self) -> Result<Arc<Process>, String> {
-        let process = Process::spawn(&self.launch, self.listener.clone())?;
+    async fn start(&self) -> Result<Arc<dyn Connection>, String> {
+        let connection = self.transport.connect(self.listener.clone()).await?;
         let client = json!({"name": "weaver", "version": env!("CARGO_PKG_VERSION")});
         let params =
             json!({"protocolVersion": PROTOCOL_VERSION, "capabilities": {}, "clientInfo": client});
-        match timeout(self.launch.start_timeout, process.peer.request("initialize", &params)).await
+        match timeout(self.limits.start_timeout, connection.peer().request("initialize", &params))
+            .await
         {
-            Ok(Ok(_)) => process.peer.notify("notifications/initialized", json!({})),
+            Ok(Ok(response)) => {
+                let answer: Value = serde_json::from_str(response.json()).unwrap_or_default();
+                let version = answer.get("protocolVersion").and_then(Value::as_str);
+                connection.peer().set_version(version.or(Some(PROTOCOL_VERSION)));
+                connection.peer().notify("notifications/initialized", json!({}));
+            }
             Ok(Err(error)) => {
-                return Err(format!("it did not start: {}", explain(error, &process).await));
+                return Err(format!("it did not start: {}", explain(error, &*connection).await));
             }
             Err(_) => {
                 return Err(format!(
                     "it did not answer within {:?} of starting",
-                    self.launch.start_timeout
+                    self.limits.start_timeout
                 ));
             }
         }
-        Ok(Arc::new(process))
+        Ok(connection)
     }
 
     async fn call_once(&self, permit: &Permit) -> Result<RawOutput, Attempt> {
@@ -156,23 +170,23 @@ impl McpUpstream {
             name: &'a str,
             arguments: &'a Object,
         }
-        let (name, limit) = (&self.name, self.launch.call_timeout);
-        let process = self.connect().await.map_err(|why| {
+        let (name, limit) = (&self.name, self.limits.call_timeout);
+        let connection = self.connect().await.map_err(|why| {
             Attempt::Final(DriverError::Unavailable(format!(
                 "The server {name} is not available; tell your user why: {why}"
             )))
         })?;
         let params = Params { name: &permit.tool().name, arguments: permit.arguments() };
-        match timeout(limit, process.peer.request("tools/call", &params)).await {
+        match timeout(limit, connection.peer().request("tools/call", &params)).await {
             Ok(Ok(response)) => Ok(RawOutput::mcp_within(response.message, response.result)),
             Ok(Err(RpcError::Refused(text))) => Ok(RawOutput::error(text)),
             Ok(Err(RpcError::NotSent)) => Err(Attempt::NotSent),
             Ok(Err(RpcError::Lost)) => {
-                Err(Attempt::Lost(format!("stopped during the call ({})", process.stop().await)))
+                Err(Attempt::Lost(format!("stopped during the call ({})", connection.stop().await)))
             }
             Ok(Err(RpcError::TooLong)) => Err(Attempt::Final(DriverError::Unreadable(format!(
                 "The tool ran, but its result is over the limit of {} bytes. Ask it for a smaller part.",
-                self.launch.max_message
+                self.limits.max_message
             )))),
             Err(_) => Err(Attempt::Final(
                 self.interrupted(permit.tool(), &format!("did not answer within {limit:?}")),
@@ -225,10 +239,10 @@ impl Driver for McpUpstream {
     }
 }
 
-async fn explain(error: RpcError, process: &Process) -> String {
+async fn explain(error: RpcError, connection: &dyn Connection) -> String {
     match error {
         RpcError::Refused(text) => text,
         RpcError::TooLong => "its answer is too long".into(),
-        RpcError::NotSent | RpcError::Lost => process.stop().await,
+        RpcError::NotSent | RpcError::Lost => connection.stop().await,
     }
 }

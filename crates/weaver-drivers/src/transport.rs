@@ -1,0 +1,38 @@
+//! How an MCP server is reached. The protocol on top is the same for every transport.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+
+use crate::{Listener, Peer};
+
+/// What a server is allowed.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// How long starting may take.
+    pub start_timeout: Duration,
+    /// How long a call may take.
+    pub call_timeout: Duration,
+    /// The most bytes in one message from it.
+    pub max_message: usize,
+}
+
+/// A way to reach one server, as often as needed.
+#[async_trait]
+pub trait Transport: Send + Sync {
+    /// The server's limits.
+    fn limits(&self) -> Limits;
+
+    /// Opens a new connection, on which no handshake has been made. An error is not masked yet.
+    async fn connect(&self, listener: Arc<dyn Listener>) -> Result<Arc<dyn Connection>, String>;
+}
+
+/// An open connection. It closes its peer when it ends, and dropping it ends it.
+#[async_trait]
+pub trait Connection: Send + Sync {
+    /// What messages are sent and received through.
+    fn peer(&self) -> &Peer;
+
+    /// Ends the connection if it is still open, and says how it ended.
+    async fn stop(&self) -> String;
+}
