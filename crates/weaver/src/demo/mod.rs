@@ -120,9 +120,7 @@ pub(crate) async fn run(as_json: bool) -> Result {
         &page,
     )?;
 
-    let write = gateway
-        .call(&agent, Call::new("wiki.delete_page", json!({"id": "default"})))
-        .await;
+    let write = gateway.call(&agent, Call::new("wiki.delete_page", json!({"id": "default"}))).await;
     let refusal = write.err().ok_or_else(|| Failure::work("the write was not denied"))?.message;
     story.tell("denied", json!(refusal), "A write that the policy denies", &refusal)?;
 

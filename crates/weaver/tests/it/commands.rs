@@ -1,0 +1,145 @@
+//! The command line's own behaviour.
+
+use serde_json::json;
+use weaver_contracts::ContractKind;
+
+use crate::harness::{Ran, World};
+
+#[test]
+fn the_demo_runs_every_layer_and_leaves_nothing_behind() {
+    let world = World::new("this is not a configuration");
+    let story = world.run(&["demo", "--json"]).ok().json();
+    let items = story["routing_decision"]["choice_cards"][0]["items"].as_array().unwrap();
+    assert_eq!((items.len(), &items[0]["id"]), (3, &json!("docs.search")));
+    let frame = story["frame"].to_string();
+    assert!(
+        frame.contains("retry.max_attempts")
+            && !frame.contains("internal_id")
+            && !frame.contains("term_hits"),
+        "{frame}"
+    );
+    assert!(
+        story["audit"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|event| event["event_type"] == "capability_denied")
+    );
+    assert!(
+        story["tokens"]["with_weaver"].as_u64().unwrap() * 20
+            < story["tokens"]["without_weaver"].as_u64().unwrap()
+    );
+    assert!(world.run(&["demo"]).ok().stdout.contains("among 1051 tools"));
+    assert!(!std::path::Path::new(&world.path("state")).exists());
+}
+
+#[test]
+fn json_output_is_the_specs_contracts() {
+    let world = World::new("@fixture a");
+    let check = |name: &str, json: &str| {
+        Ran::of(&mut world.command(&["validate", "-", "--type", name]), json)
+    };
+    let decision = world.run(&["route", "repeat a text", "--json"]).ok().stdout;
+    check("routing_decision", &decision).ok();
+    check("frame", &decision).fails(1, "frame_id");
+    let path = world.write("decision.json", &decision);
+    check(
+        "frame",
+        &world
+            .run(&["call", "a.echo", "--args", r#"{"text":"x"}"#, "--decision", &path, "--json"])
+            .ok()
+            .stdout,
+    )
+    .ok();
+    assert!(decision.contains(
+        world.events().last().unwrap()["metadata"]["routing_decision_id"].as_str().unwrap()
+    ));
+    for tool in world.run(&["tools", "list", "--json"]).ok().stdout.lines() {
+        ContractKind::named("capability").unwrap().check(tool).unwrap();
+    }
+    assert_eq!(
+        world.run(&["schema", "frame"]).ok().json(),
+        ContractKind::named("frame").unwrap().schema()
+    );
+}
+
+#[test]
+fn the_exit_status_tells_bad_input_from_failed_work() {
+    let mut world = World::new("@fixture a");
+    world.run(&["call", "a.echo", "--args", "{oops"]).fails(2, "not a JSON object");
+    world.run(&["call", "a.nothing_like_it"]).fails(2, "No tool");
+    world.run(&["schema", "nonsense"]).fails(2, "trace_bundle");
+    world
+        .run(&["call", "a.read_file", "--args", r#"{"path": "missing"}"#])
+        .fails(1, "No such file");
+    let refused = world
+        .run(&["call", "a.send_mail", "--args", r#"{"to":"x","body":""}"#, "--json"])
+        .fails(1, "approve");
+    assert_eq!(refused.json()["error"]["kind"], "needs_approval");
+    for token in ["", "wvr1_AAAA"] {
+        world.run_as(token, &["call", "a.mirror"]).fails(1, "token");
+    }
+    world.configure("[servers.a]\ncomand = 'x'");
+    world.run(&["serve"]).fails(2, "command");
+    world.set("WEAVER_KEY", &"ab".repeat(32));
+    world.run(&["approvals"]).fails(1, "another master key");
+}
+
+#[test]
+fn a_batch_gives_one_decision_a_line_from_a_catalogue_file() {
+    let world = World::new("");
+    let tools = json!({"tools": [{"name": "mail.send", "description": "Sends a mail"}, {"name": "sky.forecast", "description": "The weather"}]});
+    let catalog = world.write("tools.json", format!("\u{feff}{tools}"));
+    let mut route = world.command(&["route", "--batch", "--lexical", "--catalog", &catalog]);
+    let decisions = Ran::of(
+        &mut route,
+        "{\"query\": \"weather\"}\r\n\r\n{\"query\": \"send mail\"}\n{\"query\": \"zzz\"}",
+    )
+    .ok()
+    .lines();
+    let best: Vec<_> = decisions
+        .iter()
+        .map(|decision| &decision["choice_cards"][0]["items"][0]["capability_id"])
+        .collect();
+    assert_eq!(best, [&json!("sky.forecast"), &json!("mail.send"), &json!(null)]);
+    assert_eq!(decisions[0]["metadata"]["ranker"], "lexical");
+    Ran::of(&mut route, "{\"query\": \"a\"}\nweather").fails(2, "line 2");
+
+    let cases = world.write("cases.jsonl", "{\"query\": \"weather\", \"gold\": [\"sky.forecast\"]}\n{\"query\": \"zzz\", \"gold\": [\"mail.send\"]}");
+    assert_eq!(
+        world.run(&["route", "eval", &cases, "--catalog", &catalog, "--json"]).ok().json()["mrr"],
+        0.5
+    );
+    world.configure("[router]\nmodel = '@root/no-model-here'");
+    assert_ne!(
+        Ran::of(
+            &mut world.command(&["route", "--batch", "--catalog", &catalog]),
+            "{\"query\": \"a\"}"
+        )
+        .code,
+        0
+    );
+}
+
+#[test]
+fn a_transcripts_raw_results_pass_the_firewall_before_the_compiler() {
+    let world = World::new("@fixture a");
+    let password = ["Vq7", "pL2xW9", "zk4T"].concat();
+    let events = [
+        json!({"id": "1", "kind": "user", "text": "Read the settings."}),
+        json!({"id": "2", "kind": "tool_call", "text": "read_file(.env)"}),
+        json!({"id": "3", "kind": "frame", "parent_id": "2", "text": format!("DB_PASSWORD={password}")}),
+        json!({"id": "4", "kind": "user", "text": "Now send a mail about it."}),
+    ];
+    let path = world.write("chat.jsonl", events.map(|event| event.to_string()).join("\n"));
+    let built = world
+        .run(&[
+            "context", "build", "--events", &path, "--budget", "900", "--phase", "route",
+            "--route", "--json",
+        ])
+        .ok()
+        .json();
+    assert_eq!(built["decision"]["choice_cards"][0]["items"][0]["id"], "a.send_mail");
+    let prompt = world.run(&["context", "build", "--events", &path, "--budget", "900"]).ok().stdout;
+    assert!(prompt.contains("DB_PASSWORD=[[secret:") && !prompt.contains(&password), "{prompt}");
+}

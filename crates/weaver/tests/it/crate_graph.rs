@@ -1,0 +1,53 @@
+//! The invariants that the crates' dependencies hold.
+
+use std::{collections::BTreeSet, process::Command};
+
+use serde_json::Value;
+
+/// Each crate, and all of ours that it may reach.
+const MAY_REACH: [(&str, &str); 13] = [
+    ("contracts", ""),
+    ("mask", ""),
+    ("predicate", ""),
+    ("data", "predicate"),
+    ("openapi", "contracts"),
+    // The router never executes.
+    ("router", "contracts"),
+    ("embed", "contracts router"),
+    // I-05: the compiler has no firewall, and cannot name raw output.
+    ("context", "contracts data predicate"),
+    ("firewall", "contracts data predicate mask"),
+    ("kernel", "contracts data predicate mask firewall"),
+    // I-07: a flow cannot reach a driver or a token.
+    ("flow", "contracts data predicate"),
+    ("flow-runner", "contracts data predicate flow"),
+    ("drivers", "contracts data predicate mask firewall kernel openapi"),
+];
+
+fn reach(packages: &[Value], name: &str, found: &mut BTreeSet<String>) {
+    let package =
+        packages.iter().find(|package| package["name"] == format!("weaver-{name}")).unwrap();
+    for dependency in
+        package["dependencies"].as_array().unwrap().iter().filter(|one| one["kind"].is_null())
+    {
+        if let Some(ours) = dependency["name"].as_str().unwrap().strip_prefix("weaver-")
+            && found.insert(ours.into())
+        {
+            reach(packages, ours, found);
+        }
+    }
+}
+
+#[test]
+fn no_crate_reaches_what_it_must_not() {
+    let metadata = Command::new(env!("CARGO"))
+        .args(["metadata", "--no-deps", "--offline", "--format-version=1"])
+        .output();
+    let metadata: Value = serde_json::from_slice(&metadata.unwrap().stdout).unwrap();
+    for (name, allowed) in MAY_REACH {
+        let mut found = BTreeSet::new();
+        reach(metadata["packages"].as_array().unwrap(), name, &mut found);
+        found.retain(|reached| !allowed.split(' ').any(|allowed| allowed == reached));
+        assert!(found.is_empty(), "weaver-{name} reaches {found:?}");
+    }
+}

@@ -1,0 +1,19 @@
+//! Tests that drive the real program. Run them with `cargo test -p weaver`, which also builds the
+//! fixture server.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    clippy::string_slice,
+    reason = "a test fails by panicking"
+)]
+
+mod calls;
+mod commands;
+mod crate_graph;
+mod firewall;
+mod handles;
+mod harness;
+mod restoring;
