@@ -1,7 +1,7 @@
 """Times bm25s on the data of `cargo bench -p weaver-router`.
 
-    pip install bm25s PyStemmer
-    WEAVER_CORPUS=DIR python bench/route_peer.py
+pip install bm25s PyStemmer
+WEAVER_CORPUS=DIR python bench/route_peer.py
 """
 
 import json
@@ -30,7 +30,9 @@ def document(tool: dict[str, Any]) -> str:
 def main() -> None:
     pool = Path(os.environ["WEAVER_CORPUS"]) / "routing" / "pool"
     tools = json.loads((pool / "tools.json").read_bytes())["tools"]
-    queries = [json.loads(line)["query"] for line in (pool / "queries.jsonl").read_bytes().splitlines()]
+    queries = [
+        json.loads(line)["query"] for line in (pool / "queries.jsonl").read_bytes().splitlines()
+    ]
     options = {"stopwords": "en", "stemmer": Stemmer.Stemmer("english"), "show_progress": False}
 
     began = time.perf_counter()
@@ -45,7 +47,9 @@ def main() -> None:
         return (time.perf_counter() - began) * 1e6
 
     best = min(([timed(query) for query in queries] for _ in range(ROUNDS)), key=sum)
-    print(f"  lexical query: median {statistics.median(best):.0f}µs, mean {statistics.mean(best):.0f}µs")
+    print(
+        f"  lexical query: median {statistics.median(best):.0f}µs, mean {statistics.mean(best):.0f}µs"
+    )
 
 
 if __name__ == "__main__":

@@ -60,7 +60,12 @@ class World:
 
     def run(self, *args, check=True, **options):
         done = subprocess.run(
-            [WEAVER, *map(str, args)], env=self.env, capture_output=True, text=True, **options
+            [WEAVER, *map(str, args)],
+            check=False,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            **options,
         )
         assert not check or done.returncode == 0, done.stderr
         return done
@@ -75,7 +80,9 @@ class World:
             os.close(terminal)
 
     def events(self):
-        return [json.loads(line) for line in self.run("audit", "list", "--json").stdout.splitlines()]
+        return [
+            json.loads(line) for line in self.run("audit", "list", "--json").stdout.splitlines()
+        ]
 
     @asynccontextmanager
     async def client(self, *args, **options):

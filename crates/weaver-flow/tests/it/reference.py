@@ -3,7 +3,8 @@
 import json
 import logging
 import sys
-from typing import Any, Callable
+from collections.abc import Callable
+from typing import Any
 
 from chainweaver import FlowExecutor, FlowRegistry, Tool, flow_from_dict
 from pydantic import BaseModel, ConfigDict
@@ -33,17 +34,27 @@ def run(case: dict[str, Any]) -> dict[str, Any]:
             calls.append(name)
             return function(arguments)
 
-        executor.register_tool(Tool(name=name, description=name, input_schema=model, output_schema=model, fn=call))
+        executor.register_tool(
+            Tool(name=name, description=name, input_schema=model, output_schema=model, fn=call)
+        )
 
     add("echo", Anything, lambda arguments: arguments.model_dump())
     add("inc", Number, lambda arguments: {"n": arguments.n + 1})
     add("fail", Anything, fail)
     try:
         result = executor.execute_flow("f", case["input"])
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (any raise is an outcome to compare)
         return {"raises": type(error).__name__, "tool_calls": calls}
-    log = [{"tool_name": r.tool_name, "success": r.success, "skipped": r.skipped} for r in result.execution_log]
-    return {"success": result.success, "final_output": result.final_output, "log": log, "tool_calls": calls}
+    log = [
+        {"tool_name": r.tool_name, "success": r.success, "skipped": r.skipped}
+        for r in result.execution_log
+    ]
+    return {
+        "success": result.success,
+        "final_output": result.final_output,
+        "log": log,
+        "tool_calls": calls,
+    }
 
 
 logging.disable(logging.CRITICAL)

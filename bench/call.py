@@ -1,0 +1,134 @@
+"""Times an echo call over stdio: direct, through a bare proxy, through Weaver and through FastMCP."""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stdio_client import FIXTURE, WEAVER, Client, weaver
+
+ROUNDS = 7
+IN_FLIGHT = 16
+FASTMCP = (
+    "import sys; from fastmcp.server import create_proxy;"
+    "create_proxy({'mcpServers': {'up': {'command': sys.argv[1]}}}).run(show_banner=False)"
+)
+
+
+@dataclass
+class Contender:
+    name: str
+    client: Client
+    params: str
+    calls: int
+    idle_megabytes: float = 0
+    latencies: list[float] = field(default_factory=list)
+    cpu_seconds: float = 0
+
+    def check(self, response: bytes) -> None:
+        assert b"a short text" in response and b'"isError":true' not in response, response
+
+    def warm_up(self) -> None:
+        self.time_calls(50)
+        self.idle_megabytes = self.client.megabytes()
+        self.latencies, self.cpu_seconds = [], 0
+
+    def time_calls(self, count: int) -> None:
+        cpu_before = self.client.cpu_seconds()
+        for _ in range(count):
+            started = time.perf_counter()
+            self.client.send("tools/call", self.params)
+            response = self.client.receive()
+            self.latencies.append(time.perf_counter() - started)
+            self.check(response)
+        self.cpu_seconds += self.client.cpu_seconds() - cpu_before
+
+    def calls_a_second(self) -> float:
+        started, count = time.perf_counter(), self.calls * 3
+        for number in range(count + IN_FLIGHT):
+            if number >= IN_FLIGHT:
+                self.check(self.client.receive())
+            if number < count:
+                self.client.send("tools/call", self.params)
+        return count / (time.perf_counter() - started)
+
+    def median(self) -> float:
+        return statistics.median(self.latencies)
+
+    def cpu_a_call(self) -> float:
+        return self.cpu_seconds / len(self.latencies)
+
+
+def cedar_policies(count: int) -> str:
+    """Rules on arguments. One in ten applies to the tool that is called."""
+    tools = ("echo" if n % 10 == 0 else f"other_{n}" for n in range(count))
+    return "\n".join(
+        f'forbid (principal, action, resource == Tool::"up.{tool}") '
+        f'when {{ context.args has text && context.args.text like "*banned {n}*" }};'
+        for n, tool in enumerate(tools)
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--policies", type=int, default=0, help="load this many Cedar policies")
+    parser.add_argument("--state", type=Path, help="use this state folder, such as a full one")
+    options = parser.parse_args()
+
+    def call(name: str, arguments: object) -> str:
+        return json.dumps({"name": name, "arguments": arguments})
+
+    text = {"text": "a short text"}
+    echo = call("echo", text)
+    read = call("call_read", {"tool": "up.echo", "arguments": text})
+    write = call(
+        "call_write", {"tool": "up.send_mail", "arguments": {"to": text["text"], "body": ""}}
+    )
+    with tempfile.TemporaryDirectory(dir=WEAVER.parent) as name:
+        folder, policy = Path(name), '[policy]\nallow = ["up.send_mail"]\n'
+        if options.policies:
+            (folder / "rules.cedar").write_text(cedar_policies(options.policies))
+            policy += 'cedar = "rules.cedar"\n'
+        contenders = direct, bare, ours, _, fastmcp = [
+            Contender("No gateway", Client([str(FIXTURE)]), echo, 2000),
+            Contender(
+                "Bare rmcp proxy",
+                Client([str(WEAVER.parent / "passthrough"), str(FIXTURE)]),
+                echo,
+                2000,
+            ),
+            Contender("Weaver, read", weaver(folder, policy, options.state), read, 2000),
+            Contender("Weaver, write", weaver(folder, policy, options.state), write, 200),
+            Contender(
+                "FastMCP proxy", Client([sys.executable, "-c", FASTMCP, str(FIXTURE)]), echo, 200
+            ),
+        ]
+        for contender in contenders:
+            contender.warm_up()
+        # Taking turns spreads the machine's moods over all of them.
+        for _ in range(ROUNDS):
+            for contender in contenders:
+                contender.time_calls(contender.calls)
+
+        print("| | p50 µs | p99 µs | Added µs | CPU µs | Calls/s | Idle MB | Start ms |")
+        print("|---|---|---|---|---|---|---|---|")
+        for each in contenders:
+            p99 = statistics.quantiles(each.latencies, n=100)[-1]
+            times = [each.median(), p99, each.median() - direct.median(), each.cpu_a_call()]
+            rest = [each.calls_a_second(), each.idle_megabytes, each.client.start_seconds * 1e3]
+            cells = [f"{value:,.0f}" for value in [seconds * 1e6 for seconds in times] + rest]
+            print(f"| {each.name} | {' | '.join(cells)} |")
+            each.client.close()
+
+    added = ours.median() - direct.median()
+    print(f"\nAdded latency: 1/{(fastmcp.median() - direct.median()) / added:.1f} of FastMCP's")
+    print(f"CPU: 1/{fastmcp.cpu_a_call() / ours.cpu_a_call():.1f} of FastMCP's")
+    print(f"Latency: {ours.median() / bare.median():.2f} times the bare proxy's")
+
+
+if __name__ == "__main__":
+    main()
