@@ -64,6 +64,11 @@ impl McpUpstream {
         })
     }
 
+    /// Whether the server runs, so that a call would not start it.
+    pub async fn is_connected(&self) -> bool {
+        self.state.lock().await.connection.as_ref().is_some_and(|open| !open.peer().is_closed())
+    }
+
     /// Ends the server and its own children.
     pub async fn stop(&self) {
         if let Some(connection) = self.state.lock().await.connection.take() {

@@ -3,26 +3,24 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
+    sync::{Arc, OnceLock},
 };
 
-use futures_util::future::join_all;
-use parking_lot::RwLock;
-use weaver_config::{Server, Settings, Source};
+use parking_lot::{Mutex, RwLock};
+use tokio::{sync::watch, task::AbortHandle};
+use weaver_config::{Environment, Server, Settings, Source};
 use weaver_contracts::{RoutingDecision, Tool};
-use weaver_kernel::{Authority, Call, CallError, ErrorKind, Functions, Kernel, MasterKey, Reply};
+use weaver_kernel::{
+    Authority, Call, CallError, ErrorKind, Functions, Globs, Kernel, MasterKey, Reply,
+};
 use weaver_router::{Request, Router};
 use weaver_store::Sqlite;
 
 use crate::{
     key, rules,
     search::{Search, model_choice},
-    servers::Upstream,
+    servers::{Lease, Servers},
 };
-
-/// How long a search waits for servers that are still starting.
-const SEARCH_PATIENCE: Duration = Duration::from_secs(15);
 
 /// All that a gateway is opened with.
 #[derive(Clone)]
@@ -37,12 +35,15 @@ pub struct Options {
     pub key: Option<MasterKey>,
     /// A bearer string that stands in for the local user's token.
     pub token: Option<String>,
+    /// With this, a gateway that serves follows its configuration's files and resolves them in it.
+    pub reload_in: Option<Environment>,
 }
 
 impl Options {
     /// Options that keep everything in `state`.
     pub fn new(settings: Settings, state: &Path) -> Self {
-        Self { settings, state: state.into(), cache: state.join("cache"), key: None, token: None }
+        let cache = state.join("cache");
+        Self { settings, state: state.into(), cache, key: None, token: None, reload_in: None }
     }
 }
 
@@ -52,28 +53,50 @@ pub struct Gateway(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     kernel: Kernel,
-    settings: Arc<Settings>,
+    settings: RwLock<Arc<Settings>>,
     cache: PathBuf,
     search: Arc<Search>,
-    upstreams: Vec<Arc<Upstream>>,
+    pub(crate) servers: Servers,
+    /// Kept so that new settings can be applied to them, each with any settings of its own.
+    functions: Mutex<Vec<(Arc<Functions>, Vec<Server>)>>,
+    reload_in: Option<Environment>,
+    reconfiguring: tokio::sync::Mutex<()>,
+    /// The background work of a gateway that serves.
+    upkeep: OnceLock<AbortHandle>,
     pub(crate) token: Option<String>,
     pub(crate) local: tokio::sync::Mutex<Option<Authority>>,
+}
+
+/// Tells which servers have tools that the token's scope could cover.
+fn within_reach(authority: &Authority) -> impl Fn(&str) -> bool + use<> {
+    let scope = authority.token().scope.iter();
+    let names = Globs::new(scope.map(|glob| glob.split('.').next().unwrap_or_default())).ok();
+    move |server| names.as_ref().is_none_or(|names| names.matches(server))
 }
 
 impl Gateway {
     /// Opens the state. No server starts until it is needed.
     pub async fn open(options: Options) -> Result<Self, CallError> {
-        let Options { settings, state, cache, key, token } = options;
+        let Options { settings, state, cache, key, token, reload_in } = options;
         let kernel_settings = rules::kernel_settings(&settings, &state)?;
         let store = Arc::new(Sqlite::open(&state)?);
         let key = key.map_or_else(|| key::load_or_create(&state), Ok)?;
         let kernel = Kernel::open(store, &key, kernel_settings).await?;
-        let upstreams =
-            settings.servers.iter().map(|server| Upstream::new(&settings, server, &kernel));
-        let upstreams = upstreams.collect::<Result<_, _>>()?;
-        let (settings, search, local) =
-            (Arc::new(settings), Arc::default(), tokio::sync::Mutex::default());
-        Ok(Self(Arc::new(Shared { kernel, settings, cache, search, upstreams, token, local })))
+        let (settings, servers) = (Arc::new(settings), Servers::new(kernel.clone(), state));
+        servers.configure(&settings).await;
+        Ok(Self(Arc::new(Shared {
+            kernel,
+            settings: RwLock::new(settings),
+            cache,
+            search: Arc::new(Search::new(servers.host.catalog.subscribe())),
+            servers,
+            functions: Mutex::default(),
+            reload_in,
+            reconfiguring: tokio::sync::Mutex::default(),
+            upkeep: OnceLock::new(),
+            token,
+            local: tokio::sync::Mutex::default(),
+        })))
     }
 
     /// The kernel, for tokens, approvals, Handles and the audit log.
@@ -83,12 +106,40 @@ impl Gateway {
 
     /// The configuration in force.
     pub fn settings(&self) -> Arc<Settings> {
-        self.0.settings.clone()
+        self.0.settings.read().clone()
+    }
+
+    /// Puts new settings in force, or on an error changes nothing. Servers that are reached as
+    /// before keep running, and calls in flight finish.
+    pub async fn reconfigure(&self, settings: Settings) -> Result<(), CallError> {
+        let _one_at_a_time = self.0.reconfiguring.lock().await;
+        self.0.kernel.reconfigure(rules::kernel_settings(&settings, &self.0.servers.host.state)?);
+        let settings = Arc::new(settings);
+        *self.0.settings.write() = settings.clone();
+        for (functions, servers) in self.0.functions.lock().iter() {
+            self.register_functions(functions, servers)?;
+        }
+        self.0.servers.configure(&settings).await;
+        self.catalog_changed();
+        if self.is_serving() {
+            self.prepare_search().await;
+        }
+        Ok(())
+    }
+
+    /// Ticks whenever the tools, or the settings that say who may see them, have changed.
+    pub fn catalog_changes(&self) -> watch::Receiver<()> {
+        self.0.servers.host.catalog.subscribe()
+    }
+
+    /// Call this after registering tools with the kernel directly.
+    pub fn catalog_changed(&self) {
+        self.0.servers.host.catalog.send_replace(());
     }
 
     /// Adds tools that are functions in this process. Settings for their servers apply to them.
     pub fn add_functions(&self, functions: Functions) -> Result<(), CallError> {
-        self.add_configured_functions(functions, &self.0.settings.servers)
+        self.add_configured_functions(functions, &[])
     }
 
     /// The same, with the firewall rules and other settings of `servers`.
@@ -97,98 +148,151 @@ impl Gateway {
         functions: Functions,
         servers: &[Server],
     ) -> Result<(), CallError> {
-        let mut groups: BTreeMap<String, Vec<Tool>> = BTreeMap::new();
-        for tool in functions.tools() {
-            groups.entry(tool.server.clone()).or_default().push(tool.clone());
-        }
-        let driver = Arc::new(functions);
-        for (name, tools) in groups {
-            let plain = Server::new(&name, Source::Command(weaver_config::Command::default()));
-            let server = servers.iter().find(|server| server.name == name).unwrap_or(&plain);
-            self.0.kernel.register(
-                &name,
-                rules::registrations(&self.0.settings, server, tools)?,
-                driver.clone(),
-            );
-        }
-        self.0.search.catalog_changed();
+        let functions = Arc::new(functions);
+        self.register_functions(&functions, servers)?;
+        self.0.functions.lock().push((functions, servers.to_vec()));
+        self.catalog_changed();
         Ok(())
     }
 
-    /// Starts every server, and the embedding of their tools, without waiting for either.
-    pub fn warm_up(&self) {
-        if let Some(choice) = model_choice(&self.0.settings.router) {
-            self.0.search.embed_in_background(self.0.cache.clone(), choice);
+    fn register_functions(
+        &self,
+        functions: &Arc<Functions>,
+        servers: &[Server],
+    ) -> Result<(), CallError> {
+        let (settings, mut groups) = (self.settings(), BTreeMap::<String, Vec<Tool>>::new());
+        for tool in functions.tools() {
+            groups.entry(tool.server.clone()).or_default().push(tool.clone());
         }
-        self.0
-            .upstreams
-            .iter()
-            .for_each(|upstream| upstream.start(&self.0.settings, &self.0.search));
-        let gateway = self.clone();
-        tokio::spawn(async move {
-            let _ = tokio::time::timeout(SEARCH_PATIENCE, gateway.wait_for(None)).await;
-            tokio::task::spawn_blocking(move || gateway.0.search.refresh(&gateway.0.kernel));
+        for (name, tools) in groups {
+            let plain = Server::new(&name, Source::Command(weaver_config::Command::default()));
+            let server = servers.iter().chain(&settings.servers).find(|it| it.name == name);
+            let tools = rules::registrations(&settings, server.unwrap_or(&plain), tools)?;
+            self.0.kernel.register(&name, tools, functions.clone());
+        }
+        Ok(())
+    }
+
+    /// Starts the background work of serving: listing the servers whose tools are not cached,
+    /// embedding tools, and following the configuration. It does not wait.
+    pub fn warm_up(&self) {
+        self.0.upkeep.get_or_init(|| {
+            let gateway = self.clone();
+            let upkeep = async move {
+                let follow = async {
+                    if let Some(environment) = gateway.0.reload_in.clone() {
+                        gateway.follow_config(environment).await;
+                    }
+                };
+                tokio::join!(gateway.keep_index(), gateway.0.servers.keep_fresh(), follow);
+            };
+            tokio::spawn(upkeep).abort_handle()
         });
     }
 
-    /// Starts the named server, or all if there is none of that name, and waits for their tools.
-    async fn wait_for(&self, server: Option<&str>) {
-        let named = self.0.upstreams.iter().find(|upstream| Some(&*upstream.server.name) == server);
-        let needed = named.map_or(&self.0.upstreams[..], std::slice::from_ref);
-        needed.iter().for_each(|upstream| upstream.start(&self.0.settings, &self.0.search));
-        for upstream in needed {
-            upstream.settled().await;
+    fn is_serving(&self) -> bool {
+        self.0.upkeep.get().is_some()
+    }
+
+    async fn prepare_search(&self) {
+        self.0.search.embed_with(&self.0.cache, model_choice(&self.settings().router));
+        self.0.servers.discover().await;
+    }
+
+    /// Indexes each change as it comes, so that no search has to.
+    async fn keep_index(&self) {
+        let mut changes = self.catalog_changes();
+        self.prepare_search().await;
+        loop {
+            changes.mark_unchanged();
+            let gateway = self.clone();
+            let refresh = move || gateway.0.search.refresh(&gateway.0.kernel);
+            let _ = tokio::task::spawn_blocking(refresh).await;
+            if changes.changed().await.is_err() {
+                return;
+            }
         }
     }
 
-    /// Waits for the server that `tool` needs.
-    async fn wait_for_tool(&self, tool: &str) {
-        if !self.0.kernel.has_tool(tool) {
-            self.wait_for(tool.split_once('.').map(|(server, _)| server)).await;
+    /// Waits until the tools of the servers that `authority` could use, or of the one that is
+    /// named, are known. A server that hangs is waited for only briefly, and only once.
+    pub(crate) async fn wait_for(&self, authority: &Authority, server: Option<&str>) {
+        if !self.is_serving() {
+            self.0.servers.relist_outdated().await;
         }
+        let is_named = |name: &str| server.is_some_and(|it| it.trim().eq_ignore_ascii_case(name));
+        let has_name = self.0.servers.all().iter().any(|slot| is_named(&slot.name));
+        let could_use = within_reach(authority);
+        self.0.servers.settle(|name| could_use(name) && (!has_name || is_named(name))).await;
+    }
+
+    /// Starts and lists the server behind `tool`, so that a call is judged on the live definition.
+    /// Hold the lease until the call is done. A failure is left for the kernel to record.
+    pub(crate) async fn wait_for_tool(&self, authority: &Authority, tool: &str) -> Option<Lease> {
+        let (kernel, servers) = (&self.0.kernel, &self.0.servers);
+        let slot = match tool.split_once('.').and_then(|(server, _)| servers.get(server)) {
+            Some(slot) => kernel.could_show(authority, tool).then_some(slot)?,
+            None if kernel.has_tool(tool) => return None,
+            None => {
+                self.wait_for(authority, None).await;
+                servers.get(&kernel.visible_tool(authority, tool)?.server)?
+            }
+        };
+        let lease = slot.lease(authority.principal()).ok()?;
+        let _ = lease.ready().await;
+        Some(lease)
     }
 
     /// A tool that is missing because its server is down is reported as that.
-    fn blame_server(&self, tool: &str, error: CallError) -> CallError {
-        let server = tool.split_once('.').map(|(server, _)| server);
-        let upstream =
-            self.0.upstreams.iter().find(|upstream| Some(&*upstream.server.name) == server);
-        match upstream.and_then(|upstream| upstream.problem()) {
-            Some(problem) if error.kind == ErrorKind::NotFound && !self.0.kernel.has_tool(tool) => {
-                ErrorKind::Unavailable.because(problem)
+    pub(crate) fn blame_server(
+        &self,
+        authority: &Authority,
+        tool: &str,
+        mut error: CallError,
+    ) -> CallError {
+        if error.kind != ErrorKind::NotFound
+            || self.0.kernel.visible_tool(authority, tool).is_some()
+        {
+            return error;
+        }
+        match tool.split_once('.') {
+            Some((server, _)) => {
+                let could_use = within_reach(authority);
+                let problem = self.problems_of(|name| name == server && could_use(name)).pop();
+                problem.map_or(error, |problem| ErrorKind::Unavailable.because(problem))
             }
-            _ => error,
+            None => {
+                error.message.extend(self.problems(authority).iter().flat_map(|it| ["\n", it]));
+                error
+            }
         }
     }
 
-    /// Why servers that `authority` could use have no tools to show.
+    /// Why servers that `authority` could use have no tools to show, or will not run them.
     pub fn problems(&self, authority: &Authority) -> Vec<String> {
-        let could_use = |server: &str| {
-            let names = authority
-                .token()
-                .scope
-                .iter()
-                .map(|glob| glob.split('.').next().unwrap_or_default());
-            weaver_kernel::Globs::new(names).is_ok_and(|names| names.matches(server))
-        };
-        self.0
-            .upstreams
-            .iter()
-            .filter(|upstream| could_use(&upstream.server.name))
-            .filter_map(|upstream| upstream.problem())
-            .collect()
+        self.problems_of(within_reach(authority))
     }
 
-    /// Every tool that `authority` may see, once each server has answered or failed.
+    fn problems_of(&self, relevant: impl Fn(&str) -> bool) -> Vec<String> {
+        self.0.servers.problems(relevant)
+    }
+
+    /// Asks every server itself for its tools, in place of the cache, and waits for them all.
+    pub async fn relist(&self) {
+        self.0.servers.relist(|_| true).await;
+    }
+
+    /// Every tool that `authority` may see. They may be cached: see [`relist`](Self::relist).
     pub async fn tools(&self, authority: &Authority) -> Result<Vec<Arc<Tool>>, CallError> {
-        self.wait_for(None).await;
+        self.wait_for(authority, None).await;
         let view = self.0.kernel.view(authority).await?;
         Ok(self.0.kernel.tools().into_iter().filter(|tool| view.shows(tool)).collect())
     }
 
     /// The complete index, for a caller that will not go on until the model has embedded it.
     pub async fn router(&self) -> Arc<RwLock<Router>> {
-        self.wait_for(None).await;
+        self.0.servers.relist_outdated().await;
+        self.0.servers.relist(|slot| slot.listing().is_none()).await;
         self.0.search.refresh(&self.0.kernel);
         self.0.search.router.clone()
     }
@@ -197,10 +301,10 @@ impl Gateway {
     pub async fn find(
         &self,
         authority: &Authority,
-        request: Request,
+        mut request: Request,
     ) -> Result<RoutingDecision, CallError> {
-        let _ =
-            tokio::time::timeout(SEARCH_PATIENCE, self.wait_for(request.server.as_deref())).await;
+        request.lexical |= !self.settings().router.semantic;
+        self.wait_for(authority, request.server.as_deref()).await;
         self.0.search.route(&self.0.kernel, authority, request).await
     }
 
@@ -210,25 +314,27 @@ impl Gateway {
         authority: &Authority,
         tool: &str,
     ) -> Result<Arc<Tool>, CallError> {
-        self.wait_for_tool(tool).await;
-        self.0
-            .kernel
-            .describe(authority, tool)
-            .await
-            .map_err(|error| self.blame_server(tool, error))
+        self.wait_for(authority, tool.split_once('.').map(|(server, _)| server)).await;
+        if self.0.kernel.visible_tool(authority, tool).is_none() {
+            self.wait_for_tool(authority, tool).await;
+        }
+        let described = self.0.kernel.describe(authority, tool).await;
+        described.map_err(|error| self.blame_server(authority, tool, error))
     }
 
     /// Runs `call` through the kernel. Its events name the search that last offered the tool.
     pub async fn call(&self, authority: &Authority, mut call: Call) -> Result<Reply, CallError> {
         let tool = call.tool.clone();
-        self.wait_for_tool(&tool).await;
+        let _lease = self.wait_for_tool(authority, &tool).await;
         call.routing_decision =
             call.routing_decision.or_else(|| self.0.search.offer(authority.principal(), &tool));
-        self.0.kernel.call(authority, call).await.map_err(|error| self.blame_server(&tool, error))
+        let called = self.0.kernel.call(authority, call).await;
+        called.map_err(|error| self.blame_server(authority, &tool, error))
     }
 
     /// Ends every server that was started.
     pub async fn shut_down(&self) {
-        join_all(self.0.upstreams.iter().map(|upstream| upstream.stop())).await;
+        self.0.upkeep.get().into_iter().for_each(AbortHandle::abort);
+        self.0.servers.stop().await;
     }
 }

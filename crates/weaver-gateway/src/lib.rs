@@ -28,6 +28,7 @@ mod identity;
 mod key;
 pub mod mcp;
 pub mod meta_tools;
+mod reload;
 mod rules;
 mod search;
 mod servers;

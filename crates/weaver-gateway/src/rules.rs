@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use weaver_config::{Locations, Rules, Server, Settings};
+use weaver_config::{Credentials, Locations, Rules, Server, Settings};
 use weaver_contracts::Tool;
 use weaver_data::FieldRule;
 use weaver_kernel::{CallError, ErrorKind, Globs, Policy, Registration, Rule};
@@ -42,9 +42,15 @@ pub(crate) fn kernel_settings(
         handle_ttl: settings.firewall.handle_ttl,
         handle_quota: settings.firewall.handle_quota,
         credentials: settings.credentials.iter().map(str::to_owned).collect(),
+        server_credentials: settings.servers.iter().flat_map(credentials_of).collect(),
         approve_flags: approve_flags(state),
         ..weaver_kernel::Settings::default()
     })
+}
+
+fn credentials_of(server: &Server) -> Vec<(String, String)> {
+    let credentials = Credentials::of(&server.source);
+    credentials.iter().map(|value| (server.name.clone(), value.to_owned())).collect()
 }
 
 /// The person's terminal does not know a state folder that only the client was told of.

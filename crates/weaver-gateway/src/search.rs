@@ -2,15 +2,12 @@
 
 use std::{
     collections::HashMap,
-    path::{Path, PathBuf},
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicBool, Ordering},
-        mpsc,
-    },
+    path::Path,
+    sync::{Arc, mpsc},
 };
 
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::watch;
 use weaver_contracts::{RoutingDecision, Text};
 use weaver_embed::{ModelChoice, Semantic};
 use weaver_kernel::{Authority, CallError, ErrorKind, Kernel};
@@ -25,50 +22,55 @@ pub fn model_choice(settings: &weaver_config::Router) -> Option<ModelChoice> {
     settings.semantic.then(|| settings.model.as_ref().map_or(ModelChoice::Default, named))
 }
 
-#[derive(Default)]
 pub(crate) struct Search {
     pub(crate) router: Arc<RwLock<Router>>,
-    is_stale: AtomicBool,
-    /// Wakes the thread that embeds new tools.
-    embedding: OnceLock<mpsc::Sender<()>>,
+    /// Also keeps a search from going on while another thread brings the index up to date.
+    changes: Mutex<watch::Receiver<()>>,
+    /// The model in use, and a way to wake the thread that embeds new tools with it.
+    embedding: Mutex<Option<(ModelChoice, mpsc::Sender<()>)>>,
     /// For each principal, the latest decision that offered each tool.
     offers: Mutex<HashMap<Text, HashMap<String, Text>>>,
 }
 
 impl Search {
-    pub(crate) fn catalog_changed(&self) {
-        self.is_stale.store(true, Ordering::Release);
+    pub(crate) fn new(changes: watch::Receiver<()>) -> Self {
+        let (router, embedding, offers) = Default::default();
+        Self { router, changes: Mutex::new(changes), embedding, offers }
     }
 
     /// Brings the index up to date with the kernel's catalogue. It blocks.
     pub(crate) fn refresh(&self, kernel: &Kernel) {
-        if self.is_stale.load(Ordering::Acquire) {
-            let mut router = self.router.write();
-            if self.is_stale.swap(false, Ordering::AcqRel) {
-                router.update(kernel.tools());
-                self.embedding.get().map(|wake| wake.send(()));
-            }
+        let mut changes = self.changes.lock();
+        if changes.borrow_and_update().has_changed() {
+            self.router.write().update(kernel.tools());
+            self.embedding.lock().as_ref().map(|(_, wake)| wake.send(()));
         }
     }
 
     /// Loads the model and embeds tools on a thread of its own. Until then ranking is lexical.
-    pub(crate) fn embed_in_background(&self, cache: PathBuf, choice: ModelChoice) {
-        let router = self.router.clone();
-        self.embedding.get_or_init(|| {
-            let (wake, woken) = mpsc::channel();
-            std::thread::spawn(move || {
-                let outcome = woken.recv().map(|()| {
-                    let semantic = Semantic::open(&cache, &choice, &|_| {})?;
-                    [()].into_iter()
-                        .chain(&woken)
-                        .try_for_each(|()| semantic.fill(&router, &|_| {}))
+    pub(crate) fn embed_with(&self, cache: &Path, choice: Option<ModelChoice>) {
+        let mut embedding = self.embedding.lock();
+        match (choice, &*embedding) {
+            (Some(choice), None) => {
+                let (wake, woken) = mpsc::channel();
+                *embedding = Some((choice.clone(), wake));
+                let (router, cache) = (self.router.clone(), cache.to_owned());
+                std::thread::spawn(move || {
+                    let outcome = woken.recv().map(|()| {
+                        let semantic = Semantic::open(&cache, &choice, &|_| {})?;
+                        let mut wakes = [()].into_iter().chain(&woken);
+                        wakes.try_for_each(|()| semantic.fill(&router, &|_| {}))
+                    });
+                    if let Ok(Err(error)) = outcome {
+                        tracing::warn!("tools are ranked by their words alone: {error}");
+                    }
                 });
-                if let Ok(Err(error)) = outcome {
-                    tracing::warn!("tools are ranked by their words alone: {error}");
-                }
-            });
-            wake
-        });
+            }
+            (Some(choice), Some((loaded, _))) if choice != *loaded => {
+                tracing::warn!("the new `[router] model` is used once Weaver starts again");
+            }
+            _ => {}
+        }
     }
 
     /// Ranks the tools that `authority` may see, and puts the decision on record.

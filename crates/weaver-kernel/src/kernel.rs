@@ -30,6 +30,8 @@ pub struct Settings {
     pub handle_quota: u64,
     /// Values to mask wherever they turn up. They are never stored.
     pub credentials: Vec<String>,
+    /// Each server's own. A common word among them is masked in that server's text alone.
+    pub server_credentials: Vec<(String, String)>,
     /// What a person must type after `weaver approve ID` to reach this state.
     pub approve_flags: String,
     /// The time.
@@ -44,6 +46,7 @@ impl Default for Settings {
             handle_ttl: Duration::from_secs(24 * 3600),
             handle_quota: 2_000_000_000,
             credentials: Vec::new(),
+            server_credentials: Vec::new(),
             approve_flags: String::new(),
             clock: Arc::new(|| {
                 micros(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
@@ -93,6 +96,7 @@ impl Kernel {
         let keys = Arc::new(Keys::new(key)?);
         let vault = Vault::open(store.clone(), keys.clone(), (settings.clock)()).await?;
         vault.add_credentials([&key.to_hex()].into_iter().chain(&settings.credentials));
+        vault.add_server_credentials(&settings.server_credentials);
         Ok(Self(Arc::new(Shared {
             store,
             keys,
@@ -106,6 +110,7 @@ impl Kernel {
     /// Applies new settings to later calls. Credentials that were masked stay masked.
     pub fn reconfigure(&self, settings: Settings) {
         self.0.vault.add_credentials(&settings.credentials);
+        self.0.vault.add_server_credentials(&settings.server_credentials);
         *self.0.settings.write() = Arc::new(settings);
     }
 
@@ -127,6 +132,34 @@ impl Kernel {
     /// Whether a tool has exactly this id.
     pub fn has_tool(&self, id: &str) -> bool {
         self.0.catalog.read().get(id).is_some()
+    }
+
+    /// Whether a tool with this id would be in the token's scope and not denied by name.
+    pub fn could_show(&self, authority: &Authority, id: &str) -> bool {
+        authority.covers(id) && !self.0.settings.read().policy.deny.matches(id)
+    }
+
+    /// The tool that `name` stands for, as [`describe`](Self::describe) but with no word from the
+    /// store on the token. It is for getting ready, and grants nothing.
+    pub fn visible_tool(&self, authority: &Authority, name: &str) -> Option<Arc<Tool>> {
+        let view = self.unchecked_view(authority);
+        let found = self.0.catalog.read().find(name, |tool| view.shows(tool)).ok()?;
+        view.shows(&found.tool).then(|| found.tool.clone())
+    }
+
+    /// A digest under the master key, which cannot be tested against guesses.
+    pub fn digest(&self, bytes: &[u8]) -> String {
+        self.0.keys.digest(bytes)
+    }
+
+    /// Encrypts `bytes` so that they open only with this master key and this `label`.
+    pub fn encrypt(&self, label: &str, bytes: &[u8]) -> Result<Vec<u8>, CallError> {
+        Ok(self.0.keys.seal(&format!("outside {label}"), bytes)?)
+    }
+
+    /// Opens what [`encrypt`](Self::encrypt) made, and nothing that the kernel sealed for itself.
+    pub fn decrypt(&self, label: &str, sealed: &[u8]) -> Result<Vec<u8>, CallError> {
+        Ok(self.0.keys.open(&format!("outside {label}"), sealed)?)
     }
 
     /// What `authority` may see. It fails if the token no longer holds.

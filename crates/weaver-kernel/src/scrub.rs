@@ -5,12 +5,23 @@ use std::{borrow::Cow, sync::Arc};
 use weaver_contracts::EventType;
 use weaver_mask::{Class, Kind, Masker, Rules, placeholders, restore_exact};
 
-use crate::{Authority, CallError, ErrorKind, Kernel, audit::object, offload::offload};
+use crate::{
+    Authority, CallError, ErrorKind, Kernel,
+    audit::object,
+    offload::offload,
+    resource::{Resource, Source},
+};
 
 impl Kernel {
     /// Masks a log line or a progress message. Its placeholders cannot be restored.
     pub fn scrub(&self, text: &str) -> String {
-        self.scrub_with(text, &Rules::default())
+        self.scrub_with(text, &Rules::default(), None)
+    }
+
+    /// The same for the words of `server`, in which its own password is masked however common.
+    pub fn scrub_from(&self, server: &str, text: &str) -> String {
+        let source = Source { server: server.into(), resource: Resource::Server };
+        self.scrub_with(text, &Rules::default(), Some(&source))
     }
 
     /// Masks secrets and hidden characters alone, for a person's eyes.
@@ -20,11 +31,11 @@ impl Kernel {
             .into_iter()
             .filter(|kind| kind.class() == Class::Personal)
             .for_each(|kind| rules.reveal(kind));
-        self.scrub_with(text, &rules)
+        self.scrub_with(text, &rules, None)
     }
 
-    fn scrub_with(&self, text: &str, rules: &Rules) -> String {
-        let (key, known) = (self.0.keys.mask_key(""), self.0.vault.known(None));
+    fn scrub_with(&self, text: &str, rules: &Rules, source: Option<&Source>) -> String {
+        let (key, known) = (self.0.keys.mask_key(""), self.0.vault.known(source));
         let known: Vec<_> = known.iter().map(Arc::as_ref).collect();
         let mut masker = Masker::new(&key, rules, &known);
         let Ok(masked) = masker.mask_text(text).map(Cow::into_owned) else {

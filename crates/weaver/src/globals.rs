@@ -87,6 +87,7 @@ impl Globals {
             cache: self.cache()?,
             key,
             token: variable("WEAVER_TOKEN"),
+            reload_in: Some(Environment::current()),
         };
         let gateway = Gateway::open(options).await?;
         Ok(self.opened.get_or_init(|| gateway).clone())

@@ -49,6 +49,8 @@ struct Secrets {
     everywhere: Arc<Known>,
     /// Common words, which would garble other text.
     within: HashMap<Source, Arc<Known>>,
+    /// Common words that are a server's configured password.
+    by_server: HashMap<String, Arc<Known>>,
 }
 
 pub(crate) struct Vault {
@@ -103,6 +105,14 @@ impl Vault {
         }
     }
 
+    pub(crate) fn add_server_credentials(&self, credentials: &[(String, String)]) {
+        let mut secrets = self.secrets.write();
+        for (server, word) in credentials.iter().filter(|(_, value)| is_common_word(value)) {
+            let known = secrets.by_server.entry(server.clone()).or_default();
+            Arc::make_mut(known).insert(word, Kind::Secret);
+        }
+    }
+
     /// Learns the secrets that any process has stored since the last time.
     pub(crate) async fn refresh(&self) -> Result<(), StoreError> {
         let position = self.secrets.read().position;
@@ -130,7 +140,8 @@ impl Vault {
     pub(crate) fn known(&self, source: Option<&Source>) -> Vec<Arc<Known>> {
         let secrets = self.secrets.read();
         let within = source.and_then(|source| secrets.within.get(source));
-        [&secrets.everywhere].into_iter().chain(within).cloned().collect()
+        let configured = source.and_then(|source| secrets.by_server.get(&source.server));
+        [&secrets.everywhere].into_iter().chain(within).chain(configured).cloned().collect()
     }
 
     /// Stores what masking hid, so that any process can restore it.

@@ -12,6 +12,7 @@ impl Command {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let gateway = globals.gateway().await?;
         let authority = gateway.local_authority().await?;
+        gateway.relist().await;
         let tools = gateway.tools(&authority).await?;
         let width =
             tools.iter().map(|tool| tool.id.chars().count()).max().unwrap_or_default().min(50);

@@ -1,0 +1,76 @@
+//! Follows the configuration's files, and applies each good edit.
+
+use std::{path::PathBuf, time::Duration};
+
+use weaver_config::{Environment, Settings, Written};
+
+use crate::{
+    Gateway, printable,
+    servers::{Stamp, stamp},
+};
+
+/// A file must be the same at two looks this far apart, so that a half-written one is not read.
+const INTERVAL: Duration = Duration::from_millis(300);
+/// What mends a refused edit may be a file that is not followed yet, so it is tried again.
+const LOOKS_BETWEEN_RETRIES: u32 = 10;
+
+fn stamps(settings: &Settings) -> Vec<Option<Stamp>> {
+    settings.files.iter().chain(&settings.policy.cedar).map(|file| stamp(file)).collect()
+}
+
+fn read(file: PathBuf, environment: &Environment) -> Result<Settings, String> {
+    let written = Written::read(&file).map_err(|error| error.to_string())?;
+    // Editors empty a file before they write it.
+    if stamp(&file).is_some_and(|(_, size, _)| size == 0) {
+        return Err(format!("{} is empty", file.display()));
+    }
+    written.resolve(environment).map_err(|error| error.to_string())
+}
+
+impl Gateway {
+    pub(crate) async fn follow_config(&self, environment: Environment) {
+        let Some(file) = self.settings().files.first().cloned() else { return };
+        let (mut seen, mut applied) = (stamps(&self.settings()), None);
+        let (mut refusal, mut looks) = (None, 0_u32);
+        loop {
+            tokio::time::sleep(INTERVAL).await;
+            let (current, now) = (self.settings(), stamps(&self.settings()));
+            looks = looks.wrapping_add(1);
+            let is_retry = refusal.is_some() && looks.is_multiple_of(LOOKS_BETWEEN_RETRIES);
+            if std::mem::replace(&mut seen, now.clone()) != now
+                || (applied.as_ref() == Some(&now) && !is_retry)
+            {
+                continue;
+            }
+            let (file, environment) = (file.clone(), environment.clone());
+            let loaded = tokio::task::spawn_blocking(move || read(file, &environment)).await;
+            if stamps(&current) != now {
+                continue;
+            }
+            // The Cedar file is named by the settings and is not part of them.
+            let is_cedar_edit = applied.replace(now).is_some() && current.policy.cedar.is_some();
+            let outcome = match loaded.unwrap_or_else(|error| Err(error.to_string())) {
+                Ok(settings) if settings == *current && !is_cedar_edit => Ok(()),
+                Ok(settings) => self.reload(&current, settings).await,
+                Err(why) => Err(why),
+            };
+            match outcome {
+                Err(why) if refusal.as_ref() != Some(&why) => tracing::warn!(
+                    "the configuration was not reloaded, so the last good one stays: {}",
+                    printable(refusal.insert(why))
+                ),
+                Err(_) => {}
+                Ok(()) => refusal = None,
+            }
+        }
+    }
+
+    async fn reload(&self, old: &Settings, new: Settings) -> Result<(), String> {
+        let mut warnings = new.warnings.clone();
+        warnings.retain(|warning| !old.warnings.contains(warning));
+        self.reconfigure(new).await.map_err(|error| error.message)?;
+        tracing::info!("the configuration was reloaded");
+        warnings.iter().for_each(|warning| tracing::warn!("{}", printable(warning)));
+        Ok(())
+    }
+}

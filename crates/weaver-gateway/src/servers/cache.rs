@@ -1,0 +1,111 @@
+//! What each server listed, kept between runs so that it need not start until it is called.
+//!
+//! A description can quote a credential and the way a server is launched holds them, so a file
+//! is encrypted and its name is a keyed digest.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use serde::{Deserialize, Serialize};
+use weaver_config::{Auth, Command, Source};
+use weaver_kernel::Kernel;
+
+use super::{Config, Host, Listing};
+
+/// Part of each file's name and of its seal, so another format is never read.
+const FORMAT: &str = concat!("catalog 1 ", env!("CARGO_PKG_VERSION"));
+const FOLDER: &str = "catalog";
+const UNUSED_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+const CODE: [&str; 12] =
+    ["js", "mjs", "cjs", "ts", "py", "rb", "php", "sh", "jar", "dll", "go", "ps1"];
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Cached {
+    /// Absent for a server that never answered.
+    pub(super) listing: Option<Arc<Listing>>,
+    pub(super) asked_at: i64,
+}
+
+/// The file of one way of launching one server.
+pub(super) struct Entry {
+    path: PathBuf,
+    label: String,
+}
+
+impl Entry {
+    pub(super) fn new(host: &Host, config: &Config) -> Self {
+        let Config { settings, server } = config;
+        let source = match &server.source {
+            Source::Command(command) => {
+                let Command { program, args, env, cwd } = command;
+                format!("{:?}", (program, args, env, cwd, code_stamps(command)))
+            }
+            Source::Remote(at) => {
+                format!("{:?}", (&at.url, &at.headers, &at.oauth.client_id, &at.oauth.scopes))
+            }
+            Source::OpenApi(api) => {
+                let auth = api.auth.as_ref().map(|auth: &Auth| format!("{auth:?}"));
+                format!("{:?}", (stamp(&api.document), &api.base_url, &api.headers, auth))
+            }
+        };
+        let place = (FORMAT, settings.files.first(), &server.name, server.protocol);
+        let digest = host.kernel.digest(format!("{place:?}{source}").as_bytes());
+        Self { path: host.state.join(FOLDER).join(&digest), label: format!("{FORMAT} {digest}") }
+    }
+
+    /// A file that is missing or damaged only means that the server is asked.
+    pub(super) fn read(&self, kernel: &Kernel) -> Option<Cached> {
+        serde_json::from_slice(&kernel.decrypt(&self.label, &fs::read(&self.path).ok()?).ok()?).ok()
+    }
+
+    pub(super) fn write(&self, kernel: &Kernel, cached: &Cached) {
+        let write = || -> io::Result<()> {
+            let folder = self.path.parent().unwrap_or(&self.path);
+            weaver_store::create_private_folder(folder)?;
+            let sealed = kernel.encrypt(&self.label, &serde_json::to_vec(cached)?);
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(&sealed.map_err(io::Error::other)?)?;
+            Ok(file.persist(&self.path).map(drop)?)
+        };
+        if let Err(error) = write() {
+            tracing::warn!("a server's tools were not cached: {}: {error}", self.path.display());
+        }
+    }
+}
+
+/// Removes the files of servers that have not been launched that way for a long time.
+pub(super) fn prune(state: &Path) {
+    for file in fs::read_dir(state.join(FOLDER)).into_iter().flatten().flatten() {
+        let age =
+            file.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok());
+        if age.is_some_and(|age| age > UNUSED_LIFE) {
+            let _ = fs::remove_file(file.path());
+        }
+    }
+}
+
+/// Differs once the file is edited or replaced.
+pub(crate) type Stamp = (PathBuf, u64, Option<SystemTime>);
+
+pub(crate) fn stamp(path: &Path) -> Option<Stamp> {
+    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    Some((path.canonicalize().ok()?, metadata.len(), metadata.modified().ok()))
+}
+
+/// The program and the scripts that it is given: an upgrade or an edit may change the tools.
+fn code_stamps(command: &Command) -> Vec<Stamp> {
+    let here = command.cwd.clone().unwrap_or_default();
+    let is_code =
+        |path: &&Path| path.extension().is_some_and(|it| CODE.iter().any(|code| it == *code));
+    let scripts = command.args.iter().map(Path::new).filter(is_code).map(|path| here.join(path));
+    let search = command.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+    let program = std::env::split_paths(&search.unwrap_or_default())
+        .chain([here.clone()])
+        .find_map(|folder| stamp(&folder.join(&command.program)));
+    program.into_iter().chain(scripts.filter_map(|path| stamp(&path))).collect()
+}

@@ -1,0 +1,267 @@
+//! One connection to a server: listed before it is used, started again with backoff, ended when idle.
+
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, watch},
+    task::AbortHandle,
+    time::{Instant, sleep, timeout_at},
+};
+use weaver_drivers::Listener;
+use weaver_kernel::Kernel;
+
+use super::{Listing, Slot, Upstream, upstream};
+use crate::printable;
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// With no call waiting, a retry comes this many times later.
+const UNHURRIED: u32 = 8;
+/// How long calls wait for a server that failed the last time.
+const RETRY_PATIENCE: Duration = Duration::from_secs(5);
+/// A server that stops sooner than this after starting, with no call answered, is crashing.
+const STEADY: Duration = Duration::from_secs(30);
+const FREE_RESTARTS: u32 = 2;
+const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(Clone)]
+enum Phase {
+    /// It is starting or listing. After a failure: what that was, and when calls stop waiting.
+    Listing(Option<(String, Instant)>),
+    Live(Arc<Listing>),
+    /// Why, already masked, and when a call may try again.
+    Down(String, Instant),
+}
+
+pub(super) struct Instance {
+    upstream: Arc<dyn Upstream>,
+    ears: Arc<Ears>,
+    phase: watch::Sender<Phase>,
+    /// How many leases are out, and when the last one ended.
+    usage: Mutex<(usize, Instant)>,
+    crashes: AtomicU32,
+    task: OnceLock<AbortHandle>,
+}
+
+/// Hears what the server says outside any call.
+struct Ears {
+    server: String,
+    kernel: Kernel,
+    has_changed: AtomicBool,
+    wake: Notify,
+}
+
+impl Listener for Ears {
+    fn log(&self, text: &str) {
+        if tracing::enabled!(tracing::Level::INFO) {
+            let text = self.kernel.scrub_from(&self.server, text);
+            for line in printable(&text).lines().filter(|line| !line.trim().is_empty()) {
+                tracing::info!("[{}] {line}", self.server);
+            }
+        }
+    }
+
+    fn tools_changed(&self) {
+        self.has_changed.store(true, Relaxed);
+        self.wake.notify_one();
+    }
+}
+
+fn backoff(failures: u32) -> Duration {
+    (FIRST_BACKOFF * (1 << failures.min(10))).min(LONGEST_BACKOFF)
+}
+
+impl Instance {
+    /// Starts and lists it in the background, where a cancelled call cannot interrupt that.
+    pub(super) fn start(slot: Arc<Slot>) -> Result<Arc<Self>, String> {
+        let ears = Arc::new(Ears {
+            server: slot.name.clone(),
+            kernel: slot.host.kernel.clone(),
+            has_changed: AtomicBool::new(false),
+            wake: Notify::new(),
+        });
+        let instance = Arc::new(Self {
+            upstream: upstream::build(&slot.host, &slot.config(), ears.clone())?,
+            ears,
+            phase: watch::Sender::new(Phase::Listing(None)),
+            usage: Mutex::new((0, Instant::now())),
+            crashes: AtomicU32::new(0),
+            task: OnceLock::new(),
+        });
+        let _ = instance.task.set(tokio::spawn(instance.clone().supervise(slot)).abort_handle());
+        Ok(instance)
+    }
+
+    async fn supervise(self: Arc<Self>, slot: Arc<Slot>) {
+        let (mut failures, mut needless, mut listed_at) = (0, 0_u32, None::<Instant>);
+        loop {
+            let has_crashed = failures == 0
+                && listed_at.is_some_and(|at| at.elapsed() < STEADY)
+                && !self.upstream.is_connected().await;
+            let outcome = match self.pause_if_crashing(has_crashed).await {
+                Err(refusal) => Err(refusal),
+                Ok(()) => {
+                    self.ears.has_changed.store(false, Relaxed);
+                    self.upstream.list().await.map_err(|why| (why, backoff(failures)))
+                }
+            };
+            let now = *listed_at.insert(Instant::now());
+            let pause = match outcome {
+                Ok(listing) => {
+                    let listing = Arc::new(listing);
+                    // A server that cries wolf is listened to less and less.
+                    needless = if slot.listed(&self, &listing).await { 0 } else { needless + 1 };
+                    failures = 0;
+                    self.phase.send_replace(Phase::Live(listing));
+                    needless.checked_sub(2).map_or(FIRST_BACKOFF / 10, backoff)
+                }
+                Err((why, wait)) => {
+                    failures += 1;
+                    self.phase.send_replace(Phase::Down(slot.failed(&why), now + wait));
+                    wait * UNHURRIED
+                }
+            };
+            if !self.rest(&slot, now + pause).await {
+                return self.upstream.stop().await;
+            }
+        }
+    }
+
+    /// A short backoff is waited out. A long one is a failure, so that calls get their answer.
+    async fn pause_if_crashing(&self, has_crashed: bool) -> Result<(), (String, Duration)> {
+        let crashes = has_crashed.then(|| self.crashes.fetch_add(1, Relaxed));
+        match crashes.and_then(|crashes| crashes.checked_sub(FREE_RESTARTS)).map(backoff) {
+            Some(wait) if wait > Duration::from_secs(1) => {
+                return Err(("it keeps stopping soon after it starts".into(), wait));
+            }
+            Some(wait) => sleep(wait).await,
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Waits until it must be listed again, which it does unasked from `due` on. False if it was
+    /// given up as idle first.
+    async fn rest(self: &Arc<Self>, slot: &Slot, due: Instant) -> bool {
+        loop {
+            let is_wanted = match *self.phase.borrow() {
+                Phase::Listing(_) => return true,
+                Phase::Live(_) => self.ears.has_changed.load(Relaxed),
+                Phase::Down(..) => true,
+            };
+            if is_wanted && due <= Instant::now() {
+                self.list_again();
+                return true;
+            }
+            let Some(left) = slot.release_if_idle(self, NEVER) else { return false };
+            let idle_at = Instant::now() + left;
+            let until = if is_wanted { due.min(idle_at) } else { idle_at };
+            let _ = timeout_at(until, self.ears.wake.notified()).await;
+        }
+    }
+
+    pub(super) fn list_again(&self) {
+        self.phase.send_if_modified(|phase| {
+            *phase = match phase {
+                Phase::Listing(_) => return false,
+                Phase::Live(_) => Phase::Listing(None),
+                Phase::Down(why, _) => {
+                    Phase::Listing(Some((std::mem::take(why), Instant::now() + RETRY_PATIENCE)))
+                }
+            };
+            true
+        });
+        self.wake();
+    }
+
+    /// Has it look again at how long it may be idle.
+    pub(super) fn wake(&self) {
+        self.ears.wake.notify_one();
+    }
+
+    /// What it listed last, unless it is starting or down.
+    pub(super) fn listing(&self) -> Option<Arc<Listing>> {
+        match &*self.phase.borrow() {
+            Phase::Live(listing) => Some(listing.clone()),
+            _ => None,
+        }
+    }
+
+    /// How long it has gone unused; `None` while it is in use.
+    pub(super) fn idle_for(&self) -> Option<Duration> {
+        let (leases, since) = *self.usage.lock();
+        (leases == 0).then(|| since.elapsed())
+    }
+
+    pub(super) fn lease(self: &Arc<Self>) -> Lease {
+        self.usage.lock().0 += 1;
+        Lease(self.clone())
+    }
+
+    pub(super) async fn stop(&self) {
+        self.task.get().into_iter().for_each(AbortHandle::abort);
+        self.phase.send_replace(Phase::Down("it was stopped".into(), Instant::now() + NEVER));
+        self.upstream.stop().await;
+    }
+}
+
+/// The use of a connection, which is not stopped as idle or as reconfigured while this lasts.
+pub(crate) struct Lease(Arc<Instance>);
+
+impl Lease {
+    pub(crate) fn upstream(&self) -> &dyn Upstream {
+        &*self.0.upstream
+    }
+
+    /// What it offers, if that is known to be true now.
+    pub(super) async fn current(&self) -> Option<Arc<Listing>> {
+        let listing = self.0.listing().filter(|_| !self.0.ears.has_changed.load(Relaxed))?;
+        self.0.upstream.is_connected().await.then_some(listing)
+    }
+
+    /// What it offers, once it runs and that is registered. The error is masked.
+    pub(crate) async fn ready(&self) -> Result<Arc<Listing>, String> {
+        match self.current().await {
+            Some(listing) => Ok(listing),
+            None => self.list().await,
+        }
+    }
+
+    /// Asks it again, unless it is backing off.
+    pub(super) async fn list(&self) -> Result<Arc<Listing>, String> {
+        let mut phases = self.0.phase.subscribe();
+        if !matches!(*phases.borrow(), Phase::Down(_, until) if Instant::now() < until) {
+            self.0.list_again();
+        }
+        loop {
+            let phase = phases.borrow_and_update().clone();
+            match phase {
+                Phase::Live(listing) => return Ok(listing),
+                Phase::Down(why, _) => return Err(why),
+                Phase::Listing(None) => drop(phases.changed().await),
+                Phase::Listing(Some((why, patience))) => {
+                    let _ = timeout_at(patience, phases.changed()).await.map_err(|_| why)?;
+                }
+            }
+        }
+    }
+
+    /// It answered a call, so it is not in a loop of crashes.
+    pub(super) fn note_answer(&self) {
+        self.0.crashes.store(0, Relaxed);
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut usage = self.0.usage.lock();
+        *usage = (usage.0 - 1, Instant::now());
+    }
+}

@@ -1,0 +1,348 @@
+//! One configured server: what is known of its tools, and the driver that the kernel calls.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use parking_lot::{Mutex, RwLock};
+use tokio::{
+    sync::{OnceCell, watch},
+    time::Instant,
+};
+use weaver_config::{Sharing, Source};
+use weaver_contracts::Tool;
+use weaver_data::tokens;
+use weaver_kernel::{Driver, DriverError, Permit, RawOutput};
+
+use super::{
+    Config, Host, Lease, Listing,
+    cache::{Cached, Entry},
+    instance::Instance,
+    pool::Pool,
+};
+use crate::{printable, rules};
+
+const FAILURE_TOKENS: usize = 200;
+/// How long a server that was started only to list its tools waits for a first call.
+const SPARE_LIFE: Duration = Duration::from_secs(120);
+const LISTING_LIFE_MICROS: i64 = 6 * 3600 * 1_000_000;
+
+#[derive(Default)]
+struct Known {
+    listing: Option<Arc<Listing>>,
+    /// When the server was last asked, in microseconds since the Unix epoch.
+    asked_at: i64,
+    /// Why its last start failed, already masked.
+    failure: Option<String>,
+    /// A search has waited for it in vain, in this run or the last.
+    is_overdue: bool,
+}
+
+pub(crate) struct Slot {
+    pub(crate) name: String,
+    pub(super) host: Arc<Host>,
+    me: Weak<Self>,
+    config: RwLock<Arc<Config>>,
+    entry: OnceCell<Entry>,
+    known: watch::Sender<Known>,
+    pool: Mutex<Pool>,
+    /// Keeps registrations in order. True once another slot may have taken the name.
+    is_withdrawn: tokio::sync::Mutex<bool>,
+}
+
+pub(super) fn unavailable(server: &str, why: &str) -> String {
+    format!("The server {server} is not available; tell your user why: {why}")
+}
+
+impl Slot {
+    pub(super) fn new(host: Arc<Host>, config: Config) -> Arc<Self> {
+        Arc::new_cyclic(|me| Self {
+            name: config.server.name.clone(),
+            host,
+            me: me.clone(),
+            config: RwLock::new(Arc::new(config)),
+            entry: OnceCell::new(),
+            known: watch::Sender::default(),
+            pool: Mutex::default(),
+            is_withdrawn: tokio::sync::Mutex::default(),
+        })
+    }
+
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.config.read().clone()
+    }
+
+    /// What it offers, live or from the cache.
+    pub(crate) fn listing(&self) -> Option<Arc<Listing>> {
+        self.known.borrow().listing.clone()
+    }
+
+    /// The one place where a server's tools reach the kernel, cached or live.
+    async fn register(&self) {
+        let is_withdrawn = self.is_withdrawn.lock().await;
+        let (Some(listing), Some(driver), false) =
+            (self.listing(), self.me.upgrade(), *is_withdrawn)
+        else {
+            return;
+        };
+        let config = self.config();
+        match rules::registrations(&config.settings, &config.server, listing.tools.clone()) {
+            Ok(tools) => self.host.kernel.register(&self.name, tools, driver),
+            Err(error) => {
+                self.host.kernel.unregister(&self.name);
+                self.failed(&error.message);
+            }
+        }
+        self.host.catalog.send_replace(());
+    }
+
+    /// Registers the cached tools, the first time.
+    pub(super) async fn recall(&self) -> &Entry {
+        let load = || async {
+            let entry = Entry::new(&self.host, &self.config());
+            if let Some(Cached { listing, asked_at }) = entry.read(&self.host.kernel) {
+                let is_overdue = listing.is_none();
+                self.known.send_replace(Known { listing, asked_at, failure: None, is_overdue });
+                self.register().await;
+            }
+            entry
+        };
+        self.entry.get_or_init(load).await
+    }
+
+    /// Makes its tools known: from the cache, or else by starting it in the background.
+    pub(super) async fn discover(&self) {
+        self.recall().await;
+        if !self.is_settled() {
+            let _ = self.lease_for(None);
+        }
+    }
+
+    fn is_settled(&self) -> bool {
+        let known = self.known.borrow();
+        known.listing.is_some() || known.failure.is_some()
+    }
+
+    /// Waits until its tools are registered or it has failed.
+    pub(super) async fn settled(&self) {
+        let has_answer = |known: &Known| known.listing.is_some() || known.failure.is_some();
+        let _ = self.known.subscribe().wait_for(has_answer).await;
+        drop(self.is_withdrawn.lock().await);
+    }
+
+    pub(super) fn is_overdue(&self) -> bool {
+        self.known.borrow().is_overdue
+    }
+
+    /// If it is still starting, no later search waits for it, in this run or the next.
+    pub(super) async fn stop_waiting(&self) {
+        let entry = self.recall().await;
+        if !self.is_settled() {
+            self.known.send_modify(|known| known.is_overdue = true);
+            entry.write(&self.host.kernel, &Cached { listing: None, asked_at: 0 });
+        }
+    }
+
+    pub(super) fn is_out_of_date(&self) -> bool {
+        let known = self.known.borrow();
+        let age = self.host.kernel.now() - known.asked_at;
+        known.listing.is_some() && !(0..LISTING_LIFE_MICROS).contains(&age)
+    }
+
+    /// Asks the server itself what it offers. The error is masked.
+    pub(super) async fn relist(&self) -> Result<Arc<Listing>, String> {
+        self.recall().await;
+        self.lease_for(None)?.list().await
+    }
+
+    /// Takes in what `instance` has listed, and says whether that is news.
+    pub(super) async fn listed(&self, instance: &Arc<Instance>, fresh: &Arc<Listing>) -> bool {
+        let entry = self.recall().await;
+        let others: Vec<_> = (self.pool.lock().instances())
+            .filter(|other| !Arc::ptr_eq(other, instance))
+            .filter_map(|other| other.listing())
+            .collect();
+        let listing = if others.is_empty() { fresh.clone() } else { merge(fresh, &others) };
+        let text = |listing: &Listing| serde_json::to_string(listing).ok();
+        let is_news = self.listing().is_none_or(|old| text(&old) != text(&listing));
+        let (listing, asked_at) = (Some(listing), self.host.kernel.now());
+        entry.write(&self.host.kernel, &Cached { listing: listing.clone(), asked_at });
+        self.note_progress();
+        self.known.send_replace(Known { listing, asked_at, failure: None, is_overdue: false });
+        if is_news {
+            self.register().await;
+        }
+        is_news
+    }
+
+    /// Notes a failure, and gives it masked.
+    pub(super) fn failed(&self, why: &str) -> String {
+        let why = self.host.kernel.scrub_from(&self.name, why);
+        let why = printable(tokens::prefix(&why, FAILURE_TOKENS)).into_owned();
+        self.note_progress();
+        self.known.send_modify(|known| {
+            known.asked_at = self.host.kernel.now();
+            if known.failure.replace(why.clone()).as_ref() != Some(&why) {
+                tracing::info!("the server {} is not available: {why}", self.name);
+            }
+        });
+        why
+    }
+
+    fn note_progress(&self) {
+        if !self.is_settled() {
+            *self.host.progress.lock() = Instant::now();
+        }
+    }
+
+    /// Why its tools are missing or will not run, if that is so.
+    pub(super) fn problem(&self) -> Option<String> {
+        let (name, is_started) = (&self.name, self.pool.lock().instances().next().is_some());
+        match &*self.known.borrow() {
+            Known { failure: Some(why), .. } => Some(unavailable(name, why)),
+            Known { listing: None, .. } if is_started => {
+                Some(format!("The server {name} is still starting; search again shortly."))
+            }
+            _ => None,
+        }
+    }
+
+    /// The connection for the calls of `principal`, which starts if there is none.
+    pub(crate) fn lease(&self, principal: &str) -> Result<Lease, String> {
+        let is_shared = {
+            let server = &self.config.read().server;
+            server.sharing == Sharing::Shared || matches!(server.source, Source::OpenApi(_))
+        };
+        self.lease_for(Some(if is_shared { "" } else { principal }))
+    }
+
+    fn lease_for(&self, owner: Option<&str>) -> Result<Lease, String> {
+        self.pool.lock().lease(owner, || {
+            if !self.is_settled() {
+                *self.host.progress.lock() = Instant::now();
+            }
+            Instance::start(self.me.upgrade().ok_or("it was removed")?)
+                .map_err(|why| self.failed(&why))
+        })
+    }
+
+    /// Gives up `instance` if it has been idle for long enough, or else says how long is left.
+    pub(super) fn release_if_idle(
+        &self,
+        instance: &Arc<Instance>,
+        most: Duration,
+    ) -> Option<Duration> {
+        let mut pool = self.pool.lock();
+        let is_spare = pool.spare().is_some_and(|spare| Arc::ptr_eq(spare, instance));
+        let limit = self.config().server.idle_timeout.unwrap_or(most);
+        let limit = limit.min(if is_spare { SPARE_LIFE } else { most });
+        match instance.idle_for() {
+            // One that has never listed its tools is kept, to go on trying.
+            _ if self.listing().is_none() => Some(most),
+            Some(idle) if idle >= limit => {
+                pool.remove(instance);
+                self.known.send_modify(|known| known.failure = None);
+                None
+            }
+            idle => Some((limit - idle.unwrap_or_default()).max(Duration::from_millis(10))),
+        }
+    }
+
+    /// Stops the connection that nobody has used.
+    pub(super) async fn stop_spare(&self) {
+        let spare = {
+            let mut pool = self.pool.lock();
+            let spare = pool.spare().filter(|spare| spare.listing().is_some()).cloned();
+            spare.inspect(|spare| pool.remove(spare))
+        };
+        if let Some(spare) = spare {
+            spare.stop().await;
+        }
+    }
+
+    /// Applies settings that leave the connections as they are.
+    pub(super) async fn reconfigure(&self, config: Config) {
+        *self.config.write() = Arc::new(config);
+        self.pool.lock().instances().for_each(|instance| instance.wake());
+        self.register().await;
+    }
+
+    /// Takes its tools out of the catalogue. Calls in flight go on.
+    pub(super) async fn withdraw(&self) {
+        self.pool.lock().is_closed = true;
+        *self.is_withdrawn.lock().await = true;
+        self.host.kernel.unregister(&self.name);
+        self.known.send_modify(|known| known.failure = Some("its configuration changed".into()));
+        self.host.catalog.send_replace(());
+    }
+
+    pub(super) fn is_in_use(&self) -> bool {
+        self.pool.lock().instances().any(|instance| instance.idle_for().is_none())
+    }
+
+    pub(super) async fn stop(&self) {
+        let instances: Vec<_> = {
+            let mut pool = self.pool.lock();
+            pool.is_closed = true;
+            pool.instances().cloned().collect()
+        };
+        join_all(instances.iter().map(|instance| instance.stop())).await;
+    }
+
+    /// Whether `live` keeps the promises on which `judged` was allowed.
+    fn is_as_safe(&self, judged: &Tool, live: &Tool) -> bool {
+        let server = &self.config.read().server;
+        (!judged.read_only || live.read_only || server.read_only.matches(&live.name))
+            && (!judged.idempotent || live.idempotent || server.idempotent.matches(&live.name))
+    }
+}
+
+/// Principals' connections can differ. The catalogue has the tools of all, each at its least safe.
+fn merge(fresh: &Listing, others: &[Arc<Listing>]) -> Arc<Listing> {
+    let mut merged = fresh.clone();
+    let mut places: HashMap<&str, usize> =
+        fresh.tools.iter().enumerate().rev().map(|(at, tool)| (tool.name.as_str(), at)).collect();
+    for tool in others.iter().flat_map(|other| &other.tools) {
+        let at = *places.entry(&tool.name).or_insert(merged.tools.len());
+        match merged.tools.get_mut(at) {
+            Some(kept) => {
+                kept.read_only &= tool.read_only;
+                kept.idempotent &= tool.idempotent;
+            }
+            None => merged.tools.push(tool.clone()),
+        }
+    }
+    Arc::new(merged)
+}
+
+fn is_described_alike(a: &Tool, b: &Tool) -> bool {
+    a.description == b.description && a.schema() == b.schema()
+}
+
+#[async_trait]
+impl Driver for Slot {
+    async fn call(&self, permit: Permit) -> Result<RawOutput, DriverError> {
+        let down = |why: String| DriverError::Unavailable(unavailable(&self.name, &why));
+        let lease = self.lease(permit.principal()).map_err(down)?;
+        let (listing, was_current) = match lease.current().await {
+            Some(listing) => (listing, true),
+            None => (lease.list().await.map_err(down)?, false),
+        };
+        let judged = permit.tool();
+        let holds =
+            listing.tools.iter().find(|live| live.name == judged.name).is_some_and(|live| {
+                self.is_as_safe(judged, live) && (was_current || is_described_alike(judged, live))
+            });
+        if !holds {
+            return Err(DriverError::Unavailable(format!(
+                "{} did not run: its server has changed or withdrawn it. Look it up again with find_tools.",
+                judged.id
+            )));
+        }
+        lease.upstream().call(permit).await.inspect(|_| lease.note_answer())
+    }
+}

@@ -1,0 +1,79 @@
+//! What the gateway needs of any kind of server, and how each kind is reached.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use weaver_config::Source;
+use weaver_contracts::Tool;
+use weaver_drivers::{Launch, Listener, McpUpstream};
+use weaver_kernel::Driver;
+
+use super::{Config, Host};
+
+/// All that a server offers, as it said it. This is what is cached between runs.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub(crate) tools: Vec<Tool>,
+}
+
+/// One connection to a server. Errors are not masked yet.
+#[async_trait]
+pub(crate) trait Upstream: Driver {
+    /// Connects if need be, and asks what the server offers.
+    async fn list(&self) -> Result<Listing, String>;
+    /// Whether the connection that was listed still stands.
+    async fn is_connected(&self) -> bool;
+    /// Ends the connection, and any process behind it.
+    async fn stop(&self);
+}
+
+/// A connection that is not open yet. There is one for each principal, unless they share.
+pub(super) fn build(
+    _host: &Host,
+    config: &Config,
+    listener: Arc<dyn Listener>,
+) -> Result<Arc<dyn Upstream>, String> {
+    let Config { settings, server } = config;
+    match &server.source {
+        Source::Command(command) => {
+            let launch = Launch {
+                program: command.program.clone(),
+                args: command.args.clone(),
+                env: command.env.clone(),
+                cwd: command.cwd.clone(),
+                start_timeout: server.start_timeout,
+                call_timeout: server.timeout,
+                max_message: settings.firewall.max_result.try_into().unwrap_or(usize::MAX),
+            };
+            Ok(Arc::new(McpUpstream::new(&server.name, launch, listener)))
+        }
+        Source::Remote(_) | Source::OpenApi(_) => {
+            Err("only servers with a `command` are supported".into())
+        }
+    }
+}
+
+/// Whether [`build`] gives the same for both, so that a reload can leave the connection alone.
+pub(super) fn is_built_alike(old: &Config, new: &Config) -> bool {
+    let limits = |Config { settings, server }: &Config| {
+        let (sharing, protocol) = (server.sharing, server.protocol);
+        (server.timeout, server.start_timeout, sharing, protocol, settings.firewall.max_result)
+    };
+    old.server.source == new.server.source && limits(old) == limits(new)
+}
+
+#[async_trait]
+impl Upstream for McpUpstream {
+    async fn list(&self) -> Result<Listing, String> {
+        Ok(Listing { tools: self.tools().await? })
+    }
+
+    async fn is_connected(&self) -> bool {
+        McpUpstream::is_connected(self).await
+    }
+
+    async fn stop(&self) {
+        McpUpstream::stop(self).await;
+    }
+}
