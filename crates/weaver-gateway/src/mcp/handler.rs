@@ -20,7 +20,8 @@ use crate::{
     meta_tools::{INSTRUCTIONS, Output, definitions},
 };
 
-pub(super) const CALL_TOOL: &str = "tools/call";
+/// `tools/call` as a custom request, which rmcp refuses under its own name.
+pub(super) const CALL_TOOL: &str = "weaver/tools/call";
 
 pub(super) struct Handler {
     gateway: Gateway,

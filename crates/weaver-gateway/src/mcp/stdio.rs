@@ -72,7 +72,7 @@ impl Stdio {
             .map_err(|error| self.refuse(None, -32700, format!("Parse error: {error}")))
             .ok()?;
         let read = match (&envelope.id, envelope.method.as_deref()) {
-            (Some(id), Some(CALL_TOOL)) => tool_call(id, envelope.params),
+            (Some(id), Some("tools/call")) => tool_call(id, envelope.params),
             _ => serde_json::from_str(line),
         };
         match (read, envelope) {
