@@ -55,8 +55,11 @@ impl Page<'_, '_> {
             let content = body..close.unwrap_or(body + window.len());
             done = end.unwrap_or(body);
             let inner = bytes.part(content.clone());
-            let has_key = runs(bytes, content.clone())
-                .any(|run| run.len() >= 16 && super::looks::is_gibberish(bytes.part(run)));
+            // Between both markers, a long run is key material however regular it looks.
+            let has_key = runs(bytes, content.clone()).any(|run| {
+                (end.is_some() && run.len() >= 32)
+                    || (run.len() >= 16 && super::looks::is_gibberish(bytes.part(run)))
+            });
             match end {
                 // With quotes in it, the key is put together by code, which must stay as it is.
                 Some(end) if has_key && !inner.iter().any(|byte| b"\"'`(".contains(byte)) => {
