@@ -69,6 +69,14 @@ fn shelf(principal: &str, first_byte: u8) -> String {
     format!("{first_byte:02x}/{principal}")
 }
 
+/// A diff or a range of lines can show part of a key, so each long line of one is known by itself.
+fn learn(known: &mut Arc<Known>, secret: &str) {
+    let lines =
+        secret.lines().map(str::trim).filter(|line| line.len() >= 24 && !line.contains(' '));
+    let known = Arc::make_mut(known);
+    lines.chain([secret]).for_each(|value| known.insert(value, Kind::Secret));
+}
+
 fn hold(holdings: &mut Holdings, hidden: Hidden, source: &Source) {
     let held = holdings.entry(hidden.placeholder()).or_insert_with(|| Held {
         hidden: hidden.clone(),
@@ -101,7 +109,7 @@ impl Vault {
     pub(crate) fn add_credentials<'a>(&self, credentials: impl IntoIterator<Item = &'a String>) {
         let mut secrets = self.secrets.write();
         for credential in credentials.into_iter().filter(|value| !is_common_word(value)) {
-            Arc::make_mut(&mut secrets.everywhere).insert(credential, Kind::Secret);
+            learn(&mut secrets.everywhere, credential);
         }
     }
 
@@ -124,7 +132,7 @@ impl Vault {
                     true => secrets.within.entry(header.source.clone()).or_default(),
                     false => &mut secrets.everywhere,
                 };
-                Arc::make_mut(known).insert(hidden.value(), Kind::Secret);
+                learn(known, hidden.value());
                 hold(
                     secrets.by_principal.entry(header.principal.clone()).or_default(),
                     hidden,
