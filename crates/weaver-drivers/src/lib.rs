@@ -22,14 +22,21 @@
 //! ```
 
 mod lines;
+mod login;
+mod openapi;
 mod platform;
 mod process;
+mod remote;
 mod rpc;
 mod transport;
 mod upstream;
+mod web;
 
 pub use lines::{Line, Lines};
+pub use login::{Authorization, Login, LoginSettings};
+pub use openapi::{ApiSettings, ApiUpstream};
 pub use process::Launch;
+pub use remote::{Dialect, Remote};
 pub use rpc::{Peer, RpcError};
 pub use transport::{Connection, Limits, Transport};
 pub use upstream::{Listener, McpUpstream};

@@ -5,7 +5,7 @@ use std::{
     ops::Range,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
@@ -35,6 +35,10 @@ pub enum RpcError {
     NotSent,
     /// The connection went while the request was out.
     Lost,
+    /// This request did not run, for this reason. The connection still serves others.
+    Undelivered(String),
+    /// This request may have run, but no answer will come. The connection still serves others.
+    Unanswered(String),
     /// The answer is over the size limit.
     TooLong,
     /// The server or the transport refused it, in these words.
@@ -49,6 +53,7 @@ pub struct Peer {
     /// `None` once the connection is gone.
     waiting: Mutex<Option<HashMap<u64, Waiter>>>,
     next_id: AtomicU64,
+    is_retired: AtomicBool,
     version: Mutex<Option<String>>,
     listener: Arc<dyn Listener>,
 }
@@ -81,6 +86,7 @@ impl Peer {
             outbound,
             waiting: Mutex::new(Some(HashMap::new())),
             next_id: AtomicU64::new(1),
+            is_retired: AtomicBool::new(false),
             version: Mutex::default(),
             listener,
         }
@@ -132,7 +138,17 @@ impl Peer {
 
     /// Whether the connection is gone.
     pub fn is_closed(&self) -> bool {
-        self.waiting.lock().is_none()
+        self.is_retired.load(Ordering::Relaxed) || self.waiting.lock().is_none()
+    }
+
+    /// Counts the connection as gone, but leaves the requests that are out to the transport.
+    pub fn retire(&self) {
+        self.is_retired.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a request still has no answer.
+    pub fn awaits(&self, id: u64) -> bool {
+        self.waiting.lock().as_ref().is_some_and(|waiting| waiting.contains_key(&id))
     }
 
     /// Fails every request that is out, and every later one.

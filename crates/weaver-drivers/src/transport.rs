@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use weaver_contracts::Tool;
 
 use crate::{Listener, Peer};
 
@@ -32,6 +33,9 @@ pub trait Transport: Send + Sync {
 pub trait Connection: Send + Sync {
     /// What messages are sent and received through.
     fn peer(&self) -> &Peer;
+
+    /// Told before each call of `tool`, whose schema may ask for arguments in HTTP headers.
+    fn prepare(&self, _tool: &Tool) {}
 
     /// Ends the connection if it is still open, and says how it ended.
     async fn stop(&self) -> String;

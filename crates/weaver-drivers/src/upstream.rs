@@ -181,11 +181,16 @@ impl McpUpstream {
                 "The server {name} is not available; tell your user why: {why}"
             )))
         })?;
+        connection.prepare(permit.tool());
         let params = Params { name: &permit.tool().name, arguments: permit.arguments() };
         match timeout(limit, connection.peer().request("tools/call", &params)).await {
             Ok(Ok(response)) => Ok(RawOutput::mcp_within(response.message, response.result)),
             Ok(Err(RpcError::Refused(text))) => Ok(RawOutput::error(text)),
             Ok(Err(RpcError::NotSent)) => Err(Attempt::NotSent),
+            Ok(Err(RpcError::Undelivered(why))) => Err(Attempt::Final(DriverError::Unavailable(
+                format!("The server {name} did not take the call; tell your user why: {why}"),
+            ))),
+            Ok(Err(RpcError::Unanswered(why))) => Err(Attempt::Lost(format!("failed: {why}"))),
             Ok(Err(RpcError::Lost)) => {
                 Err(Attempt::Lost(format!("stopped during the call ({})", connection.stop().await)))
             }
@@ -246,7 +251,7 @@ impl Driver for McpUpstream {
 
 async fn explain(error: RpcError, connection: &dyn Connection) -> String {
     match error {
-        RpcError::Refused(text) => text,
+        RpcError::Refused(text) | RpcError::Undelivered(text) | RpcError::Unanswered(text) => text,
         RpcError::TooLong => "its answer is too long".into(),
         RpcError::NotSent | RpcError::Lost => connection.stop().await,
     }

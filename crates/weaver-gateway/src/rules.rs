@@ -54,7 +54,7 @@ fn credentials_of(server: &Server) -> Vec<(String, String)> {
 }
 
 /// The person's terminal does not know a state folder that only the client was told of.
-fn approve_flags(state: &Path) -> String {
+pub(crate) fn approve_flags(state: &Path) -> String {
     if Locations::standard().is_ok_and(|standard| standard.state == state) {
         return String::new();
     }

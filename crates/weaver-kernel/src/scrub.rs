@@ -24,6 +24,11 @@ impl Kernel {
         self.scrub_with(text, &Rules::default(), Some(&source))
     }
 
+    /// Masks `secrets`, such as OAuth tokens, wherever they turn up from now on. They are not stored.
+    pub fn hide(&self, secrets: &[String]) {
+        self.0.vault.add_credentials(secrets);
+    }
+
     /// Masks secrets and hidden characters alone, for a person's eyes.
     pub fn scrub_secrets(&self, text: &str) -> String {
         let mut rules = Rules::default();

@@ -6,6 +6,7 @@
 mod cache;
 mod instance;
 mod pool;
+mod remote;
 mod slot;
 mod upstream;
 
@@ -160,6 +161,7 @@ impl Servers {
         let mut slots = self.all();
         slots.extend(self.leaving.lock().iter().cloned());
         join_all(slots.iter().map(|slot| slot.stop())).await;
+        weaver_drivers::Login::settle_all().await;
     }
 }
 

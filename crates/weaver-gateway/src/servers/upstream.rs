@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use weaver_config::Source;
 use weaver_contracts::Tool;
-use weaver_drivers::{Launch, Listener, McpUpstream};
+use weaver_drivers::{ApiUpstream, Launch, Listener, McpUpstream};
 use weaver_kernel::Driver;
 
-use super::{Config, Host};
+use super::{Config, Host, remote};
 
 /// All that a server offers, as it said it. This is what is cached between runs.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub(crate) trait Upstream: Driver {
 
 /// A connection that is not open yet. There is one for each principal, unless they share.
 pub(super) fn build(
-    _host: &Host,
+    host: &Host,
     config: &Config,
     listener: Arc<dyn Listener>,
 ) -> Result<Arc<dyn Upstream>, String> {
@@ -48,8 +48,13 @@ pub(super) fn build(
             };
             Ok(Arc::new(McpUpstream::new(&server.name, launch, listener)))
         }
-        Source::Remote(_) | Source::OpenApi(_) => {
-            Err("only servers with a `command` are supported".into())
+        Source::Remote(source) => {
+            let transport = remote::transport(host, settings, server, source)?;
+            Ok(Arc::new(McpUpstream::new(&server.name, transport, listener)))
+        }
+        Source::OpenApi(source) => {
+            let api = remote::api(settings, server, source);
+            Ok(Arc::new(ApiUpstream::new(&server.name, api, listener)))
         }
     }
 }
@@ -76,4 +81,17 @@ impl Upstream for McpUpstream {
     async fn stop(&self) {
         McpUpstream::stop(self).await;
     }
+}
+
+#[async_trait]
+impl Upstream for ApiUpstream {
+    async fn list(&self) -> Result<Listing, String> {
+        Ok(Listing { tools: self.tools().await? })
+    }
+
+    async fn is_connected(&self) -> bool {
+        true
+    }
+
+    async fn stop(&self) {}
 }

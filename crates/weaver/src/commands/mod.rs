@@ -6,6 +6,7 @@ mod call;
 mod context;
 mod contracts;
 mod expand;
+mod login;
 mod route;
 mod serve;
 mod token;
@@ -20,6 +21,8 @@ pub(crate) enum Command {
     Demo,
     /// Serve MCP on stdio, in front of the configured servers
     Serve(serve::Args),
+    /// Log in to a remote server with OAuth
+    Login(login::Args),
     /// Find the tools for a task
     Route(route::Args),
     /// Call a tool through the kernel
@@ -61,6 +64,7 @@ impl Command {
         match self {
             Self::Demo => demo::run(globals.json).await,
             Self::Serve(args) => args.run(globals).await,
+            Self::Login(args) => args.run(globals).await,
             Self::Route(args) => args.run(globals).await,
             Self::Call(args) => args.run(globals).await,
             Self::Expand(args) => args.run(globals).await,

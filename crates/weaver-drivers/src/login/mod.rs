@@ -1,0 +1,137 @@
+//! OAuth logins: getting one, keeping it and renewing it.
+
+mod callback;
+mod discovery;
+mod flow;
+mod grant;
+mod shelf;
+
+use std::{path::PathBuf, sync::Arc};
+
+use tokio::sync::{Mutex, RwLock};
+use url::Url;
+use weaver_kernel::Kernel;
+
+pub(crate) use self::discovery::challenge;
+pub use self::flow::Authorization;
+use self::{grant::Refusal, shelf::Shelf};
+
+/// Read from when a refresh token is sent until its successor is stored.
+static RENEWALS: RwLock<()> = RwLock::const_new(());
+
+/// Whose login it is, and where it is kept.
+#[derive(Clone, Default)]
+pub struct LoginSettings {
+    /// The server's name.
+    pub server: String,
+    /// Its URL. A login is never sent to another.
+    pub url: String,
+    /// The id of a client that is already registered. Without it, one is registered.
+    pub client_id: Option<String>,
+    /// That client's secret.
+    pub client_secret: Option<String>,
+    /// The scopes to ask for. Without any, those that the server names.
+    pub scopes: Vec<String>,
+    /// The folder of logins, which processes share.
+    pub folder: PathBuf,
+    /// What a person must type to log in.
+    pub command: String,
+}
+
+/// One server's OAuth login, whether or not anyone has logged in yet.
+pub struct Login {
+    settings: LoginSettings,
+    url: Url,
+    kernel: Kernel,
+    shelf: Shelf,
+    /// Held during a renewal. It keeps the refresh token that was last refused, and why.
+    renewal: Mutex<Option<(String, String)>>,
+}
+
+impl Login {
+    /// The kernel encrypts the tokens, and masks them from now on.
+    pub fn new(settings: LoginSettings, kernel: &Kernel) -> Result<Arc<Self>, String> {
+        let url = Url::parse(&settings.url)
+            .map_err(|error| format!("its `url` is not valid: {error}"))?;
+        let shelf = Shelf::new(&settings, kernel);
+        // A login that cannot be read is reported when it is needed.
+        let _ = shelf.load();
+        Ok(Arc::new(Self {
+            settings,
+            url,
+            kernel: kernel.clone(),
+            shelf,
+            renewal: Mutex::default(),
+        }))
+    }
+
+    /// Forgets the login, and asks its issuer to revoke it. Says whether there was one.
+    pub async fn log_out(&self) -> Result<bool, String> {
+        let lock = self.shelf.lock().await?;
+        let grant = self.shelf.load().ok().flatten();
+        let was_there = self.shelf.remove(&lock)?;
+        drop(lock);
+        if let Some(grant) = grant {
+            grant.revoke().await;
+        }
+        Ok(was_there)
+    }
+
+    /// The access token to send, renewed first if it is due.
+    pub(crate) async fn token(self: &Arc<Self>) -> Option<String> {
+        let grant = self.shelf.load().ok()??;
+        if grant.renew_at.is_none_or(|due| self.kernel.now() < due) {
+            return Some(grant.access_token);
+        }
+        // The old one may still work, and the server will say so if it does not.
+        Some(self.renew(Some(grant.access_token.clone())).await.unwrap_or(grant.access_token))
+    }
+
+    /// An access token other than `stale`.
+    pub(crate) async fn renew(self: &Arc<Self>, stale: Option<String>) -> Result<String, String> {
+        // A refresh token may work only once, so its successor is stored even if the caller goes.
+        let login = self.clone();
+        tokio::spawn(async move { login.renew_alone(stale).await })
+            .await
+            .map_err(|error| error.to_string())?
+    }
+
+    async fn renew_alone(&self, stale: Option<String>) -> Result<String, String> {
+        let mut refused = self.renewal.lock().await;
+        let lock = self.shelf.lock().await?;
+        let stored = self.shelf.load().map_err(|why| self.needed(&why))?;
+        let grant = stored.ok_or_else(|| self.needed("it needs a login"))?;
+        // Whoever held the lock before has done the work.
+        if stale.as_ref() != Some(&grant.access_token) {
+            return Ok(grant.access_token);
+        }
+        let token =
+            grant.refresh_token.clone().ok_or_else(|| self.needed("its login has expired"))?;
+        if let Some((_, why)) = refused.as_ref().filter(|(refused, _)| *refused == token) {
+            return Err(why.clone());
+        }
+        let _under_way = RENEWALS.read().await;
+        // No failure clears the store: only a person's login or logout replaces what is there.
+        match grant.refresh(&token, self.kernel.now()).await {
+            Ok(renewed) => self.shelf.save(&lock, &renewed).map(|()| renewed.access_token),
+            Err(Refusal::ForNow(why)) => {
+                Err(format!("its login cannot be renewed just now: {why}"))
+            }
+            Err(Refusal::ForGood(why)) => {
+                let why = self.needed(&format!("its login has expired ({why})"));
+                *refused = Some((token, why.clone()));
+                Err(why)
+            }
+        }
+    }
+
+    /// Waits for every renewal that is under way. Ending the process in one can lose the login.
+    pub async fn settle_all() {
+        drop(RENEWALS.write().await);
+    }
+
+    /// `why`, with the command that mends it.
+    pub(crate) fn needed(&self, why: &str) -> String {
+        format!("{why}. Run `{}`", self.settings.command)
+    }
+}

@@ -1,0 +1,67 @@
+//! The transport of 2024: one event stream brings every answer, and names where to post.
+
+use std::sync::Arc;
+
+use reqwest::{Method, StatusCode, header::HeaderMap};
+use url::Url;
+
+use super::{
+    endpoint::Failure,
+    events::{EVENT_STREAM, Parser, Position},
+    link::Link,
+    outgoing::{Outgoing, set},
+};
+use crate::{
+    Line, RpcError,
+    web::{self, Fault},
+};
+
+/// Opens the stream, and gives the URL for posts.
+pub(super) async fn open(link: &Arc<Link>) -> Result<&Url, Fault> {
+    let (endpoint, mut headers) = (&link.endpoint, HeaderMap::new());
+    set(&mut headers, "accept", EVENT_STREAM);
+    let mut response = endpoint
+        .send(Method::GET, &endpoint.url, headers, &[])
+        .await?
+        .map_err(Failure::into_fault)?;
+    if web::media_type(&response) != EVENT_STREAM {
+        return Err(Fault::NotSent("it gave no event stream".into()));
+    }
+    let mut parser = Parser::new(link.max_message, Position::default());
+    let url = loop {
+        let event = parser.next(&mut response).await?;
+        let event =
+            event.ok_or_else(|| Fault::NotSent("its event stream named no endpoint".into()))?;
+        if let ("endpoint", Line::Whole(place)) = (event.kind.as_str(), event.data) {
+            break endpoint.within(response.url(), &String::from_utf8_lossy(&place))?;
+        }
+    };
+    let reader = link.clone();
+    link.readers.lock().spawn(async move {
+        while let Ok(Some(message)) = parser.next_message(&mut response).await {
+            reader.receive(message).await;
+        }
+        reader.retire("its event stream ended");
+        reader.peer.close();
+    });
+    Ok(link.legacy_url.get_or_init(|| url))
+}
+
+pub(super) async fn post(link: &Link, url: &Url, message: &Outgoing) -> Result<(), RpcError> {
+    let mut headers = HeaderMap::new();
+    set(&mut headers, "content-type", "application/json");
+    message.version.iter().for_each(|version| set(&mut headers, "mcp-protocol-version", version));
+    message.describe(None, &mut headers);
+    match link.endpoint.send(Method::POST, url, headers, &message.bytes).await? {
+        Ok(accepted) => {
+            // Reading it frees the connection for the next post.
+            let _ = web::body(accepted, 1 << 10).await;
+            Ok(())
+        }
+        Err(failure) if matches!(failure.status, StatusCode::NOT_FOUND | StatusCode::GONE) => {
+            link.retire(&failure.why);
+            Err(RpcError::NotSent)
+        }
+        Err(failure) => Err(failure.into_fault().into()),
+    }
+}

@@ -1,0 +1,59 @@
+//! MCP servers over HTTP: the streamable transport, and the legacy pair of an event stream and posts.
+
+mod endpoint;
+mod events;
+mod legacy;
+mod link;
+mod outgoing;
+mod streamable;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use async_trait::async_trait;
+use tokio::time::timeout;
+
+use self::{endpoint::Endpoint, link::Session};
+use crate::{Connection, Limits, Listener, Login, Transport, web::Fault};
+
+/// Which transport a URL speaks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// Streamable HTTP.
+    Streamable,
+    /// The HTTP and SSE pair of 2024.
+    Legacy,
+}
+
+/// How to reach an MCP server over HTTP, and its limits.
+#[derive(Clone)]
+pub struct Remote {
+    /// An `http` or `https` URL.
+    pub url: String,
+    /// Without it, streamable HTTP is tried first.
+    pub dialect: Option<Dialect>,
+    /// Headers for every request.
+    pub headers: BTreeMap<String, String>,
+    /// Where its OAuth tokens come from. Give none beside an `Authorization` header.
+    pub login: Option<Arc<Login>>,
+    /// What it is allowed.
+    pub limits: Limits,
+}
+
+#[async_trait]
+impl Transport for Remote {
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    async fn connect(&self, listener: Arc<dyn Listener>) -> Result<Arc<dyn Connection>, String> {
+        let session = Session::start(Endpoint::new(self)?, self, listener);
+        if self.dialect == Some(Dialect::Legacy) {
+            let patience = self.limits.start_timeout;
+            let opened = timeout(patience, legacy::open(&session.link)).await;
+            opened
+                .map_err(|_| format!("it did not answer within {patience:?}"))?
+                .map_err(Fault::into_text)?;
+        }
+        Ok(Arc::new(session))
+    }
+}

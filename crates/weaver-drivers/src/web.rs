@@ -1,0 +1,132 @@
+//! The HTTP client that every remote upstream shares.
+
+use std::{error::Error, time::Duration};
+
+use reqwest::{Client, Response, header::CONTENT_TYPE, redirect::Policy};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+use url::{Host, Url};
+
+pub(crate) const MOST_REDIRECTS: usize = 5;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// Below the time after which routers forget a quiet connection without saying so.
+const POOL_IDLE: Duration = Duration::from_secs(30);
+const LONGEST_QUOTE: usize = 2000;
+
+/// Why there is no whole answer. The text holds no part of a URL but its host.
+pub(crate) enum Fault {
+    /// The server did not act on the request.
+    NotSent(String),
+    /// It may have.
+    Lost(String),
+    TooLong,
+}
+
+impl Fault {
+    pub(crate) fn into_text(self) -> String {
+        match self {
+            Self::NotSent(why) | Self::Lost(why) => why,
+            Self::TooLong => "its answer is too long".into(),
+        }
+    }
+}
+
+impl From<reqwest::Error> for Fault {
+    fn from(error: reqwest::Error) -> Self {
+        let host = error.url().map_or_else(|| "it".into(), origin);
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        match error.is_connect() || error.is_builder() {
+            true => Self::NotSent(format!("{host} cannot be reached: {cause}")),
+            false => Self::Lost(format!("the connection broke: {cause}")),
+        }
+    }
+}
+
+/// All of a URL that may be shown: its login, path and query can each be a credential.
+pub(crate) fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// The client for `url`, which follows no redirect and repeats no request.
+///
+/// It is built on first use. Plain HTTP loads no certificates, and loopback skips the proxy.
+pub(crate) async fn client(url: &Url) -> Result<&'static Client, Fault> {
+    static PLAIN: [OnceCell<Client>; 2] = [const { OnceCell::const_new() }; 2];
+    static SECURE: [OnceCell<Client>; 2] = [const { OnceCell::const_new() }; 2];
+    let (is_secure, is_local) = (url.scheme() == "https", is_loopback(url));
+    let [local, distant] = if is_secure { &SECURE } else { &PLAIN };
+    let build = move || {
+        // It fails only when a provider is installed already.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let builder = Client::builder()
+            .user_agent(concat!("weaver/", env!("CARGO_PKG_VERSION")))
+            .redirect(Policy::none())
+            .retry(reqwest::retry::never())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(POOL_IDLE);
+        let builder = if is_secure { builder } else { builder.tls_certs_only([]) };
+        if is_local { builder.no_proxy() } else { builder }.build()
+    };
+    let built = || async {
+        let built = tokio::task::spawn_blocking(build).await;
+        Ok(built.map_err(|error| Fault::NotSent(error.to_string()))??)
+    };
+    if is_local { local } else { distant }.get_or_try_init(built).await
+}
+
+pub(crate) fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    std::str::from_utf8(response.headers().get(name)?.as_bytes()).ok()
+}
+
+/// The content type in lower case, without its parameters.
+pub(crate) fn media_type(response: &Response) -> String {
+    let declared = header(response, CONTENT_TYPE.as_str()).unwrap_or_default();
+    declared.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+/// Where a redirect points.
+pub(crate) fn location(response: &Response) -> Option<&str> {
+    header(response, "location")
+        .filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308))
+}
+
+pub(crate) async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>, Fault> {
+    if response.content_length().is_some_and(|length| length > limit as u64) {
+        return Err(Fault::TooLong);
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > limit {
+            return Err(Fault::TooLong);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+/// What a failure's body says, as `: words`. Nothing for a page of HTML or a long text, which is
+/// never cut short, as half a credential would escape its mask.
+pub(crate) fn quote(body: &[u8], url: &Url) -> String {
+    let (text, json) = (String::from_utf8_lossy(body), serde_json::from_slice::<Value>(body).ok());
+    let places = ["/error/message", "/error_description", "/message", "/detail", "/error"];
+    let said = places.iter().find_map(|place| json.as_ref()?.pointer(place)?.as_str());
+    let said = said.unwrap_or(&text).trim();
+    if said.is_empty() || said.starts_with('<') || said.len() > LONGEST_QUOTE {
+        return String::new();
+    }
+    match url.query().filter(|query| !query.is_empty()) {
+        Some(query) => format!(": {}", said.replace(query, "…")),
+        None => format!(": {said}"),
+    }
+}

@@ -1,0 +1,70 @@
+use std::{
+    io::{self, IsTerminal},
+    process::{Command, Stdio},
+};
+
+use serde_json::json;
+use weaver_config::server_name;
+
+use crate::{
+    failure::{Failure, Result},
+    globals::Globals,
+    output,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The server's name in the configuration
+    server: String,
+    /// Forget the login, and ask its issuer to revoke it
+    #[arg(long)]
+    logout: bool,
+    /// The port of http://127.0.0.1:PORT/callback, to which the browser returns [default: any]
+    #[arg(long, conflicts_with = "logout")]
+    port: Option<u16>,
+    /// Only print the page to open
+    #[arg(long, conflicts_with = "logout")]
+    no_browser: bool,
+}
+
+impl Args {
+    pub(crate) async fn run(self, globals: &Globals) -> Result {
+        let (gateway, name) = (globals.gateway().await?, server_name(&self.server));
+        let login = gateway.login(&name)?;
+        let failed = |why: String| {
+            Failure::work(format!("{name}: {}", gateway.kernel().scrub_secrets(&why)))
+        };
+        let done = |is_logged_in: bool, words: &str| match globals.json {
+            true => output::json(&json!({"server": name, "logged_in": is_logged_in})),
+            false => output::text(format_args!("{words} {name}.")),
+        };
+        if self.logout {
+            let had_login = login.log_out().await.map_err(failed)?;
+            return done(false, if had_login { "Logged out of" } else { "There was no login to" });
+        }
+        let authorization = login.begin(self.port.unwrap_or(0)).await.map_err(failed)?;
+        let url = authorization.url();
+        match globals.json {
+            true => output::json(&json!({"server": name, "url": url}))?,
+            false => output::text(format_args!("To log in to {name}, open this page:\n\n{url}"))?,
+        }
+        if io::stdin().is_terminal() && !self.no_browser {
+            open_browser(url);
+        }
+        authorization.finish().await.map_err(failed)?;
+        done(true, "Logged in to")
+    }
+}
+
+/// No shell sees the URL. If nothing opens, the person has it on the screen.
+fn open_browser(url: &str) {
+    let (program, args): (_, &[&str]) = match std::env::consts::OS {
+        "macos" => ("open", &[]),
+        "windows" => ("rundll32", &["url.dll,FileProtocolHandler"]),
+        _ => ("xdg-open", &[]),
+    };
+    let mut command = Command::new(program);
+    // A browser outlives this command, and has no use for the master key.
+    command.args(args).arg(url).env_remove("WEAVER_KEY").env_remove("WEAVER_TOKEN");
+    let _ = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+}
