@@ -44,6 +44,18 @@ pub trait ExecutionPort: ToolSource {
     /// The capability is `flow.<name>` and the arguments are its input. Any `Done` means yes.
     async fn confirm(&self, call: Call<'_>, reason: &str) -> CallOutcome;
 
+    /// Whether [`confirm`](Self::confirm) is also asked, with an empty reason, before every other
+    /// flow and sub-flow, so that rules about `flow.<name>` hold although sub-flows run inline.
+    fn confirms_entries(&self) -> bool {
+        false
+    }
+
+    /// What a later process needs in order to make this port again. It is journalled when a run
+    /// starts, after its literals and input are masked.
+    fn memo(&self) -> Value {
+        Value::Null
+    }
+
     /// Adds one of the spec's flow events to the audit log. If a start cannot be recorded, what
     /// it announces does not run.
     async fn record(&self, event: FlowEvent<'_>) -> Result<(), Failure>;

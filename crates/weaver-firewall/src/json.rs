@@ -45,7 +45,7 @@ pub fn repair_surrogates(json: &mut [u8]) {
 }
 
 /// The strings, punctuation and other words of a JSON text.
-fn tokens(json: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn tokens(json: &str) -> impl Iterator<Item = &str> {
     let mut rest = json;
     std::iter::from_fn(move || {
         rest = rest.trim_ascii_start();

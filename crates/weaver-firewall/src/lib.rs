@@ -28,6 +28,7 @@
 mod fields;
 mod frame;
 mod json;
+mod leaves;
 mod masked;
 mod parts;
 mod raw;

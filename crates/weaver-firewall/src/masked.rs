@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use weaver_mask::{Class, Hidden, Kind, RestoreError, restore_exact};
+use weaver_mask::{Class, Hidden, Kind, RestoreError, placeholders, restore_exact};
 
 use crate::parts::{self, Block, Coding, Parts, Structured};
 
@@ -17,6 +17,21 @@ pub struct Masked {
 }
 
 impl Masked {
+    /// Text that was put together from masked results, as a flow's output is. Masking it again
+    /// would hide its placeholders behind new ones.
+    pub fn derived(text: String, is_error: bool) -> Self {
+        let mut counts = BTreeMap::new();
+        for (_, placeholder) in placeholders(&text) {
+            *counts.entry(placeholder.kind()).or_default() += 1;
+        }
+        Self { parts: Parts::of_text(text, is_error), counts, withheld: None, file_name: None }
+    }
+
+    /// The bytes of its blocks.
+    pub fn size(&self) -> usize {
+        self.parts.blocks.iter().map(|block| block.content().len()).sum()
+    }
+
     /// Whether the tool reported a failure.
     pub fn is_error(&self) -> bool {
         self.parts.is_error

@@ -39,6 +39,10 @@ impl Link {
         request: Option<&Request>,
         failure: Option<FailureKind>,
     ) -> Result<(), Failure> {
+        // The entry into a flow is not a step.
+        if request.is_some_and(|request| request.confirm.is_some()) {
+            return Ok(());
+        }
         let (step, capability) =
             request.map(|request| (self.step(request), &*request.capability)).unzip();
         self.port

@@ -33,6 +33,7 @@ pub(crate) struct Header {
     pub(crate) input: Object,
     pub(crate) limits: Limits,
     pub(crate) dry_run: bool,
+    pub(crate) memo: Value,
 }
 
 /// A step's path and attempt.

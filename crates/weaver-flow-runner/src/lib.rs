@@ -20,5 +20,5 @@ pub use self::{
     journal::{Claim, Journal, JournalError, MemoryJournal, RunInfo, Status, StoredRun},
     outcome::{Decision, RunError, RunResult, Waiting},
     replay::{Divergence, Replay},
-    runner::{Runner, Start, new_run_id},
+    runner::{Recorded, Runner, Start, new_run_id},
 };

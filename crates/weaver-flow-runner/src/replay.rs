@@ -45,6 +45,16 @@ pub(crate) fn trace(mut execution: Execution<'_>, history: &History) -> Trace {
             match effect {
                 Effect::Pause => {}
                 Effect::Cancel(ticket) => drop(calls.remove(&ticket)),
+                // Nothing runs, so there is nothing for a rule about the flow to refuse.
+                Effect::Call(request)
+                    if request.confirm.as_deref() == Some("")
+                        && !matches!(
+                            history.calls.get(&key(&request)),
+                            Some(State::Answered { answer: Err(_), .. })
+                        ) =>
+                {
+                    execution.answer(request.ticket, Ok(Value::Null));
+                }
                 Effect::Call(request) => {
                     if let Some(State::Answered { capability, answer, .. }) =
                         history.calls.get(&key(&request))

@@ -23,12 +23,31 @@ pub struct Start {
     pub input: Object,
     /// Who starts it, for the list of runs.
     pub principal: String,
+    /// What the list of runs and the events call the flow, if not by its own name.
+    pub name: Option<String>,
     /// By default a random one. Give one to know it before the run ends.
     pub run_id: Option<String>,
     /// Runs the reads, and no write.
     pub dry_run: bool,
     /// The run's bounds.
     pub limits: Limits,
+}
+
+/// What is needed to make the port for a run that is in a journal.
+#[derive(Debug, Clone)]
+pub struct Recorded {
+    /// Its line in a list.
+    pub info: RunInfo,
+    /// The [memo](ExecutionPort::memo) of the port that started it.
+    pub memo: Value,
+}
+
+impl Recorded {
+    /// Reads it from `journal`.
+    pub async fn load(journal: &dyn Journal, run_id: &str) -> Result<Self, RunError> {
+        let stored = journal.load(run_id).await?;
+        Ok(Self { memo: decode::<Header>(&stored.header)?.memo, info: stored.info })
+    }
 }
 
 /// 32 random hex digits.
@@ -68,10 +87,11 @@ impl Runner {
         let (snapshot, plan) = self.mask_plan(plan).await?;
         let mut input = self.port.mask(within_depth(start.input.into())?).await?;
         let input = input.as_object_mut().map(std::mem::take).ok_or_else(reshaped)?;
-        let header = Header { snapshot, input, limits: start.limits, dry_run: start.dry_run };
+        let (limits, dry_run, memo) = (start.limits, start.dry_run, self.port.memo());
+        let header = Header { snapshot, input, limits, dry_run, memo };
         let info = RunInfo {
             run_id: start.run_id.map_or_else(new_run_id, Ok)?,
-            flow: plan.flow().name().to_owned(),
+            flow: start.name.unwrap_or_else(|| plan.flow().name().to_owned()),
             principal: start.principal,
             started_unix_micros: SystemTime::UNIX_EPOCH
                 .elapsed()
@@ -184,6 +204,7 @@ impl Runner {
 
     fn execution<'a>(&'a self, plan: &'a Plan, header: &Header) -> Execution<'a> {
         Execution::new(plan, header.input.clone(), self, header.limits, header.dry_run)
+            .confirming_entries(self.port.confirms_entries())
     }
 
     async fn drive(

@@ -17,6 +17,7 @@ use weaver_router::{Request, Router};
 use weaver_store::Sqlite;
 
 use crate::{
+    flows::Flows,
     key, rules,
     search::{Search, model_choice},
     servers::{Lease, Servers},
@@ -57,6 +58,7 @@ pub(crate) struct Shared {
     cache: PathBuf,
     search: Arc<Search>,
     pub(crate) servers: Servers,
+    pub(crate) flows: Flows,
     /// Kept so that new settings can be applied to them, each with any settings of its own.
     functions: Mutex<Vec<(Arc<Functions>, Vec<Server>)>>,
     reload_in: Option<Environment>,
@@ -81,6 +83,7 @@ impl Gateway {
         let kernel_settings = rules::kernel_settings(&settings, &state)?;
         let store = Arc::new(Sqlite::open(&state)?);
         let key = key.map_or_else(|| key::load_or_create(&state), Ok)?;
+        let flows = Flows::new(store.clone());
         let kernel = Kernel::open(store, &key, kernel_settings).await?;
         let (settings, servers) = (Arc::new(settings), Servers::new(kernel.clone(), state));
         servers.configure(&settings).await;
@@ -90,6 +93,7 @@ impl Gateway {
             cache,
             search: Arc::new(Search::new(servers.host.catalog.subscribe())),
             servers,
+            flows,
             functions: Mutex::default(),
             reload_in,
             reconfiguring: tokio::sync::Mutex::default(),
@@ -224,6 +228,9 @@ impl Gateway {
         let has_name = self.0.servers.all().iter().any(|slot| is_named(&slot.name));
         let could_use = within_reach(authority);
         self.0.servers.settle(|name| could_use(name) && (!has_name || is_named(name))).await;
+        if !has_name {
+            self.register_flows();
+        }
     }
 
     /// Starts and lists the server behind `tool`, so that a call is judged on the live definition.
@@ -232,7 +239,7 @@ impl Gateway {
         let (kernel, servers) = (&self.0.kernel, &self.0.servers);
         let slot = match tool.split_once('.').and_then(|(server, _)| servers.get(server)) {
             Some(slot) => kernel.could_show(authority, tool).then_some(slot)?,
-            None if kernel.has_tool(tool) => return None,
+            None if kernel.has_tool(tool) || tool.starts_with("flow.") => return None,
             None => {
                 self.wait_for(authority, None).await;
                 servers.get(&kernel.visible_tool(authority, tool)?.server)?
@@ -273,7 +280,7 @@ impl Gateway {
         self.problems_of(within_reach(authority))
     }
 
-    fn problems_of(&self, relevant: impl Fn(&str) -> bool) -> Vec<String> {
+    pub(crate) fn problems_of(&self, relevant: impl Fn(&str) -> bool) -> Vec<String> {
         self.0.servers.problems(relevant)
     }
 
@@ -293,6 +300,7 @@ impl Gateway {
     pub async fn router(&self) -> Arc<RwLock<Router>> {
         self.0.servers.relist_outdated().await;
         self.0.servers.relist(|slot| slot.listing().is_none()).await;
+        self.register_flows();
         self.0.search.refresh(&self.0.kernel);
         self.0.search.router.clone()
     }
@@ -325,9 +333,12 @@ impl Gateway {
     /// Runs `call` through the kernel. Its events name the search that last offered the tool.
     pub async fn call(&self, authority: &Authority, mut call: Call) -> Result<Reply, CallError> {
         let tool = call.tool.clone();
-        let _lease = self.wait_for_tool(authority, &tool).await;
         call.routing_decision =
             call.routing_decision.or_else(|| self.0.search.offer(authority.principal(), &tool));
+        let _lease = self.wait_for_tool(authority, &tool).await;
+        if self.is_flow_call(authority, &call) {
+            return Box::pin(self.call_flow(authority, call)).await;
+        }
         let called = self.0.kernel.call(authority, call).await;
         called.map_err(|error| self.blame_server(authority, &tool, error))
     }

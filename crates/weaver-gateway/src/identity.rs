@@ -13,6 +13,12 @@ const LOCAL_TOKEN_LIFE: Duration = Duration::from_secs(3600);
 const RENEWAL_MARGIN_MICROS: i64 = 1800 * 1_000_000;
 
 impl Gateway {
+    /// Whether `authority` is the local user's own, which is renewed here.
+    pub(crate) async fn is_local(&self, authority: &Authority) -> bool {
+        let is_same = |held: &Authority| held.token().token_id == authority.token().token_id;
+        self.0.token.is_none() && self.0.local.lock().await.as_ref().is_some_and(is_same)
+    }
+
     /// The authority of the token that was given, or else of one for the local user, which is
     /// issued here and renewed before it lapses.
     pub async fn local_authority(&self) -> Result<Authority, CallError> {

@@ -23,6 +23,7 @@
 //! ```
 
 mod context;
+mod flows;
 mod gateway;
 mod identity;
 mod key;
@@ -34,6 +35,7 @@ mod search;
 mod servers;
 mod text;
 
+pub use flows::FlowError;
 pub use gateway::{Gateway, Options};
 pub use search::model_choice;
 pub use text::{describe_request, printable};

@@ -6,7 +6,7 @@ use weaver_contracts::{Object, Tool};
 use weaver_kernel::{Authority, Call, CallError, ErrorKind, Query, Reply};
 use weaver_router::{Access, Request, render};
 
-use crate::Gateway;
+use crate::{Gateway, flows::RUN_FLOW};
 
 /// What a client may add to its system prompt.
 pub const INSTRUCTIONS: &str = "Your user's tools are behind this gateway. Search with find_tools, then run one with call_read or call_write.";
@@ -35,6 +35,7 @@ pub fn definitions() -> Vec<Value> {
     };
     let (text, number, object) =
         (json!({"type": "string"}), json!({"type": "integer"}), json!({"type": "object"}));
+    let flow = json!({"anyOf": [object, text]});
     let mut expand = Object::from_iter([("handle".to_owned(), text.clone())]);
     expand.extend(Query::json_schema());
     vec![
@@ -65,12 +66,19 @@ pub fn definitions() -> Vec<Value> {
         ),
         tool(
             "call_write",
-            "Run a [write] tool, or the call that your user just approved (`approval`).",
-            json!({"tool": text, "arguments": object, "approval": text}),
+            "Run a [write] tool, a `flow` that writes, or the call that your user just approved (`approval`).",
+            json!({"tool": text, "arguments": object, "flow": flow, "input": object, "approval": text}),
             &[],
             false,
         ),
         tool("expand", "Read or query a stored result.", expand.into(), &["handle"], true),
+        tool(
+            "run_flow",
+            &format!("{RUN_FLOW} {}", weaver_flow::SYNTAX_LESSON),
+            json!({"flow": flow, "input": object}),
+            &["flow"],
+            true,
+        ),
     ]
 }
 
@@ -114,6 +122,15 @@ impl Arguments<'_> {
             return Ok(members);
         }
         Ok(self.optional(name, "a JSON object")?.unwrap_or_default())
+    }
+
+    /// Models fill the arguments that they do not use with null, `""` or `{}`, so those are dropped.
+    fn has(&mut self, name: &str) -> bool {
+        let is_blank = |value: &Value| {
+            value.is_null() || value == "" || value.as_object().is_some_and(Object::is_empty)
+        };
+        self.members.retain(|_, value| !is_blank(value));
+        self.members.contains_key(name)
     }
 
     /// Dropping an argument in silence would run something other than what was meant.
@@ -160,8 +177,12 @@ impl Gateway {
                     let approved = self.kernel().approved_call(authority, &id).await?;
                     self.call(authority, Call { attachment: base.attachment, ..approved }).await?
                 }
+                None if arguments.has("flow") => self.flow_tool(authority, arguments, base).await?,
                 None => self.call(authority, read_call(arguments, base)?).await?,
             },
+            "run_flow" => {
+                self.flow_tool(authority, arguments, Call { reads_only: true, ..base }).await?
+            }
             "expand" => {
                 let handle: String =
                     arguments.required("handle", "the Handle that a result named")?;
@@ -178,6 +199,19 @@ impl Gateway {
             }
         };
         Ok(Output::Reply(Box::new(reply)))
+    }
+
+    async fn flow_tool(
+        &self,
+        authority: &Authority,
+        mut arguments: Arguments<'_>,
+        base: Call,
+    ) -> Result<Reply, CallError> {
+        let document: Value = arguments.required("flow", "an object with `steps`")?;
+        let budget = arguments.optional("budget", "a number of tokens")?;
+        let call = Call { arguments: arguments.object("input")?, budget, ..base };
+        arguments.finish("put `steps` and `output` inside `flow`, and values inside `input`")?;
+        Box::pin(self.call_document(authority, &document, call)).await
     }
 
     async fn find_tools(

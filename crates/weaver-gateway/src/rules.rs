@@ -92,7 +92,7 @@ pub(crate) fn registrations(
         .collect()
 }
 
-fn firewall_rule(settings: &Settings, rules: &Rules) -> Result<Rule, CallError> {
+pub(crate) fn firewall_rule(settings: &Settings, rules: &Rules) -> Result<Rule, CallError> {
     let mut masks = weaver_mask::Rules::default();
     for kind in settings.firewall.reveal.iter().chain(&rules.reveal) {
         masks.reveal(*kind);

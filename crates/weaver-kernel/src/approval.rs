@@ -7,7 +7,7 @@ use weaver_contracts::{EventType, Object, Timestamp};
 use weaver_mask::{Class, placeholders};
 
 use crate::{
-    Authority, Call, CallError, ErrorKind, Kernel,
+    Authority, Call, CallError, ErrorKind, InRun, Kernel,
     audit::object,
     catalog::Entry,
     store::{Approval, ApprovalState, Grant, StoreError},
@@ -102,6 +102,7 @@ pub(crate) struct Wish {
     arguments: String,
     needs: Vec<Need>,
     grants: Vec<Grant>,
+    run_id: Option<String>,
 }
 
 /// What is kept, encrypted, while a request waits.
@@ -111,6 +112,8 @@ struct Sealed {
     /// The arguments as the caller wrote them.
     arguments: String,
     grants: Vec<Grant>,
+    /// The run of a flow that waits for it.
+    run_id: Option<String>,
 }
 
 impl Kernel {
@@ -121,6 +124,7 @@ impl Kernel {
         entry: &Entry,
         arguments: &str,
         needs: Vec<Need>,
+        run: Option<&InRun>,
     ) -> Result<Option<Wish>, CallError> {
         if needs.is_empty() {
             return Ok(None);
@@ -157,9 +161,11 @@ impl Kernel {
             grants.extend(would_do);
             open.push(need);
         }
+        let run_id = run.map(|run| run.id.clone());
         // The key leaves the needs out: "always" settles some of them between asking and running.
         Ok((!open.is_empty()).then(|| Wish {
-            key: digest(serde_json::json!([principal, fingerprint, arguments])),
+            key: digest(serde_json::json!([principal, fingerprint, arguments, run_id])),
+            run_id,
             principal,
             capability_id: entry.tool.id.to_string(),
             arguments: arguments.into(),
@@ -183,8 +189,12 @@ impl Kernel {
             needs: wish.needs.clone(),
             expires_at: Timestamp::from_unix_micros(now + LIFE),
         };
-        let sealed =
-            Sealed { request, arguments: wish.arguments.clone(), grants: wish.grants.clone() };
+        let sealed = Sealed {
+            request,
+            arguments: wish.arguments.clone(),
+            grants: wish.grants.clone(),
+            run_id: wish.run_id.clone(),
+        };
         let sealed =
             self.0.keys.seal(&id, &serde_json::to_vec(&sealed).map_err(StoreError::new)?)?;
         let approval = Approval {
@@ -295,7 +305,8 @@ impl Kernel {
                 .because("That approval was already used, and its call has run. To run it again, make a new call.")),
         });
         match found {
-            Ok(Sealed { request, arguments, .. }) => Ok(Call {
+            Ok(Sealed { request, arguments, run_id, .. }) => Ok(Call {
+                run: run_id.map(|id| InRun::new(&id, Default::default())),
                 tool: request.capability_id,
                 arguments: serde_json::from_str::<Object>(&arguments).map_err(StoreError::new)?,
                 audit: object([("approval_id", request.id.into())]),

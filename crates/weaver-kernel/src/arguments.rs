@@ -65,7 +65,7 @@ impl Kernel {
     }
 
     /// Puts stored data in place of each `{"$handle": ID, "path"?: JSONPATH}`.
-    async fn draw_handles(
+    pub(crate) async fn draw_handles(
         &self,
         authority: &Authority,
         entry: &Entry,

@@ -91,7 +91,7 @@ impl Kernel {
     }
 
     /// Records a refusal and gives it back.
-    pub(crate) async fn deny(
+    pub async fn deny(
         &self,
         authority: Option<&Authority>,
         call: &Call,

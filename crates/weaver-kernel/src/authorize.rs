@@ -48,7 +48,7 @@ impl Kernel {
         }
     }
 
-    async fn admit(
+    pub(crate) async fn admit(
         &self,
         authority: &Authority,
         entry: Arc<Entry>,
@@ -61,12 +61,13 @@ impl Kernel {
         let written = serde_json::to_string(&call.arguments).unwrap_or_default();
         let mut prepared =
             self.prepare(authority, &entry, std::mem::take(&mut call.arguments)).await?;
-        let mut needs = restoring_needs(&settings.policy, &prepared, call.in_saved_flow);
+        let mut needs = restoring_needs(&settings.policy, &prepared, call);
+        needs.extend(call.confirmation());
         if effect == Effect::Ask {
             needs.insert(0, Need::Tool { reason: reason.clone() });
         }
         let asks = !needs.is_empty();
-        let wish = self.wish(authority, &entry, &written, needs).await?;
+        let wish = self.wish(authority, &entry, &written, needs, call.run.as_ref()).await?;
         if asks {
             reason =
                 format!("a person approved it {}", if wish.is_some() { "once" } else { "always" });
@@ -147,10 +148,10 @@ fn check_access(
 }
 
 /// What a person must allow before the restored values may go to the call's destination.
-fn restoring_needs(policy: &Policy, prepared: &Prepared, in_saved_flow: bool) -> Vec<Need> {
+fn restoring_needs(policy: &Policy, prepared: &Prepared, call: &Call) -> Vec<Need> {
     let to = &prepared.destination;
     let mut needs = BTreeSet::new();
-    for (placeholder, held) in &prepared.restored {
+    for (placeholder, held) in prepared.restored.iter().filter(|(one, _)| !call.is_free(one)) {
         let mut sources = held.sources.iter();
         match placeholder.kind().class() {
             Class::Secret if !sources.any(|from| from.is_same_place(to)) => {
@@ -161,7 +162,7 @@ fn restoring_needs(policy: &Policy, prepared: &Prepared, in_saved_flow: bool) ->
                 })
             }
             Class::Personal
-                if !in_saved_flow
+                if !call.in_saved_flow
                     && !sources.any(|from| {
                         from.server == to.server || policy.shares(&from.server, &to.server)
                     }) =>

@@ -5,7 +5,7 @@ use std::{any::Any, sync::Arc};
 use serde_json::Value;
 use weaver_contracts::{Object, RoutingDecision, Text};
 
-use crate::{Authority, CallError, ErrorKind, Kernel, Reply};
+use crate::{Authority, CallError, ErrorKind, InRun, Kernel, Reply};
 
 /// One call of one capability.
 #[derive(Clone, Default)]
@@ -24,6 +24,8 @@ pub struct Call {
     pub routing_decision: Option<Text>,
     /// The call is a step of a flow that a person saved, so personal data may cross servers.
     pub in_saved_flow: bool,
+    /// The run of a flow that the call is part of. An approved call that has one is that run's to make.
+    pub run: Option<InRun>,
     /// Added to the metadata of the call's events. Never put payloads here.
     pub audit: Object,
     /// Passed to the driver untouched, such as a way back to the client for progress.

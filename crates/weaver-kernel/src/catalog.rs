@@ -28,6 +28,10 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    pub(crate) fn new(tool: Arc<Tool>, rule: Arc<Rule>, driver: Arc<dyn Driver>) -> Self {
+        Self { tool, rule, driver, schema: OnceLock::new() }
+    }
+
     pub(crate) fn schema(&self) -> &Schema {
         self.schema.get_or_init(|| Schema::of(&self.tool))
     }
@@ -58,8 +62,7 @@ impl Catalog {
         let mut entries = Vec::with_capacity(tools.len());
         for Registration { tool, rule } in tools {
             if !self.by_id.contains_key(&tool.id) {
-                let entry =
-                    Arc::new(Entry { tool, rule, driver: driver.clone(), schema: OnceLock::new() });
+                let entry = Arc::new(Entry::new(tool, rule, driver.clone()));
                 self.by_id.insert(entry.tool.id.clone(), entry.clone());
                 entries.push(entry);
             }

@@ -11,6 +11,7 @@ use weaver_mask::Hidden;
 use crate::{
     Authority, Call, CallError, DriverError, ErrorKind, Kernel, Masked, RawOutput, Reply, Rule,
     authorize::Authorized,
+    leaves::Sketch,
     offload::offload,
     resource::{Resource, Source},
     store::{Beside, Record},
@@ -174,6 +175,8 @@ impl Kernel {
     }
 
     async fn run(&self, authority: &Authority, call: &mut Call) -> Result<Finished, CallError> {
+        let sketch =
+            call.run.is_none().then(|| Sketch::of_arguments(&self.0.keys, &call.arguments));
         let (permit, authorized) = self.authorize(authority, call).await?;
         let driver = authorized.entry.driver.clone();
         let principal = authority.principal().clone();
@@ -198,8 +201,10 @@ impl Kernel {
         let screened = self.screen(authority, &execution.authorized, raw, call.raw).await;
         let error = match (screened, failure) {
             (Ok(masked), None) => {
-                let executed = execution
+                let mut executed = execution
                     .executed(size, masked.is_error().then_some("the tool reported a failure"));
+                let leaves = sketch.and_then(|sketch| sketch.seal(&self.0.keys, &masked));
+                executed.event.metadata.get_or_insert_default().extend(leaves);
                 return Ok(Finished { execution, masked, size, executed });
             }
             (Ok(masked), Some(kind)) => kind.because(tokens::prefix(&masked.text(), ERROR_TOKENS)),
@@ -252,7 +257,7 @@ impl Kernel {
     }
 
     /// Makes the Frame and stores its Handles, and gives their events.
-    async fn frame_and_store(
+    pub(crate) async fn frame_and_store(
         &self,
         authority: &Authority,
         capability: &Text,

@@ -94,6 +94,11 @@ impl Keys {
         format!("{:.32}", blake3::keyed_hash(&self.digests, bytes).to_hex())
     }
 
+    /// As [`digest`](Self::digest), for bytes that come in parts.
+    pub(crate) fn hasher(&self) -> blake3::Hasher {
+        blake3::Hasher::new_keyed(&self.digests)
+    }
+
     fn random(&self) -> blake3::Hash {
         blake3::keyed_hash(&self.seed, &self.counter.fetch_add(1, Ordering::Relaxed).to_le_bytes())
     }

@@ -17,6 +17,7 @@ mod audit;
 mod database;
 mod files;
 mod handles;
+mod journal;
 mod migrations;
 mod sqlite;
 mod tokens;

@@ -22,6 +22,13 @@ const STEPS: [&str; 1] = ["
     );
     CREATE INDEX vault_by_shelf ON vault (shelf, position);
     CREATE INDEX vault_by_expiry ON vault (expires_at);
+    CREATE TABLE runs (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, flow TEXT NOT NULL, principal TEXT NOT NULL,
+        started_at INTEGER NOT NULL, status TEXT NOT NULL
+    );
+    CREATE INDEX runs_by_start ON runs (started_at);
+    CREATE TABLE run_entries (place INTEGER PRIMARY KEY, run INTEGER NOT NULL, text TEXT NOT NULL);
+    CREATE INDEX run_entries_by_run ON run_entries (run);
     CREATE TABLE handles (
         id TEXT PRIMARY KEY, principal TEXT NOT NULL, capability TEXT NOT NULL, file_name TEXT,
         created_at INTEGER NOT NULL, expires_at INTEGER NOT NULL, bytes INTEGER NOT NULL

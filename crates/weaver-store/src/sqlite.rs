@@ -20,11 +20,13 @@ use crate::{
 };
 
 /// More than this is written off the caller's thread.
-const LARGE_WRITE: usize = 256 << 10;
+pub(crate) const LARGE_WRITE: usize = 256 << 10;
 
 /// State in one folder, which any number of processes may open at once.
 pub struct Sqlite {
-    database: Arc<Database>,
+    pub(crate) database: Arc<Database>,
+    /// The folder of locks on the runs of flows.
+    pub(crate) runs: PathBuf,
     handles: PathBuf,
 }
 
@@ -38,7 +40,11 @@ impl Sqlite {
                 folder.display()
             ))
         })?;
-        Ok(Self { database: Database::open(&folder.join("weaver.db"))?, handles })
+        Ok(Self {
+            database: Database::open(&folder.join("weaver.db"))?,
+            runs: folder.join("runs"),
+            handles,
+        })
     }
 }
 

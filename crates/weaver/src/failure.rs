@@ -18,6 +18,8 @@ pub(crate) enum Failure {
     Call(CallError),
     /// The work failed, and its output has already said how.
     Shown,
+    /// The input was bad, and the output has already said how.
+    ShownInput,
     Interrupted,
     /// Whoever read the output has all that they wanted.
     ClosedPipe,
@@ -36,6 +38,7 @@ impl Failure {
         let (status, kind, message, approval) = match self {
             Self::ClosedPipe => return ExitCode::SUCCESS,
             Self::Shown => return ExitCode::FAILURE,
+            Self::ShownInput => return ExitCode::from(2),
             Self::Interrupted => return ExitCode::from(130),
             Self::Input(message) => (2, "invalid", message, None),
             Self::Work(message) => (1, "failed", message, None),

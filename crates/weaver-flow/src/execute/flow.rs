@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
@@ -156,7 +156,8 @@ async fn admit(
     let mut input = Value::Object(input);
     run.charge(&input)?;
     validate(run, flow.input_schema.as_ref(), "the input", &input)?;
-    if let Some(reason) = flow.approval.as_deref().filter(|_| !run.dry_run || plan.is_read_only()) {
+    let reason = flow.approval.as_deref().filter(|_| !run.dry_run || plan.is_read_only());
+    if let Some(reason) = reason.or(run.shared.confirms_entries.load(Relaxed).then_some("")) {
         let request = Request {
             ticket: 0,
             step: format!("{prefix}@approval").into(),

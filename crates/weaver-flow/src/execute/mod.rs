@@ -53,7 +53,7 @@ pub struct Request {
     pub read_only: bool,
     /// Whether making the call twice is harmless.
     pub repeatable: bool,
-    /// If set, call nothing: ask a person whether the flow may start, giving this reason.
+    /// If set, call nothing: ask whether the flow may start. With a reason, a person must say so.
     pub confirm: Option<Arc<str>>,
     /// How long to wait first.
     pub delay: Duration,
@@ -96,6 +96,14 @@ impl<'a> Execution<'a> {
             flow::run(&run, plan, "", (None, Duration::ZERO), input, &run.shared.log).await
         });
         Self { machine: Some(machine), shared, woken: Arc::default() }
+    }
+
+    /// Asks for the entry into the flow and each sub-flow to be confirmed, with an empty reason
+    /// where a flow does not require approval, so that the driver can apply rules to flows.
+    #[must_use]
+    pub fn confirming_entries(self, confirms: bool) -> Self {
+        self.shared.confirms_entries.store(confirms, Relaxed);
+        self
     }
 
     /// Runs as far as the answers allow, adding what it needs to `effects`. Gives the result once.
@@ -161,6 +169,7 @@ struct Shared {
     steps: AtomicUsize,
     data: AtomicUsize,
     is_pausing: AtomicBool,
+    confirms_entries: AtomicBool,
 }
 
 #[derive(Default)]

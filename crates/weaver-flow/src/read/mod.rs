@@ -106,7 +106,7 @@ fn version(root: &Node, report: &mut Report) -> Version {
 
 fn approval(safety: &Node) -> Option<String> {
     let is_set = |key| safety.get(key).and_then(Node::flag) == Some(true);
-    let reason = safety.get("approval_reason").and_then(Node::text);
+    let reason = safety.get("approval_reason").and_then(Node::text).filter(|text| !text.is_empty());
     (is_set("requires_approval") || is_set("requires_review"))
         .then(|| reason.unwrap_or("the flow requires approval").to_owned())
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use weaver_contracts::{Object, Tool, port::ToolSource};
-use weaver_predicate::{Path, Segment};
+use weaver_predicate::{Expr, Path, Segment};
 
-use super::{Burst, PastCall, Suggestion, leaves::segments};
+use super::{Burst, PastCall, Suggestion};
 use crate::{fingerprint, schema};
 
 struct Draft<'c> {
@@ -156,10 +156,13 @@ impl<'c> Draft<'c> {
             let (list, field) = (found.get(..at)?, found.get(at + 1..)?);
             let holds = self.bursts(source).zip(self.bursts(index)).all(|(from, to)| {
                 (0..20).zip(to).all(|(item, call)| {
-                    let segments = [list, &[Segment::Index(item)], field].concat();
-                    let output = Path { name: "_".to_owned(), segments }.to_string();
-                    let found = from.last().and_then(|call| digest(&call.outputs, &output));
-                    found.is_some() && found == digest(&call.arguments, path)
+                    let wanted = Some([list, &[Segment::Index(item)], field].concat());
+                    let mut outputs = from.last().into_iter().flat_map(|call| &call.outputs);
+                    match outputs.find(|leaf| segments(&leaf.0) == wanted) {
+                        Some((_, found)) => Some(found.as_str()) == digest(&call.arguments, path),
+                        // Only the start of a list need be on record.
+                        None => item >= 2,
+                    }
                 })
             });
             holds.then(|| (source, list.to_vec(), field.to_vec()))
@@ -197,6 +200,10 @@ impl<'c> Draft<'c> {
 
 fn digest<'c>(leaves: &'c [(String, String)], path: &str) -> Option<&'c str> {
     leaves.iter().find(|leaf| leaf.0 == path).map(|leaf| leaf.1.as_str())
+}
+
+fn segments(path: &str) -> Option<Vec<Segment>> {
+    Some(Expr::parse(path).ok()?.as_path()?.segments)
 }
 
 fn argument_of(path: &str) -> Option<String> {

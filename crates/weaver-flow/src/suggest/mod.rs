@@ -1,7 +1,6 @@
 //! From habit to flow: call sequences that repeat become drafts.
 
 mod draft;
-mod leaves;
 
 use std::{
     cmp::Reverse,
@@ -11,7 +10,6 @@ use std::{
 use serde::{Deserialize, Serialize};
 use weaver_contracts::port::ToolSource;
 
-pub use self::leaves::{MAX_LEAVES, argument_leaves, output_leaves};
 use crate::{Checker, Flow};
 
 /// A longer pause ends a sequence.
@@ -30,9 +28,9 @@ pub struct PastCall {
     pub unix_micros: i64,
     /// What it called.
     pub capability: String,
-    /// [`argument_leaves`], each text replaced by its keyed digest.
+    /// Every argument, whole or in parts: a path such as `_.to[0]`, and its value's keyed digest.
     pub arguments: Vec<(String, String)>,
-    /// [`output_leaves`], digested with the same key.
+    /// The same for some values of the result, with the first two items of each list among them.
     pub outputs: Vec<(String, String)>,
 }
 

@@ -1,23 +1,29 @@
 //! Drafts from past calls.
 
 use serde_json::{Value, json};
-use weaver_flow::suggest::{MAX_LEAVES, PastCall, argument_leaves, output_leaves, suggest};
+use weaver_flow::suggest::{PastCall, suggest};
 
 use crate::{Harness, check, tools};
 
+fn leaves(path: &str, value: &Value) -> Vec<(String, String)> {
+    match value {
+        Value::Array(items) => {
+            (0..).zip(items).flat_map(|(at, item)| leaves(&format!("{path}[{at}]"), item)).collect()
+        }
+        Value::Object(members) => {
+            members.iter().flat_map(|(key, item)| leaves(&format!("{path}.{key}"), item)).collect()
+        }
+        leaf => vec![(path.into(), blake3::hash(leaf.to_string().as_bytes()).to_string())],
+    }
+}
+
 fn call(second: i64, capability: &str, arguments: &Value, output: &Value) -> PastCall {
-    let digest = |leaves: Vec<(String, String)>| {
-        leaves
-            .into_iter()
-            .map(|(path, text)| (path, blake3::hash(text.as_bytes()).to_string()))
-            .collect()
-    };
     PastCall {
         principal: "ada".into(),
         unix_micros: second * 1_000_000,
         capability: capability.into(),
-        arguments: digest(argument_leaves(arguments)),
-        outputs: digest(output_leaves(output)),
+        arguments: leaves("_", arguments),
+        outputs: leaves("_", output),
     }
 }
 
@@ -58,13 +64,4 @@ fn a_habit_becomes_a_flow_that_runs() {
     assert_eq!(suggest(&calls, &tools(), 5), []);
     calls.iter_mut().for_each(|call| call.principal = call.capability.clone());
     assert_eq!(suggest(&calls, &tools(), 2), []);
-}
-
-#[test]
-fn leaves_are_bounded() {
-    let row: Value = (0..100).map(|n| (format!("k{n}"), n)).collect();
-    let large = json!({"rows": vec![row; 500], "total": 500, "more": true});
-    let leaves = output_leaves(&large);
-    assert_eq!((leaves.len(), &leaves[0]), (MAX_LEAVES, &("_.total".into(), "500".into())));
-    assert_eq!(argument_leaves(&large).len(), 3);
 }

@@ -6,6 +6,7 @@ mod call;
 mod context;
 mod contracts;
 mod expand;
+mod flow;
 mod login;
 mod route;
 mod serve;
@@ -29,6 +30,9 @@ pub(crate) enum Command {
     Call(call::Args),
     /// Read or query a stored result
     Expand(expand::Args),
+    /// Check, run, resume and replay flows: many tool calls for one turn
+    #[command(subcommand)]
+    Flow(flow::Command),
     /// Compile a conversation into a prompt that fits a budget
     #[command(subcommand)]
     Context(context::Command),
@@ -68,6 +72,7 @@ impl Command {
             Self::Route(args) => args.run(globals).await,
             Self::Call(args) => args.run(globals).await,
             Self::Expand(args) => args.run(globals).await,
+            Self::Flow(command) => command.run(globals).await,
             Self::Context(command) => command.run(globals).await,
             Self::Tools(command) => command.run(globals).await,
             Self::Approvals(args) => args.run(globals).await,

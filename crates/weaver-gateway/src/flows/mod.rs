@@ -1,0 +1,253 @@
+//! Checks, runs, resumes and replays flows through the kernel.
+
+mod agent;
+mod catalogue;
+mod port;
+mod saved;
+mod suggest;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use weaver_contracts::Object;
+use weaver_flow::{Checker, Findings, Flow, Plan};
+use weaver_flow_runner::{
+    Decision, Journal, JournalError, Recorded, Replay, RunError, RunInfo, RunResult, Runner, Start,
+    new_run_id,
+};
+use weaver_kernel::{Authority, Call, CallError, ErrorKind};
+
+pub(crate) use self::agent::RUN_FLOW;
+use self::port::{Memo, Origin, Port};
+use crate::Gateway;
+
+/// What the gateway keeps for flows.
+pub(crate) struct Flows {
+    journal: Arc<dyn Journal>,
+    folder: Mutex<saved::Folder>,
+}
+
+impl Flows {
+    pub(crate) fn new(journal: Arc<dyn Journal>) -> Self {
+        Self { journal, folder: Mutex::default() }
+    }
+}
+
+/// Why a flow gave no result.
+#[derive(Debug)]
+pub enum FlowError {
+    /// The checker refused it, so no step ran.
+    Findings(Findings),
+    /// Anything else.
+    Call(CallError),
+}
+
+impl From<Findings> for FlowError {
+    fn from(findings: Findings) -> Self {
+        Self::Findings(findings)
+    }
+}
+
+impl From<CallError> for FlowError {
+    fn from(error: CallError) -> Self {
+        Self::Call(error)
+    }
+}
+
+fn explain(error: impl Into<RunError>) -> CallError {
+    let error = error.into();
+    let kind = match &error {
+        RunError::Journal(JournalError::NotFound(_)) => ErrorKind::NotFound,
+        RunError::Journal(JournalError::Claimed(_)) => ErrorKind::Unavailable,
+        RunError::Journal(_) | RunError::Unreadable(_) => ErrorKind::Store,
+        RunError::Port(_) | RunError::Flow(_) | RunError::NothingToDecide => ErrorKind::Invalid,
+    };
+    kind.because(error)
+}
+
+impl Gateway {
+    /// The plan for `flow`, or all that is wrong with it. Only the servers that it names start.
+    pub async fn check_flow(
+        &self,
+        authority: &Authority,
+        flow: &Flow,
+        input: Option<&Object>,
+    ) -> Result<Plan, FlowError> {
+        let saved = self.saved_flows();
+        let tools = self.catalogue_for(authority, flow, &saved).await?;
+        let mut checker = Checker::new(&tools, &saved);
+        Ok(match input {
+            Some(input) => checker.check_with_input(flow, input)?,
+            None => checker.check(flow)?,
+        })
+    }
+
+    /// Runs a flow that a person chose, until it ends or needs a person. Personal data crosses
+    /// servers in it without asking, so never give it a model's document.
+    pub async fn run_flow(
+        &self,
+        authority: &Authority,
+        flow: &Flow,
+        input: Object,
+        dry_run: bool,
+    ) -> Result<RunResult, FlowError> {
+        let is_saved = self.saved_flows().iter().any(|saved| saved.name() == flow.name());
+        let is_capability = is_saved && authority.covers(&format!("flow.{}", flow.name()));
+        let origin = if is_capability { Origin::Saved } else { Origin::File };
+        let call = Call { arguments: input, ..Call::default() };
+        Ok(self.start_flow(authority, flow, origin, call, dry_run).await?.1)
+    }
+
+    async fn start_flow(
+        &self,
+        authority: &Authority,
+        flow: &Flow,
+        origin: Origin,
+        mut call: Call,
+        dry_run: bool,
+    ) -> Result<(Arc<Port>, RunResult), FlowError> {
+        if authority.token().single_use == Some(true) || call.raw {
+            let message = "A flow makes several calls and sees masked results, so it runs neither raw nor on a single-use token.";
+            return Err(ErrorKind::Denied.because(message).into());
+        }
+        // A model's document may claim any name, that of a saved flow included.
+        let name = if origin == Origin::Model { "inline" } else { flow.name() };
+        let mut input = Value::Object(std::mem::take(&mut call.arguments));
+        self.kernel().draw_input(authority, &format!("flow.{name}"), &mut input).await?;
+        let Value::Object(input) = input else {
+            return Err(ErrorKind::Invalid.because("A flow's input must be an object.").into());
+        };
+        let plan = self.check_flow(authority, flow, Some(&input)).await?;
+        if call.reads_only && !plan.is_read_only() {
+            return Err(self.refuse_writing_flow(authority, name, origin, &call).await.into());
+        }
+
+        let run_id = new_run_id().map_err(explain)?;
+        let memo = Memo::new(authority, &plan, name, origin);
+        let port = Port::starting(self, authority, &run_id, memo, &call).await?;
+        let start = Start {
+            input,
+            principal: authority.principal().to_string(),
+            name: Some(name.into()),
+            run_id: Some(run_id),
+            dry_run,
+            ..Start::default()
+        };
+        let result = self.runner(&port).run(&plan, start).await.map_err(explain)?;
+        Ok((port.clone(), port.finish(result)))
+    }
+
+    /// Continues a run that was suspended or whose process died. `decision` settles a write whose
+    /// outcome is unknown: take it only from a person.
+    pub async fn resume_flow(
+        &self,
+        authority: &Authority,
+        run_id: &str,
+        decision: Option<Decision>,
+    ) -> Result<RunResult, CallError> {
+        Ok(self.continue_flow(authority, run_id, decision, &Call::default()).await?.1)
+    }
+
+    async fn continue_flow(
+        &self,
+        authority: &Authority,
+        run_id: &str,
+        decision: Option<Decision>,
+        call: &Call,
+    ) -> Result<(Arc<Port>, RunResult), CallError> {
+        let (info, memo) = self.own_run(authority, run_id).await?;
+        if !info.status.has_ended() {
+            if self.kernel().store().is_revoked(&memo.token_id).await? {
+                return Err(ErrorKind::Token.because(format!(
+                    "The token that started this run was revoked. End it with `weaver flow resume {run_id} --cancel`."
+                )));
+            }
+            // A server that is down would fail the run for good, where waiting loses nothing.
+            if let Some((_, down)) = self.start_servers_of(authority, &memo.scope).await.pop() {
+                return Err(down);
+            }
+        }
+        let port = Port::continuing(self, authority, run_id, memo, call).await?;
+        let result = self.runner(&port).resume(run_id, decision).await.map_err(explain)?;
+        Ok((port.clone(), port.finish(result)))
+    }
+
+    /// Ends a suspended or interrupted run for good.
+    pub async fn cancel_flow(
+        &self,
+        authority: &Authority,
+        run_id: &str,
+    ) -> Result<RunResult, CallError> {
+        let (_, memo) = self.own_run(authority, run_id).await?;
+        let port = Port::reading(self, authority, run_id, memo, None);
+        Ok(port.finish(self.runner(&port).cancel(run_id).await.map_err(explain)?))
+    }
+
+    /// Runs a run's flow, or an `edited` one, on the recorded answers. It calls no tool.
+    pub async fn replay_flow(
+        &self,
+        authority: &Authority,
+        run_id: &str,
+        edited: Option<&Flow>,
+    ) -> Result<Replay, FlowError> {
+        let (_, memo) = self.own_run(authority, run_id).await?;
+        let saved = self.saved_flows();
+        let replay = async |tools| {
+            let port = Port::reading(self, authority, run_id, memo.clone(), tools);
+            let edited = edited.map(|flow| (flow, &saved[..]));
+            let mut replay = self.runner(&port).replay(run_id, edited).await?;
+            port.restore_spellings(&mut replay.result.final_output);
+            Ok(replay)
+        };
+        let replayed = match (replay(None).await, edited) {
+            // The edit may call a tool that the journal does not describe.
+            (Err(RunError::Flow(_)), Some(flow)) => {
+                replay(Some(self.catalogue_for(authority, flow, &saved).await?)).await
+            }
+            (replayed, _) => replayed,
+        };
+        replayed.map_err(|error| match error {
+            RunError::Flow(findings) => findings.into(),
+            error => explain(error).into(),
+        })
+    }
+
+    /// The latest runs of every principal, newest first.
+    pub async fn flow_runs(&self, limit: usize) -> Result<Vec<RunInfo>, CallError> {
+        self.0.flows.journal.list(limit).await.map_err(explain)
+    }
+
+    /// Whether some process is running this run now.
+    pub async fn is_flow_running(&self, run_id: &str) -> bool {
+        matches!(self.0.flows.journal.claim(run_id).await, Err(JournalError::Claimed(_)))
+    }
+
+    /// A run's journal holds its results, so it is only for one who could have got them.
+    async fn own_run(
+        &self,
+        authority: &Authority,
+        run_id: &str,
+    ) -> Result<(RunInfo, Memo), CallError> {
+        self.kernel().view(authority).await?;
+        let Recorded { info, memo } =
+            Recorded::load(&*self.0.flows.journal, run_id).await.map_err(explain)?;
+        if *info.principal != **authority.principal() {
+            return Err(ErrorKind::Denied.because(format!(
+                "The run {run_id} belongs to {:?}. Give a token of that principal in WEAVER_TOKEN.",
+                info.principal
+            )));
+        }
+        let memo: Memo = serde_json::from_value(memo)
+            .map_err(|error| explain(RunError::Unreadable(error.to_string())))?;
+        match memo.scope.iter().find(|id| !authority.covers(id)) {
+            Some(id) => Err(ErrorKind::Denied
+                .because(format!("The run {run_id} uses {id}, which your token does not cover."))),
+            None => Ok((info, memo)),
+        }
+    }
+
+    fn runner(&self, port: &Arc<Port>) -> Runner {
+        Runner::new(port.clone(), self.0.flows.journal.clone())
+    }
+}

@@ -1,0 +1,371 @@
+//! The execution port over the kernel, bound to one caller and one run.
+
+use std::{
+    any::Any,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use weaver_contracts::{
+    Nullable, Object, Outcome, Text, Tool,
+    port::{self, CallOutcome, ExecutionPort, Failure, FailureKind, FlowEvent, ToolSource},
+};
+use weaver_data::tokens;
+use weaver_flow::Plan;
+use weaver_flow_runner::RunResult;
+use weaver_kernel::{
+    Authority, Call, CallError, ErrorKind, InRun, Masked, respell, respell_text,
+    store::ApprovalState,
+};
+use weaver_mask::{Class, Placeholder, placeholders};
+
+use super::catalogue::Catalogue;
+use crate::{Gateway, rules};
+
+const ERROR_TOKENS: usize = 500;
+/// A larger result is parsed on another thread.
+const LARGE_RESULT: usize = 64 << 10;
+/// The step path of the entry into the outermost flow.
+const OUTERMOST: &str = "@approval";
+
+/// Who wrote a flow, and how it was named.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Origin {
+    /// The capability `flow.<name>`.
+    Saved,
+    /// Any other file that a person runs.
+    File,
+    /// A model's own document.
+    Model,
+}
+
+/// What a run keeps of how it started, so that resuming it changes none of that.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Memo {
+    pub(super) origin: Origin,
+    /// `flow.<name>`.
+    pub(super) id: String,
+    pub(super) token_id: String,
+    /// The flow's capabilities that its first token covered.
+    pub(super) scope: BTreeSet<String>,
+    /// The placeholders of what stood in the clear in the flow and its input.
+    written: BTreeSet<String>,
+}
+
+impl Memo {
+    pub(super) fn new(authority: &Authority, plan: &Plan, name: &str, origin: Origin) -> Self {
+        let id = format!("flow.{name}");
+        let ids = plan.capabilities().into_iter().chain([id.clone()]);
+        Self {
+            origin,
+            id,
+            token_id: authority.token().token_id.to_string(),
+            scope: ids.filter(|id| authority.covers(id)).collect(),
+            written: BTreeSet::new(),
+        }
+    }
+}
+
+pub(super) struct Port {
+    gateway: Gateway,
+    /// The caller's own authority.
+    caller: Authority,
+    /// The one that steps run on.
+    narrowed: Mutex<Authority>,
+    /// Whether the caller is the local user, whose token the gateway renews.
+    is_local: bool,
+    pub(super) run_id: String,
+    pub(super) memo: Memo,
+    /// Only a run that is starting may add to `written`.
+    is_starting: bool,
+    /// Each written value's usual placeholder, by its spelling in this run. A secret is spelt
+    /// anew, so that the same secret, read from somewhere or passed as a placeholder, is not free.
+    written: Mutex<BTreeMap<Placeholder, Placeholder>>,
+    tools: Option<Catalogue>,
+    routing_decision: Option<Text>,
+    attachment: Option<Arc<dyn Any + Send + Sync>>,
+    /// The kernel's words on each approval that the run waits for.
+    pub(super) asked: Mutex<BTreeMap<String, CallError>>,
+}
+
+impl Port {
+    fn new(gateway: &Gateway, caller: &Authority, run_id: &str, memo: Memo) -> Self {
+        let port = Self {
+            gateway: gateway.clone(),
+            caller: caller.clone(),
+            narrowed: Mutex::new(caller.clone()),
+            is_local: false,
+            run_id: run_id.into(),
+            memo,
+            is_starting: false,
+            written: Mutex::default(),
+            tools: None,
+            routing_decision: None,
+            attachment: None,
+            asked: Mutex::default(),
+        };
+        let written = port.memo.written.iter().filter_map(|text| text.parse().ok());
+        *port.written.lock() = written.map(|usual| (port.spelling(usual), usual)).collect();
+        port
+    }
+
+    pub(super) async fn starting(
+        gateway: &Gateway,
+        caller: &Authority,
+        run_id: &str,
+        memo: Memo,
+        call: &Call,
+    ) -> Result<Arc<Self>, CallError> {
+        Self { is_starting: true, ..Self::new(gateway, caller, run_id, memo) }.calling(call).await
+    }
+
+    pub(super) async fn continuing(
+        gateway: &Gateway,
+        caller: &Authority,
+        run_id: &str,
+        memo: Memo,
+        call: &Call,
+    ) -> Result<Arc<Self>, CallError> {
+        Self::new(gateway, caller, run_id, memo).calling(call).await
+    }
+
+    /// For work on the journal alone.
+    pub(super) fn reading(
+        gateway: &Gateway,
+        caller: &Authority,
+        run_id: &str,
+        memo: Memo,
+        tools: Option<Catalogue>,
+    ) -> Arc<Self> {
+        Arc::new(Self { tools, ..Self::new(gateway, caller, run_id, memo) })
+    }
+
+    async fn calling(mut self, call: &Call) -> Result<Arc<Self>, CallError> {
+        self.is_local = self.gateway.is_local(&self.caller).await;
+        *self.narrowed.get_mut() = self.narrow(&self.caller).await?;
+        (self.routing_decision, self.attachment) =
+            (call.routing_decision.clone(), call.attachment.clone());
+        Ok(Arc::new(self))
+    }
+
+    async fn narrow(&self, authority: &Authority) -> Result<Authority, CallError> {
+        Ok(authority.clone())
+    }
+
+    async fn authority(&self) -> Result<Authority, CallError> {
+        let held = self.narrowed.lock().clone();
+        if !self.is_local || !held.is_expired(self.gateway.kernel().now() + 1_000_000) {
+            return Ok(held);
+        }
+        let renewed = self.narrow(&self.gateway.local_authority().await?).await?;
+        *self.narrowed.lock() = renewed.clone();
+        Ok(renewed)
+    }
+
+    fn spelling(&self, usual: Placeholder) -> Placeholder {
+        match usual.kind().class() {
+            Class::Secret => {
+                self.caller.mask_key().placeholder(usual.kind(), &format!("{}{usual}", self.run_id))
+            }
+            _ => usual,
+        }
+    }
+
+    fn usual(&self, spelt: Placeholder) -> Option<String> {
+        self.written.lock().get(&spelt).filter(|usual| **usual != spelt).map(ToString::to_string)
+    }
+
+    /// Gives the run's own placeholders their usual spellings, which work in other calls.
+    pub(super) fn restore_spellings(&self, value: &mut Value) {
+        if !self.written.lock().is_empty() {
+            respell(value, &mut |spelt| self.usual(spelt));
+        }
+    }
+
+    /// The result as its caller gets it.
+    pub(super) fn finish(&self, mut result: RunResult) -> RunResult {
+        self.restore_spellings(&mut result.final_output);
+        if let Some(error) = &mut result.error {
+            respell_text(&mut error.message, &mut |spelt| self.usual(spelt));
+        }
+        result
+    }
+
+    pub(super) fn trail(&self, step: Option<port::StepContext<'_>>) -> Object {
+        let mut trail = Object::from_iter([("run_id".to_owned(), self.run_id.as_str().into())]);
+        if let Some(step) = step {
+            trail.insert("step_id".into(), step.step_id.into());
+            trail.insert("attempt".into(), step.attempt.into());
+        }
+        trail
+    }
+
+    /// The authority and the kernel's form of a step, unless it is already refused.
+    async fn prepare(&self, step: port::Call<'_>) -> Result<(Authority, Call), CallError> {
+        let (kernel, authority) = (self.gateway.kernel(), self.authority().await?);
+        if authority.covers(step.capability) && !self.memo.scope.contains(step.capability) {
+            let id = step.capability;
+            return Err(ErrorKind::Denied
+                .because(format!("The token that started this run did not cover {id}.")));
+        }
+        let mut audit = self.trail(Some(step.step));
+        if let Some(id) = step.approval {
+            let approval = kernel.store().approval(id, kernel.now()).await?;
+            if approval.is_some_and(|approval| approval.state == ApprovalState::Rejected) {
+                return Err(ErrorKind::Denied.because("A person rejected this call."));
+            }
+            audit.insert("approval_id".into(), id.into());
+        }
+        let mut arguments = step.arguments.clone();
+        let run = InRun::new(&self.run_id, self.free_in(&mut arguments));
+        let call = Call {
+            reads_only: step.read_only,
+            in_saved_flow: self.memo.origin != Origin::Model,
+            run: Some(run),
+            audit,
+            routing_decision: self.routing_decision.clone(),
+            attachment: self.attachment.clone(),
+            ..Call::new(step.capability, arguments)
+        };
+        Ok((authority, call))
+    }
+
+    /// Restores the usual spellings, and gives the placeholders that stand only where written.
+    fn free_in(&self, arguments: &mut Value) -> BTreeSet<Placeholder> {
+        let (written, mut free, mut read) = (self.written.lock(), BTreeSet::new(), BTreeSet::new());
+        if !written.is_empty() {
+            respell(arguments, &mut |spelt| {
+                let usual = written.get(&spelt);
+                free.extend(usual);
+                read.extend(usual.is_none().then_some(spelt));
+                usual.map(ToString::to_string)
+            });
+        }
+        &free - &read
+    }
+
+    fn outcome(&self, error: CallError) -> CallOutcome {
+        let failed = |kind| CallOutcome::Failed(Failure::new(kind, &error.message));
+        match (error.kind, &error.approval) {
+            (ErrorKind::NeedsApproval, Some(request)) => {
+                self.asked.lock().insert(request.id.clone(), error.clone());
+                CallOutcome::NeedsApproval(request.id.clone())
+            }
+            (ErrorKind::NotFound, _) => failed(FailureKind::NotFound),
+            (ErrorKind::Invalid, _) => failed(FailureKind::InvalidArguments),
+            (ErrorKind::Unavailable | ErrorKind::Store, _) => failed(FailureKind::Unavailable),
+            (ErrorKind::OutcomeUnknown | ErrorKind::Withheld, _) => {
+                CallOutcome::Unknown(error.message)
+            }
+            _ => CallOutcome::Denied(error.message),
+        }
+    }
+}
+
+async fn answer(masked: Masked) -> CallOutcome {
+    if masked.is_error() {
+        let text = masked.text();
+        CallOutcome::Failed(Failure::new(FailureKind::Tool, tokens::prefix(&text, ERROR_TOKENS)))
+    } else if masked.size() < LARGE_RESULT {
+        CallOutcome::Done(masked.to_value())
+    } else {
+        let parsed = tokio::task::spawn_blocking(move || masked.to_value()).await;
+        parsed.map_or_else(|error| CallOutcome::Unknown(error.to_string()), CallOutcome::Done)
+    }
+}
+
+impl ToolSource for Port {
+    fn describe(&self, name: &str) -> Option<Tool> {
+        self.tools.as_ref()?.describe(name)
+    }
+
+    fn ids(&self) -> Vec<String> {
+        self.tools.as_ref().map(ToolSource::ids).unwrap_or_default()
+    }
+}
+
+#[async_trait]
+impl ExecutionPort for Port {
+    async fn call(&self, step: port::Call<'_>) -> CallOutcome {
+        let called = async {
+            let (authority, call) = self.prepare(step).await?;
+            let _lease = self.gateway.wait_for_tool(&authority, step.capability).await;
+            let called = self.gateway.kernel().call_whole(&authority, call).await;
+            called.map_err(|error| self.gateway.blame_server(&authority, step.capability, error))
+        };
+        match called.await {
+            Ok(masked) => answer(masked).await,
+            Err(error) => self.outcome(error),
+        }
+    }
+
+    async fn confirm(&self, mut step: port::Call<'_>, reason: &str) -> CallOutcome {
+        if step.step.step_id == OUTERMOST {
+            if reason.is_empty() && self.memo.origin != Origin::Saved {
+                return CallOutcome::Done(Value::Null);
+            }
+            step.capability = &self.memo.id;
+        }
+        let entered = async {
+            let (authority, call) = self.prepare(step).await?;
+            self.gateway.kernel().enter_flow(&authority, call, reason).await
+        };
+        entered.await.map_or_else(|error| self.outcome(error), |()| CallOutcome::Done(Value::Null))
+    }
+
+    fn confirms_entries(&self) -> bool {
+        true
+    }
+
+    fn memo(&self) -> Value {
+        let written = self.written.lock().values().map(ToString::to_string).collect();
+        serde_json::to_value(Memo { written, ..self.memo.clone() }).unwrap_or_default()
+    }
+
+    async fn record(&self, event: FlowEvent<'_>) -> Result<(), Failure> {
+        let (kernel, mut trail) = (self.gateway.kernel(), self.trail(event.step));
+        trail.insert("flow".into(), event.flow.into());
+        let capability = event.capability.unwrap_or(&self.memo.id);
+        let mut record =
+            kernel.record(event.event_type, self.caller.principal(), Some(capability), trail);
+        if let Some(Value::String(kind)) = event.failure.map(|kind| serde_json::json!(kind)) {
+            record.event.outcome = Some(Outcome::Failure);
+            record.event.error_message = Nullable::Is(kind);
+        }
+        let appended = kernel.store().append(&[record]).await;
+        appended.map_err(|error| Failure::new(FailureKind::Unavailable, error))
+    }
+
+    async fn mask(&self, value: Value) -> Result<Value, Failure> {
+        let spell = |usual| {
+            let (spelt, mut written) = (self.spelling(usual), self.written.lock());
+            if self.is_starting {
+                written.insert(spelt, usual);
+            }
+            if written.contains_key(&spelt) { spelt } else { usual }
+        };
+        let masked = async {
+            let rule = rules::firewall_rule(&self.gateway.settings(), &Default::default())?;
+            self.gateway.kernel().mask_written(&self.caller, value, Arc::new(rule), spell).await
+        };
+        masked.await.map_err(|error| Failure::new(FailureKind::Unavailable, error))
+    }
+
+    fn is_masked(&self, text: &str) -> bool {
+        placeholders(text).next().is_some()
+    }
+
+    fn masked_equals(&self, masked: &str, other: &str) -> Option<bool> {
+        let [masked, other] = [masked, other].map(|text| {
+            let mut text = text.to_owned();
+            respell_text(&mut text, &mut |spelt| self.usual(spelt));
+            text
+        });
+        self.caller.mask_key().equals(&masked, &other)
+    }
+}

@@ -1,0 +1,199 @@
+//! What flows need of the kernel beyond calls: entering a flow, masking what its author wrote, and
+//! framing its output.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use serde_json::Value;
+use weaver_contracts::{EventType, Nullable, Text, Tool};
+use weaver_mask::{Kind, Masker, Placeholder, placeholders};
+
+use crate::{
+    Authority, Call, CallError, ErrorKind, Functions, Kernel, Masked, Need, Reply, Rule,
+    catalog::Entry,
+    offload::offload,
+    resource::{Resource, Source},
+    store::Beside,
+};
+
+/// The server under which flows are capabilities, and the source of what is written in them.
+pub const FLOW_SERVER: &str = "flow";
+
+/// Marks a call as part of a flow's run.
+#[derive(Debug, Clone, Default)]
+pub struct InRun {
+    /// The run. An approval that the call needs serves this run alone, and names it.
+    pub id: String,
+    /// Placeholders for values that the flow's author wrote in the clear. They go to any tool
+    /// without asking, as they would have if they had not been masked.
+    pub written: BTreeSet<Placeholder>,
+    /// For the entry into a flow, why it needs approval; empty if it does not say so.
+    entry: Option<String>,
+}
+
+impl InRun {
+    /// A step of the run with this id.
+    pub fn new(id: &str, written: BTreeSet<Placeholder>) -> Self {
+        Self { id: id.into(), written, entry: None }
+    }
+}
+
+impl Call {
+    /// Whether restoring `placeholder` needs no judging. Entering a flow sends nothing anywhere.
+    pub(crate) fn is_free(&self, placeholder: &Placeholder) -> bool {
+        let is_free = |run: &InRun| run.entry.is_some() || run.written.contains(placeholder);
+        self.run.as_ref().is_some_and(is_free)
+    }
+
+    /// The approval that a flow itself asks for.
+    pub(crate) fn confirmation(&self) -> Option<Need> {
+        let reason = self.run.as_ref()?.entry.clone().filter(|reason| !reason.is_empty())?;
+        Some(Need::Tool { reason })
+    }
+}
+
+impl Kernel {
+    /// Decides whether the run of `call` may enter the flow that `call` names, and runs nothing.
+    /// Each step is judged by itself, so with no rule about the flow, and an empty `reason` to ask
+    /// a person, it may.
+    pub async fn enter_flow(
+        &self,
+        authority: &Authority,
+        mut call: Call,
+        reason: &str,
+    ) -> Result<(), CallError> {
+        let name = call.tool.split_once('.').map_or(&*call.tool, |(_, name)| name);
+        let tool = Tool::new(FLOW_SERVER, name, reason).reading();
+        let id = tool.id.clone();
+        call.run.get_or_insert_default().entry = Some(reason.into());
+        let entry = Entry::new(Arc::new(tool), Arc::default(), Arc::new(Functions::default()));
+        let admitted = match self.check_unexpired(authority) {
+            Ok(()) => self.admit(authority, Arc::new(entry), &mut call).await,
+            Err(error) => Err(error),
+        };
+        match admitted {
+            Ok(_) => Ok(()),
+            Err(error) => Err(self.deny(Some(authority), &call, Some(&id), error).await),
+        }
+    }
+
+    /// Puts stored data in place of each `{"$handle": ID}` in the input of the flow `id`.
+    pub async fn draw_input(
+        &self,
+        authority: &Authority,
+        id: &str,
+        input: &mut Value,
+    ) -> Result<(), CallError> {
+        let tool = Arc::new(Tool::new("", id, ""));
+        let entry = Entry::new(tool, Arc::default(), Arc::new(Functions::default()));
+        let records = self.draw_handles(authority, &entry, input).await?;
+        if !records.is_empty() {
+            self.0.store.append(&records).await?;
+        }
+        Ok(())
+    }
+
+    /// Masks what a caller wrote, and keeps the values for any process to restore. Each new
+    /// placeholder is spelt as `spell` says, and those already there stay as they are. A secret
+    /// gains no place that it may go to: only [`InRun::written`] frees one, for one call.
+    pub async fn mask_written(
+        &self,
+        authority: &Authority,
+        value: Value,
+        rule: Arc<Rule>,
+        mut spell: impl FnMut(Placeholder) -> Placeholder + Send,
+    ) -> Result<Value, CallError> {
+        let cannot = |error: String| {
+            ErrorKind::Invalid.because(format!("The flow or its input cannot be masked: {error}"))
+        };
+        self.0.vault.refresh().await?;
+        let (json, known, holder) =
+            (value.to_string(), self.0.vault.known(None), authority.clone());
+        let found = offload(json.len(), move || {
+            let known: Vec<_> = known.iter().map(Arc::as_ref).collect();
+            let mut masker = Masker::new(holder.mask_key(), &rule.masks, &known);
+            let masked = masker.mask_text(&json).map_err(|error| cannot(error.to_string()))?;
+            let hidden = masker.finish().hidden;
+            let parsed = (!hidden.is_empty()).then(|| serde_json::from_str::<Value>(&masked));
+            let parsed = parsed.transpose().map_err(|error| cannot(error.to_string()))?;
+            Ok(parsed.map(|masked| (masked, hidden)))
+        });
+        let Some((mut masked, hidden)) = found.await? else { return Ok(value) };
+
+        let (old, new): (Vec<_>, Vec<_>) = hidden.into_iter().partition(|hidden| {
+            hidden.placeholder().kind() == Kind::Literal
+                || placeholders(hidden.value()).next().is_some()
+        });
+        let old = old.iter().map(|hidden| (hidden.placeholder(), hidden.value().to_owned()));
+        let spelt = new.iter().map(|one| (one.placeholder(), spell(one.placeholder()).to_string()));
+        let spellings: HashMap<_, _> = old.chain(spelt).collect();
+        respell(&mut masked, &mut |placeholder| spellings.get(&placeholder).cloned());
+
+        let resource = Resource::Vague("written in a flow".into());
+        let source = Source { server: FLOW_SERVER.into(), resource };
+        self.0.vault.keep(authority.principal(), &source, new, self.now()).await?;
+        Ok(masked)
+    }
+
+    /// Fits a flow's output, which is made of masked results, to the budget of `call`. Its Frame
+    /// and Handles belong to the capability that `call` names.
+    pub async fn frame_output(
+        &self,
+        authority: &Authority,
+        call: &Call,
+        masked: Masked,
+    ) -> Result<Reply, CallError> {
+        let (capability, size) = (Text::or(&call.tool, FLOW_SERVER), masked.size());
+        let budget = self.budget(call.budget, &Rule::default());
+        let (reply, mut records) =
+            self.frame_and_store(authority, &capability, masked, size, budget, None).await?;
+        let details = crate::audit::object([("frame_bytes", reply.size().into())]);
+        let mut framed = self.record(
+            EventType::FirewallApplied,
+            authority.principal(),
+            Some(&capability),
+            details,
+        );
+        framed.beside = Some(Beside::Frame(reply.frame().clone()));
+        records.insert(0, framed);
+        for record in &mut records {
+            record.event.frame_id = Nullable::Is(reply.frame().frame_id.to_string());
+            record.event.metadata.get_or_insert_default().extend(call.trail());
+        }
+        self.0.store.append(&records).await?;
+        Ok(reply)
+    }
+}
+
+/// Rewrites the placeholders in the strings and keys of `value` for which `spelling` gives a text.
+pub fn respell(value: &mut Value, spelling: &mut impl FnMut(Placeholder) -> Option<String>) {
+    match value {
+        Value::String(text) => respell_text(text, spelling),
+        Value::Array(items) => items.iter_mut().for_each(|item| respell(item, spelling)),
+        Value::Object(members) => {
+            let respelt = std::mem::take(members).into_iter().map(|(mut key, mut member)| {
+                respell_text(&mut key, spelling);
+                respell(&mut member, spelling);
+                (key, member)
+            });
+            *members = respelt.collect();
+        }
+        _ => {}
+    }
+}
+
+/// As [`respell`], for one text.
+pub fn respell_text(text: &mut String, spelling: &mut impl FnMut(Placeholder) -> Option<String>) {
+    let (mut respelt, mut copied) = (String::new(), 0);
+    for (place, placeholder) in placeholders(text) {
+        if let Some(new) = spelling(placeholder) {
+            respelt.extend([text.get(copied..place.start).unwrap_or_default(), &new]);
+            copied = place.end;
+        }
+    }
+    if copied > 0 {
+        *text = respelt + text.get(copied..).unwrap_or_default();
+    }
+}

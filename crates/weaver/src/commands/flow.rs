@@ -1,0 +1,380 @@
+//! `weaver flow`.
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use serde_json::{Value, json};
+use weaver_contracts::Timestamp;
+use weaver_flow::{Findings, Flow, StepRecord};
+use weaver_flow_runner::{Decision, RunResult, Status};
+use weaver_gateway::{FlowError, printable};
+
+use crate::{
+    failure::{Failure, Result},
+    globals::Globals,
+    input, output, terminal,
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Find every fault that can be known before a run
+    Check {
+        /// A flow's file, or a saved flow's name
+        file: PathBuf,
+        /// Check it for this input: a JSON object, @FILE, or - for stdin
+        #[arg(long, value_name = "JSON")]
+        input: Option<String>,
+    },
+    /// Draw a flow as a Mermaid chart
+    Graph {
+        /// A flow's file, or a saved flow's name
+        file: PathBuf,
+        /// Print its levels as plain text, which is the default on a terminal
+        #[arg(long)]
+        outline: bool,
+        /// Print Mermaid, also on a terminal
+        #[arg(long, conflicts_with = "outline")]
+        mermaid: bool,
+        /// Taken so that one command line serves check, graph and run; a drawing does not use it
+        #[arg(long, value_name = "JSON")]
+        input: Option<String>,
+    },
+    /// Run a flow through the kernel
+    #[command(after_help = "Example:\n  weaver flow run chase.flow.yaml --input '{\"days\": 7}'")]
+    Run {
+        /// A flow's file, or a saved flow's name
+        file: PathBuf,
+        /// Its input: a JSON object, @FILE, or - for stdin
+        #[arg(long, default_value = "{}", value_name = "JSON")]
+        input: String,
+        /// Run the reads, and no write
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// List the latest runs
+    Runs {
+        /// The most to list
+        #[arg(long, default_value_t = 1000)]
+        limit: usize,
+    },
+    /// Continue a run that was suspended or interrupted
+    Resume(Resume),
+    /// Run a flow again on its recorded answers, with no calls, and show what differs
+    Replay {
+        /// From `weaver flow runs`
+        run_id: String,
+        /// An edited flow to replay in place of the recorded one
+        file: Option<PathBuf>,
+    },
+    /// Draft flows from call sequences that repeat in the audit log
+    Suggest {
+        /// How often a sequence must have been seen
+        #[arg(long, default_value_t = 3, value_name = "N")]
+        min: usize,
+        /// Write each draft into this folder
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// Print the JSON Schema of flow files, for editors
+    Schema,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Resume {
+    /// From `weaver flow runs`
+    run_id: String,
+    /// The write whose outcome is unknown did not run: send it again
+    #[arg(long, group = "decision")]
+    again: bool,
+    /// It ran: go on, with this as its result
+    #[arg(long, group = "decision", value_name = "JSON", num_args = 0..=1, default_missing_value = "null")]
+    done: Option<String>,
+    /// Treat it as failed
+    #[arg(long, group = "decision")]
+    failed: bool,
+    /// End the run for good
+    #[arg(long, group = "decision")]
+    cancel: bool,
+}
+
+impl Command {
+    pub(crate) async fn run(self, globals: &Globals) -> Result {
+        match self {
+            Self::Check { file, input } => check(globals, &file, input.as_deref()).await,
+            Self::Graph { file, outline, mermaid, .. } => {
+                let flow = read(globals, &file).await?;
+                flow.lint().map_err(|findings| refuse(globals, &file, findings))?;
+                let is_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout());
+                if globals.json {
+                    output::json(&json!({"mermaid": flow.mermaid(), "outline": flow.outline()}))
+                } else if outline || is_terminal && !mermaid {
+                    output::text(flow.outline())
+                } else {
+                    output::text(flow.mermaid())
+                }
+            }
+            Self::Run { file, input, dry_run } => {
+                let input = input::object("--input", &input)?;
+                let (flow, gateway) = (read(globals, &file).await?, globals.gateway().await?);
+                let authority = gateway.local_authority().await?;
+                let result = gateway.run_flow(&authority, &flow, input, dry_run).await;
+                show(globals, &result.map_err(|error| fail(globals, &file, error))?)
+            }
+            Self::Runs { limit } => runs(globals, limit).await,
+            Self::Resume(resume) => resume.run(globals).await,
+            Self::Replay { run_id, file } => replay(globals, &run_id, file.as_deref()).await,
+            Self::Suggest { min, out } => suggest(globals, min, out.as_deref()).await,
+            Self::Schema => output::text(format_args!("{:#}", weaver_flow::json_schema())),
+        }
+    }
+}
+
+async fn read(globals: &Globals, file: &Path) -> Result<Flow> {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_name = file.as_os_str() == &*name && name != "-" && Flow::file_stem(&name).is_none();
+    if is_name
+        && !file.is_file()
+        && let Ok(saved) =
+            globals.gateway().await?.saved_flow(name.strip_prefix("flow.").unwrap_or(&name))
+    {
+        return Ok(saved);
+    }
+    let name = if name == "-" { "stdin" } else { &name };
+    Flow::parse_file(name, &input::read(file)?).map_err(|findings| refuse(globals, file, findings))
+}
+
+/// Shows the findings. As JSON they also stand for a run that did not start.
+fn refuse(globals: &Globals, file: &Path, findings: Findings) -> Failure {
+    let message = format!("{} cannot run:\n{findings}", file.display());
+    if !globals.json {
+        return Failure::Input(message);
+    }
+    output::aside(format_args!("error: {}", printable(&message)));
+    let error = json!({"kind": "invalid", "message": message});
+    let report = json!({
+        "ok": false, "findings": findings, "error": error,
+        "run_id": null, "success": false, "final_output": null, "execution_log": [],
+    });
+    output::json(&report).err().unwrap_or(Failure::ShownInput)
+}
+
+fn fail(globals: &Globals, file: &Path, error: FlowError) -> Failure {
+    match error {
+        FlowError::Findings(findings) => refuse(globals, file, findings),
+        FlowError::Call(error) => error.into(),
+    }
+}
+
+async fn check(globals: &Globals, file: &Path, input: Option<&str>) -> Result {
+    let input = input.map(|given| input::object("--input", given)).transpose()?;
+    let flow = read(globals, file).await?;
+    let (findings, words, mut report) = if globals.settings()?.servers.is_empty() {
+        let warnings = flow.lint().map_err(|findings| refuse(globals, file, findings))?;
+        let words = "its tools and their arguments were not checked: no server is configured";
+        (warnings, words.to_owned(), json!({"tools_checked": false}))
+    } else {
+        let gateway = globals.gateway().await?;
+        let authority = gateway.local_authority().await?;
+        let plan = gateway.check_flow(&authority, &flow, input.as_ref()).await;
+        let plan = plan.map_err(|error| fail(globals, file, error))?;
+        let ids = plan.capabilities();
+        let denied: Vec<_> =
+            ids.iter().filter(|id| !gateway.kernel().could_show(&authority, id)).collect();
+        for id in &denied {
+            output::aside(printable(&format!(
+                "warning: you may not use {id}, so a run stops there"
+            )));
+        }
+        let (access, level) =
+            (if plan.is_read_only() { "only reads" } else { "writes" }, json!(plan.determinism()));
+        let words = format!(
+            "it {access}, its determinism is {}, and it calls {}",
+            level.as_str().unwrap_or_default(),
+            if ids.is_empty() { "nothing".into() } else { ids.join(", ") }
+        );
+        let report = json!({
+            "tools_checked": true, "read_only": plan.is_read_only(), "determinism": level,
+            "capabilities": ids, "denied": denied,
+        });
+        (plan.warnings().to_vec(), words, report)
+    };
+    if let (true, Some(report)) = (globals.json, report.as_object_mut()) {
+        report.extend([("ok".into(), true.into()), ("findings".into(), json!(findings))]);
+        return output::json(report);
+    }
+    findings.iter().for_each(output::aside);
+    output::text(format_args!("{} passes; {words}.", file.display()))
+}
+
+fn show(globals: &Globals, result: &RunResult) -> Result {
+    let id = &result.run_id;
+    let tell = |words: String| output::aside(printable(&words));
+    if globals.json {
+        output::json(result)?;
+    } else {
+        withheld(&result.execution_log, &tell);
+        match &result.final_output {
+            _ if !result.success => {}
+            Value::String(text) => output::text(text)?,
+            other => output::text(format_args!("{other:#}"))?,
+        }
+        match &result.error {
+            Some(error) => tell(format!("Run {id} failed: {error}")),
+            None if result.success => tell(format!("Run {id} succeeded.")),
+            None => {}
+        }
+    }
+    for waiting in &result.waiting {
+        let call = format!("`{}`, {} {}", waiting.step_id, waiting.capability, waiting.arguments);
+        tell(match &waiting.approval {
+            Some(approval) => format!(
+                "Run {id} waits for approval at {call:.500}\nRun `weaver approve {approval}`, then `weaver flow resume {id}`."
+            ),
+            None => format!(
+                "Run {id} waits at {call:.500}: {}.\nFind out whether it ran, then run `weaver flow resume {id}` with --done, --again or --failed.",
+                waiting.reason
+            ),
+        });
+    }
+    if result.success { Ok(()) } else { Err(Failure::Shown) }
+}
+
+/// Names what a dry run left out.
+fn withheld(log: &[StepRecord], tell: &dyn Fn(String)) {
+    for step in log.iter().filter(|step| step.withheld) {
+        match &step.sub_result {
+            Some(inner) => withheld(&inner.execution_log, tell),
+            None if !step.items.is_empty() => withheld(&step.items, tell),
+            None if step.inputs.is_null() => tell(format!("Not run: `{}`", step.step_id)),
+            None => {
+                let (id, tool, arguments) =
+                    (&step.step_id, &step.tool_name, step.inputs.to_string());
+                tell(format!("Not run: `{id}`, {tool} {arguments:.500}"))
+            }
+        }
+    }
+}
+
+impl Resume {
+    async fn run(self, globals: &Globals) -> Result {
+        let decision = match &self.done {
+            Some(result) => Some(Decision::Done(serde_json::from_str(result).map_err(|_| {
+                Failure::input(r#"--done takes the call's result as JSON, such as '"ok"'"#)
+            })?)),
+            None if self.again => Some(Decision::RunAgain),
+            None => self.failed.then_some(Decision::Failed),
+        };
+        if decision.is_some() {
+            terminal::require("decide on a write whose outcome is unknown")?;
+        }
+        let gateway = globals.gateway().await?;
+        let (authority, id) = (gateway.local_authority().await?, self.run_id.trim());
+        if self.cancel {
+            let result = gateway.cancel_flow(&authority, id).await?;
+            return match show(globals, &result) {
+                Err(Failure::Shown) => Ok(()),
+                shown => shown,
+            };
+        }
+        let mut result = gateway.resume_flow(&authority, id, None).await?;
+        if let (Some(decision), Status::NeedsDecision, [waiting, ..]) =
+            (decision, result.status, &result.waiting[..])
+        {
+            let (step, tool, arguments) =
+                (&waiting.step_id, &waiting.capability, &waiting.arguments);
+            output::aside(printable(&format!("The step `{step}` called {tool} with {arguments}")));
+            terminal::confirm(match decision {
+                Decision::RunAgain => "Send it again?",
+                Decision::Done(_) => "Go on as if it ran?",
+                Decision::Failed => "Go on as if it failed?",
+            })
+            .await?;
+            result = gateway.resume_flow(&authority, id, Some(decision)).await?;
+        }
+        show(globals, &result)
+    }
+}
+
+async fn runs(globals: &Globals, limit: usize) -> Result {
+    let gateway = globals.gateway_without_servers().await?;
+    let runs = gateway.flow_runs(limit).await?;
+    if runs.is_empty() && !globals.json {
+        output::aside("No flow has run.");
+    }
+    for run in runs {
+        let is_dead = run.status == Status::Running && !gateway.is_flow_running(&run.run_id).await;
+        let status = if is_dead { "interrupted" } else { run.status.as_str() };
+        let started = Timestamp::from_unix_micros(run.started_unix_micros);
+        let (id, flow, principal) = (&run.run_id, &run.flow, &run.principal);
+        match globals.json {
+            true => output::json(&json!({
+                "run_id": id, "flow": flow, "principal": principal, "started_at": started, "status": status,
+            }))?,
+            false => {
+                let line =
+                    format!("{id}  {:.19}  {status:<14}  {flow} ({principal})", started.as_str());
+                output::text(line.replace('\n', " "))?
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn replay(globals: &Globals, run_id: &str, file: Option<&Path>) -> Result {
+    let (edited, gateway) = match file {
+        Some(file) => (Some(read(globals, file).await?), globals.gateway().await?),
+        None => (None, globals.gateway_without_servers().await?),
+    };
+    let authority = gateway.local_authority().await?;
+    let replay = gateway.replay_flow(&authority, run_id.trim(), edited.as_ref()).await;
+    let replay = replay.map_err(|error| fail(globals, file.unwrap_or(run_id.as_ref()), error))?;
+    if globals.json {
+        let result = &replay.result;
+        output::json(&json!({
+            "run_id": run_id, "success": result.success, "final_output": result.final_output,
+            "error": result.error, "divergences": replay.divergences, "execution_log": result.execution_log,
+        }))?;
+    } else if replay.divergences.is_empty() {
+        output::text("The replay agrees with the record.")?;
+    } else {
+        for one in &replay.divergences {
+            let place = one.step_id.as_ref().map_or("The end".into(), |step| format!("`{step}`"));
+            let (recorded, replayed) = (&one.recorded, &one.replayed);
+            output::text(format_args!(
+                "{place} differs\n  recorded: {recorded}\n  replayed: {replayed}"
+            ))?;
+        }
+    }
+    if replay.divergences.is_empty() { Ok(()) } else { Err(Failure::Shown) }
+}
+
+async fn suggest(globals: &Globals, min: usize, out: Option<&Path>) -> Result {
+    let gateway = globals.gateway().await?;
+    let drafts = gateway.suggest_flows(&gateway.local_authority().await?, min).await?;
+    if drafts.is_empty() {
+        output::aside(format_args!("No sequence of calls has been seen {min} times."));
+    }
+    for (position, draft) in drafts.iter().enumerate() {
+        let text = format!("# Seen {} times.\n{}", draft.occurrences, draft.yaml);
+        if let Some(folder) = out {
+            let path = folder.join(format!("{:.100}.flow.yaml", draft.name));
+            let written = std::fs::create_dir_all(folder)
+                .and_then(|()| std::fs::File::create_new(&path)?.write_all(text.as_bytes()));
+            match written {
+                Ok(()) => output::aside(format_args!("Wrote {}", path.display())),
+                Err(_) if path.exists() => output::aside(format_args!("Kept {}", path.display())),
+                Err(error) => return Err(Failure::work(format!("{}: {error}", path.display()))),
+            }
+        }
+        match (globals.json, out) {
+            (true, _) => output::json(draft)?,
+            (false, None) => {
+                output::text(format_args!("{}{text}", if position > 0 { "---\n" } else { "" }))?
+            }
+            (false, Some(_)) => {}
+        }
+    }
+    Ok(())
+}
