@@ -99,13 +99,23 @@ fn rounded_integer(value: &Value) -> Option<&Number> {
     match value {
         Value::Array(values) => values.iter().find_map(rounded_integer),
         Value::Object(fields) => fields.values().find_map(rounded_integer),
-        Value::Number(number) if !number.as_str().contains(['.', 'e', 'E']) => {
-            let is_exact =
-                number.as_f64().is_some_and(|float| float.to_string() == number.as_str());
+        Value::Number(number) => {
+            // Below this every integer is a float of its own. Above it every float is an integer,
+            // however it is written.
+            const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+            let is_exact = number.as_f64().is_some_and(|float| {
+                float.abs() < EXACT || digits(&format!("{float:e}")) == digits(number.as_str())
+            });
             (!is_exact).then_some(number)
         }
         _ => None,
     }
+}
+
+/// A number's significant digits.
+fn digits(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.replace(['-', '.'], "").trim_matches('0').into()
 }
 
 fn invalid(error: impl std::fmt::Display) -> Invalid {

@@ -347,5 +347,8 @@ impl Gateway {
     pub async fn shut_down(&self) {
         self.0.upkeep.get().into_iter().for_each(AbortHandle::abort);
         self.0.servers.stop().await;
+        if let Err(error) = self.0.kernel.tend_audit().await {
+            tracing::warn!("{error}");
+        }
     }
 }

@@ -43,6 +43,7 @@ pub(crate) fn kernel_settings(
         handle_quota: settings.firewall.handle_quota,
         credentials: settings.credentials.iter().map(str::to_owned).collect(),
         server_credentials: settings.servers.iter().flat_map(credentials_of).collect(),
+        audit_retention: settings.audit.retention,
         approve_flags: approve_flags(state),
         ..weaver_kernel::Settings::default()
     })

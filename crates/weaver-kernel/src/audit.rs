@@ -8,6 +8,7 @@ use weaver_contracts::{
 
 use crate::{
     Authority, Call, CallError, ErrorKind, Kernel,
+    chain::Draft,
     store::{Beside, Record, StoreError},
 };
 
@@ -16,6 +17,10 @@ const NOBODY: &str = "unknown";
 
 pub(crate) fn object<const N: usize>(members: [(&str, Value); N]) -> Object {
     members.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+fn route_name(id: &str) -> String {
+    format!("route {id:.512}")
 }
 
 impl Kernel {
@@ -34,7 +39,7 @@ impl Kernel {
             metadata: Some(details).filter(|details| !details.is_empty()),
             ..TraceEvent::new(self.new_id("evt"), event_type, self.timestamp())
         };
-        Record { event, beside: None }
+        Record { event, beside: None, key: Some(self.0.keys.chain.clone()) }
     }
 
     /// Keeps a routing decision, so that calls can name it. The words of the query are left out.
@@ -53,8 +58,15 @@ impl Kernel {
         });
         let cards: Result<Vec<_>, weaver_contracts::Invalid> = cards.collect();
         kept.choice_cards = cards.and_then(TryInto::try_into).map_err(StoreError::new)?;
-        let json = serde_json::to_string(&kept).map_err(StoreError::new)?;
-        Ok(self.0.store.put_route(&kept.id, &json, self.now()).await?)
+        let name = Some(route_name(&kept.id));
+        let draft = Draft::new(&self.0.keys.chain, self.now(), name, &kept)?;
+        Ok(self.0.store.put_named(&draft).await?)
+    }
+
+    /// A routing decision that is on record.
+    pub async fn route(&self, id: &str) -> Result<Option<RoutingDecision>, CallError> {
+        let json = self.0.store.named(&route_name(id)).await?;
+        Ok(json.map(|json| serde_json::from_str(&json)).transpose().map_err(StoreError::new)?)
     }
 
     /// The verdict on a call, as an event with its `PolicyDecision` beside it.
@@ -72,7 +84,7 @@ impl Kernel {
             Verdict::Allow => (EventType::CapabilityAuthorized, Outcome::Success),
             Verdict::Deny => (EventType::CapabilityDenied, Outcome::Failure),
         };
-        let Record { mut event, .. } =
+        let Record { mut event, key, .. } =
             self.record(event_type, &principal, Some(capability), details);
         let decision = PolicyDecision {
             token_id: authority.map(|held| held.token().token_id.to_string()).into(),
@@ -87,7 +99,7 @@ impl Kernel {
         };
         event.outcome = Some(outcome);
         event.decision_id = Nullable::Is(decision.decision_id.to_string());
-        Record { event, beside: Some(Beside::Decision(decision)) }
+        Record { event, beside: Some(Beside::Decision(decision)), key }
     }
 
     /// Records a refusal and gives it back.

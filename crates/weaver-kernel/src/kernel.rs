@@ -34,6 +34,8 @@ pub struct Settings {
     pub server_credentials: Vec<(String, String)>,
     /// What a person must type after `weaver approve ID` to reach this state.
     pub approve_flags: String,
+    /// The age at which audit records are removed.
+    pub audit_retention: Option<Duration>,
     /// The time.
     pub clock: Clock,
 }
@@ -48,6 +50,7 @@ impl Default for Settings {
             credentials: Vec::new(),
             server_credentials: Vec::new(),
             approve_flags: String::new(),
+            audit_retention: None,
             clock: Arc::new(|| {
                 micros(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
             }),
@@ -97,14 +100,17 @@ impl Kernel {
         let vault = Vault::open(store.clone(), keys.clone(), (settings.clock)()).await?;
         vault.add_credentials([&key.to_hex()].into_iter().chain(&settings.credentials));
         vault.add_server_credentials(&settings.server_credentials);
-        Ok(Self(Arc::new(Shared {
+        let kernel = Self(Arc::new(Shared {
             store,
             keys,
             vault,
             catalog: RwLock::default(),
             recent_handle: Mutex::default(),
             settings: RwLock::new(Arc::new(settings)),
-        })))
+        }));
+        kernel.begin_audit().await?;
+        crate::chain::keep_up(&kernel);
+        Ok(kernel)
     }
 
     /// Applies new settings to later calls. Credentials that were masked stay masked.

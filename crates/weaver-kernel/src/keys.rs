@@ -13,7 +13,7 @@ use chacha20poly1305::{
 use weaver_contracts::{Text, signing::Signer};
 use weaver_mask::MaskKey;
 
-use crate::{CallError, ErrorKind, store::StoreError};
+use crate::{CallError, ErrorKind, chain::ChainKey, store::StoreError};
 
 const SEAL_VERSION: u8 = 1;
 const NONCE_LENGTH: usize = 24;
@@ -65,6 +65,7 @@ impl fmt::Debug for MasterKey {
 
 pub(crate) struct Keys {
     pub(crate) signer: Signer,
+    pub(crate) chain: ChainKey,
     masks: [u8; 32],
     digests: [u8; 32],
     cipher: XChaCha20Poly1305,
@@ -77,6 +78,7 @@ impl Keys {
     pub(crate) fn new(master: &MasterKey) -> Result<Self, CallError> {
         Ok(Self {
             signer: Signer::from_seed(&master.derive("signing")),
+            chain: ChainKey::new(|purpose| master.derive(purpose)),
             masks: master.derive("masks"),
             digests: master.derive("digests"),
             cipher: XChaCha20Poly1305::new(&master.derive("sealing").into()),

@@ -33,6 +33,7 @@ mod audit;
 mod authorize;
 mod call;
 mod catalog;
+pub mod chain;
 mod driver;
 mod error;
 mod execute;

@@ -6,6 +6,8 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use weaver_contracts::{Frame, Handle, PolicyDecision, TraceEvent};
 
+use crate::chain::{ChainKey, Draft, Log};
+
 /// The state could not be read or written.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("Weaver cannot use its state: {0}")]
@@ -23,7 +25,7 @@ pub type Result<T> = std::result::Result<T, StoreError>;
 
 /// Durable state that several processes share. Times are microseconds since the Unix epoch.
 #[async_trait]
-pub trait Store: Send + Sync {
+pub trait Store: Log {
     /// Commits `records` to the audit log together.
     async fn append(&self, records: &[Record]) -> Result<()>;
     /// Checks and spends what a call needs and commits its record, all or nothing.
@@ -35,11 +37,6 @@ pub trait Store: Send + Sync {
         after: u64,
         limit: usize,
     ) -> Result<Vec<(u64, Record)>>;
-
-    /// Keeps the JSON of a routing decision, unless its id is already there.
-    async fn put_route(&self, id: &str, decision: &str, now: i64) -> Result<()>;
-    /// The JSON of a routing decision.
-    async fn route(&self, id: &str) -> Result<Option<String>>;
 
     /// Ends a token and commits `record`, synced to disk.
     async fn revoke(&self, token_id: &str, record: &Record) -> Result<()>;
@@ -84,13 +81,25 @@ pub trait Store: Send + Sync {
 }
 
 /// One entry of the audit log.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
     /// What happened.
     pub event: TraceEvent,
     /// The contract that the event names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub beside: Option<Beside>,
+    /// Absent from a record that was read back.
+    #[serde(skip)]
+    pub(crate) key: Option<ChainKey>,
+}
+
+impl Record {
+    /// What a store appends. Only a record from [`Kernel::record`](crate::Kernel::record) has one.
+    pub fn draft(&self) -> Result<Draft> {
+        let key =
+            self.key.as_ref().ok_or_else(|| StoreError::new("a record is not the kernel's"))?;
+        Draft::new(key, self.event.timestamp.unix_micros(), None, self)
+    }
 }
 
 /// A contract kept beside an event.
@@ -112,6 +121,10 @@ pub struct Filter {
     pub principal: Option<String>,
     /// A glob over capability ids.
     pub capability: Option<String>,
+    /// The `run_id` in the event's metadata.
+    pub run: Option<String>,
+    /// An id that the record holds anywhere.
+    pub id: Option<String>,
     /// The earliest time.
     pub since: Option<i64>,
     /// The latest time.

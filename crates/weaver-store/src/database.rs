@@ -18,7 +18,10 @@ use crate::{files::private_file, migrations::migrate};
 
 /// How long to wait for another process's write before giving up.
 const PATIENCE: Duration = Duration::from_secs(30);
-const COMMITS_PER_CHECKPOINT: u64 = 1000;
+/// The write-ahead log is shared, so its length decides when to checkpoint, whoever wrote it.
+const COMMITS_PER_LOOK: u64 = 32;
+const BACKLOG_PAGES: i64 = 2000;
+const LONG_LOG_PAGES: i64 = 8000;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
@@ -57,13 +60,18 @@ impl Failure {
 pub(crate) type Outcome<T> = std::result::Result<T, Failure>;
 
 pub(crate) struct Database {
-    path: PathBuf,
+    pub(crate) path: PathBuf,
+    /// The write-ahead log, which lies beside the real file if `path` is a link.
+    log: PathBuf,
     /// For short work, done on the caller's thread: a hop to another costs more than a commit.
     quick: Mutex<Connection>,
     /// For long work, done on another thread.
     bulk: Mutex<Option<Connection>>,
     commits: AtomicU64,
     is_checkpointing: AtomicBool,
+    /// The system drops the pages that it failed to write and reports that once, and later commits
+    /// are recovered only after those. So no later sync can be believed.
+    has_failed_sync: AtomicBool,
     /// How many commits are known to be on the disk.
     synced: tokio::sync::Mutex<u64>,
 }
@@ -82,9 +90,20 @@ impl Database {
                 opened => break opened.map_err(|failure| explain(path, failure))?,
             }
         };
+        // A short process would end before a checkpoint in the background did.
+        if let Err(failure) = is_behind(&connection).and_then(|is_behind| match is_behind {
+            true => checkpoint(&connection),
+            false => Ok(()),
+        }) {
+            tracing::warn!("{}", explain(path, failure));
+        }
         connection.busy_timeout(Duration::ZERO).map_err(|error| explain(path, error.into()))?;
+        let mut log = connection.path().map_or(path, Path::new).as_os_str().to_owned();
+        log.push("-wal");
         Ok(Arc::new(Self {
             path: path.into(),
+            log: log.into(),
+            has_failed_sync: AtomicBool::new(false),
             quick: Mutex::new(connection),
             bulk: Mutex::default(),
             commits: AtomicU64::new(0),
@@ -123,7 +142,8 @@ impl Database {
         work: impl Fn(&Connection) -> Outcome<T>,
     ) -> Result<T> {
         let value = self.read(|connection| transact(connection, &work)).await?;
-        if (self.commits.fetch_add(1, Ordering::Relaxed) + 1).is_multiple_of(COMMITS_PER_CHECKPOINT)
+        if (self.commits.fetch_add(1, Ordering::Relaxed) + 1).is_multiple_of(COMMITS_PER_LOOK)
+            && is_behind(&self.quick.lock()).unwrap_or(true)
         {
             self.checkpoint_soon();
         }
@@ -157,18 +177,31 @@ impl Database {
     }
 
     /// Waits until every commit so far is on the disk. Callers that arrive together share one sync.
-    pub(crate) async fn sync(&self) -> Result<()> {
+    pub(crate) async fn sync(self: &Arc<Self>) -> Result<()> {
         let wanted = self.commits.load(Ordering::Relaxed);
         let mut synced = self.synced.lock().await;
         if *synced < wanted {
             let reached = self.commits.load(Ordering::Relaxed);
-            let mut log = self.path.clone().into_os_string();
-            log.push("-wal");
-            // SQLite holds no lock on its log, so closing this descriptor releases none.
-            self.blocking(move || Ok(File::options().write(true).open(log)?.sync_data()?)).await?;
+            self.sync_log().await?;
             *synced = reached;
         }
         Ok(())
+    }
+
+    /// Puts the commits of every process on the disk. Those that have left the log were synced by
+    /// the checkpoint that moved them.
+    pub(crate) async fn sync_log(self: &Arc<Self>) -> Result<()> {
+        let database = self.clone();
+        self.blocking(move || {
+            // SQLite holds no lock on its log, so closing this descriptor releases none. Opening it
+            // each time also notices a log that was deleted.
+            let synced = File::options().write(true).open(&database.log)?.sync_data();
+            if database.has_failed_sync.fetch_or(synced.is_err(), Ordering::Relaxed) {
+                return Err(Failure::Other("a write to the disk failed; restart Weaver".into()));
+            }
+            Ok(synced?)
+        })
+        .await
     }
 
     /// Moves the log into the database on another thread, since that waits for the disk twice.
@@ -186,10 +219,16 @@ impl Database {
     }
 }
 
+fn is_behind(connection: &Connection) -> Outcome<bool> {
+    let (pages, moved): (i64, i64) = connection
+        .prepare_cached("PRAGMA wal_checkpoint(NOOP)")?
+        .query_row([], |row| Ok((row.get(1)?, row.get(2)?)))?;
+    Ok(pages - moved > BACKLOG_PAGES)
+}
+
 /// A log under constant writing never empties by itself, so a long one is restarted, which makes
 /// writers wait for the few pages that the first pass did not reach.
 fn checkpoint(connection: &Connection) -> Outcome<()> {
-    const LONG_LOG_PAGES: i64 = 8000;
     let pages: i64 =
         connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))?;
     if pages > LONG_LOG_PAGES {
@@ -226,7 +265,7 @@ fn connect(path: &Path) -> Outcome<Connection> {
     connection.busy_timeout(PATIENCE)?;
     connection.set_prepared_statement_cache_capacity(64);
     connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA checkpoint_fullfsync = ON;
          PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 40000000;",
     )?;
     Ok(connection)

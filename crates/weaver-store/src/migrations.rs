@@ -6,8 +6,12 @@ use crate::database::Failure;
 
 /// Never edit a step that has been released; add one.
 const STEPS: [&str; 1] = ["
-    CREATE TABLE audit (position INTEGER PRIMARY KEY, at INTEGER NOT NULL, record TEXT NOT NULL);
-    CREATE TABLE routes (id TEXT PRIMARY KEY, at INTEGER NOT NULL, decision TEXT NOT NULL);
+    CREATE TABLE audit (
+        position INTEGER PRIMARY KEY, at INTEGER NOT NULL, name TEXT,
+        link BLOB NOT NULL, seal BLOB NOT NULL, record TEXT NOT NULL
+    );
+    CREATE UNIQUE INDEX audit_by_name ON audit (name) WHERE name IS NOT NULL;
+    INSERT INTO audit VALUES (0, 0, 'start', randomblob(32), zeroblob(16), '');
     CREATE TABLE ended_tokens (id TEXT PRIMARY KEY, is_revoked INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE approvals (
         id TEXT PRIMARY KEY, key TEXT NOT NULL, state TEXT NOT NULL,

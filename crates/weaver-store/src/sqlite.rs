@@ -73,14 +73,6 @@ impl Store for Sqlite {
         self.database.bulk(move |connection| audit::list(connection, &filter, after, limit)).await
     }
 
-    async fn put_route(&self, id: &str, decision: &str, now: i64) -> Result<()> {
-        self.database.write(|connection| audit::put_route(connection, id, decision, now)).await
-    }
-
-    async fn route(&self, id: &str) -> Result<Option<String>> {
-        self.database.read(|connection| audit::route(connection, id)).await
-    }
-
     async fn revoke(&self, token_id: &str, record: &Record) -> Result<()> {
         let work = |connection: &_| {
             tokens::end(connection, token_id, true)?;

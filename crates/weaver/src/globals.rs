@@ -52,7 +52,7 @@ impl Globals {
         Ok(settings)
     }
 
-    fn state(&self) -> Result<PathBuf> {
+    pub(crate) fn state(&self) -> Result<PathBuf> {
         self.state.clone().map_or_else(|| Ok(Locations::standard()?.state), Ok)
     }
 

@@ -48,7 +48,7 @@ fn a_long_integer_cannot_be_swapped_for_its_neighbour() {
     document["account"] = json!([9_007_199_254_740_993_u64]);
     let error = keyring.verify(&document, BUNDLE_SIGNATURE).unwrap_err();
     assert!(error.to_string().contains("write it as a string"), "{error}");
-    for number in ["9007199254740993", "1e400"] {
+    for number in ["9007199254740993", "9007199254740993.0", "-9.007199254740993e15", "1e400"] {
         let mut document = parse(&format!(r#"{{"n": {number}}}"#)).unwrap();
         assert!(Signer::from_seed(&[7; 32]).sign(&mut document, BUNDLE_SIGNATURE).is_err());
     }

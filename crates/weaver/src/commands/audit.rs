@@ -1,65 +1,269 @@
-use weaver_contracts::Timestamp;
-use weaver_kernel::store::{Beside, Filter, Record};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use crate::{failure::Result, globals::Globals, output};
+use serde_json::{Value, json};
+use weaver_contracts::Timestamp;
+use weaver_kernel::{
+    Kernel,
+    store::{Beside, Filter, Record},
+};
+
+use crate::{
+    failure::{Failure, Result},
+    globals::Globals,
+    input, output, terminal,
+};
 
 const PAGE: usize = 1000;
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// The events, oldest first
     #[command(after_help = "Example:\n  weaver audit list --tool 'files.*' --since 2h")]
     List {
-        /// Only this principal's events
+        #[command(flatten)]
+        filter: Selection,
+        /// Go on to print new events as they happen
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// One call: its events, PolicyDecision, Frame, Handles and RoutingDecision
+    Show {
+        /// The id of an event, a decision, a Frame or a search
+        id: String,
+    },
+    /// Check that no record was edited, removed, reordered or cut off
+    Verify {
+        /// Also require the log to agree with a checkpoint that was kept elsewhere
+        #[arg(long, value_name = "FILE")]
+        checkpoint: Vec<PathBuf>,
+    },
+    /// Print a signed checkpoint, to keep elsewhere
+    Checkpoint,
+    /// Print the matching records as the spec's signed TraceBundle
+    #[command(
+        after_help = "Example:\n  weaver audit export --since 1d --keyring keys.json > bundle.json"
+    )]
+    Export {
+        #[command(flatten)]
+        filter: Selection,
+        /// Write the bundle to this file
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// Write the public keyring to this file
+        #[arg(long, value_name = "FILE")]
+        keyring: Option<PathBuf>,
+    },
+    /// Print the public key that checks bundles and checkpoints
+    Keyring,
+    /// Remove old records, and keep the chain verifiable
+    Prune {
+        /// A time, or an age such as 90d [default: `retention` under [audit]]
+        #[arg(long, value_parser = moment, value_name = "TIME")]
+        before: Option<i64>,
+        /// Also shrink the file. Calls wait meanwhile
         #[arg(long)]
-        principal: Option<String>,
-        /// Only capabilities that match this glob
-        #[arg(long, value_name = "GLOB")]
-        tool: Option<String>,
-        /// From this time: RFC 3339, or an age such as 2h
-        #[arg(long, value_parser = moment, value_name = "TIME")]
-        since: Option<i64>,
-        /// Up to this time
-        #[arg(long, value_parser = moment, value_name = "TIME")]
-        until: Option<i64>,
+        compact: bool,
     },
 }
 
-fn moment(text: &str) -> std::result::Result<i64, &'static str> {
-    let ago = || {
-        let then =
-            std::time::SystemTime::now().checked_sub(weaver_config::parse_duration(text).ok()?)?;
-        then.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_micros().try_into().ok()
-    };
-    let stated = text.parse().ok().map(|time: Timestamp| time.unix_micros());
-    stated.or_else(ago).ok_or("give a time such as 2030-01-31T09:00:00Z, or an age such as 2h")
+#[derive(clap::Args)]
+pub(crate) struct Selection {
+    /// Only this principal's events
+    #[arg(long)]
+    principal: Option<String>,
+    /// Only capabilities that match this glob
+    #[arg(long, value_name = "GLOB")]
+    tool: Option<String>,
+    /// Only this run of a flow
+    #[arg(long, value_name = "ID")]
+    run: Option<String>,
+    /// Only events that name this decision, search, token or Handle
+    #[arg(long)]
+    id: Option<String>,
+    /// From this time: RFC 3339, a date, or an age such as 2h
+    #[arg(long, value_parser = moment, value_name = "TIME")]
+    since: Option<i64>,
+    /// Up to this time
+    #[arg(long, value_parser = moment, value_name = "TIME")]
+    until: Option<i64>,
+}
+
+impl From<Selection> for Filter {
+    fn from(Selection { principal, tool, run, id, since, until }: Selection) -> Self {
+        Self { principal, capability: tool, run, id, since, until }
+    }
+}
+
+pub(crate) fn moment(text: &str) -> std::result::Result<i64, &'static str> {
+    let stated = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse());
+    let age = || weaver_config::parse_duration(text).ok().map(ago);
+    (stated.ok().map(|time: Timestamp| time.unix_micros()).or_else(age))
+        .ok_or("give a time such as 2030-01-31T09:00:00Z, or an age such as 2h")
+}
+
+fn ago(age: Duration) -> i64 {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    now.saturating_sub(age).as_micros().try_into().unwrap_or(i64::MAX)
 }
 
 impl Command {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let Self::List { principal, tool, since, until } = self;
-        let (gateway, filter) = (
-            globals.gateway_without_servers().await?,
-            Filter { principal, capability: tool, since, until },
-        );
-        let mut after = 0;
-        loop {
-            let page = gateway.kernel().store().records(&filter, after, PAGE).await?;
-            let Some((last, _)) = page.last() else { return Ok(()) };
-            after = *last;
-            for (_, record) in &page {
-                if globals.json {
-                    output::json(&record.event)?
-                } else {
-                    output::text(line(record))?
-                }
+        if matches!(self, Self::Verify { .. }) {
+            require_state(&globals.state()?)?;
+        }
+        let gateway = globals.gateway_without_servers().await?;
+        let kernel = gateway.kernel();
+        match self {
+            Self::List { filter, follow } => list(kernel, &filter.into(), follow, globals).await,
+            Self::Show { id } => document(&show(kernel, id).await?, globals),
+            Self::Verify { checkpoint } => verify(kernel, &checkpoint, globals).await,
+            Self::Checkpoint => output::text(kernel.checkpoint().await?),
+            Self::Export { filter, output, keyring } => {
+                let bundle = kernel.export_audit(&filter.into()).await?.into();
+                keyring.iter().try_for_each(|path| save(path, &json!(kernel.audit_keyring())))?;
+                output.map_or_else(|| document(&bundle, globals), |path| save(&path, &bundle))
             }
+            Self::Keyring => document(&json!(kernel.audit_keyring()), globals),
+            Self::Prune { before, compact } => prune(kernel, before, compact, globals).await,
         }
     }
 }
 
+/// Opening would make a new log, which would then verify.
+fn require_state(folder: &Path) -> Result {
+    if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        return Ok(());
+    }
+    let folder = folder.display();
+    Err(Failure::work(format!("there is no audit log in {folder}; name its folder with --state")))
+}
+
+pub(crate) fn document(value: &Value, globals: &Globals) -> Result {
+    if globals.json { output::json(value) } else { output::text(format_args!("{value:#}")) }
+}
+
+pub(crate) fn save(path: &Path, value: &Value) -> Result {
+    std::fs::write(path, format!("{value:#}\n")).map_err(input::faulty(path))
+}
+
+async fn list(kernel: &Kernel, filter: &Filter, follow: bool, globals: &Globals) -> Result {
+    let mut after = 0;
+    loop {
+        let end = kernel.store().last_entry().await?.map_or(0, |last| last.position);
+        let page = kernel.store().records(filter, after, PAGE).await?;
+        for (position, record) in &page {
+            after = *position;
+            match globals.json {
+                true => output::json(&record.event)?,
+                false => output::text(format_args!("{}  {}", record.event.event_id, line(record)))?,
+            }
+        }
+        if page.len() < PAGE {
+            if !follow {
+                return Ok(());
+            }
+            // What did not match is not read again.
+            after = after.max(end);
+            tokio::time::sleep(FOLLOW_INTERVAL).await;
+        }
+    }
+}
+
+async fn show(kernel: &Kernel, id: String) -> Result<Value> {
+    let naming = async |id: &str| {
+        let filter = Filter { id: Some(id.into()), ..Filter::default() };
+        let records = kernel.store().records(&filter, 0, PAGE).await?;
+        Ok::<Vec<_>, Failure>(records.into_iter().map(|(_, record)| record).collect())
+    };
+    let (mut records, mut route) = (naming(&id).await?, kernel.route(&id).await?);
+    if let (None, Some(first)) = (&route, records.first()) {
+        let offer = first.event.metadata.as_ref().and_then(|all| all.get("routing_decision_id"));
+        route = kernel.route(offer.and_then(Value::as_str).unwrap_or_default()).await?;
+        if let Some(decision) = first.event.decision_id.get().filter(|decision| **decision != id) {
+            records = naming(decision).await?;
+        }
+    }
+    if records.is_empty() && route.is_none() {
+        return Err(Failure::input(format!(
+            "nothing has the id {id:?}; `weaver audit list` gives ids"
+        )));
+    }
+    let (mut events, mut decisions, mut frames, mut handles) = (vec![], vec![], vec![], vec![]);
+    for Record { event, beside, .. } in records {
+        events.push(event);
+        match beside {
+            Some(Beside::Decision(decision)) => decisions.push(decision),
+            Some(Beside::Frame(frame)) => frames.push(frame),
+            Some(Beside::Handle(handle)) => handles.push(handle),
+            None => {}
+        }
+    }
+    Ok(json!({
+        "trace_events": events,
+        "policy_decisions": decisions,
+        "frames": frames,
+        "handles": handles,
+        "routing_decision": route,
+    }))
+}
+
+async fn verify(kernel: &Kernel, files: &[PathBuf], globals: &Globals) -> Result {
+    let kept = files.iter().map(|path| {
+        let checkpoint = kernel.read_checkpoint(&input::read(path)?);
+        checkpoint.map_err(|error| Failure::work(format!("{}: {error}", path.display())))
+    });
+    let found = kernel.verify_audit(kept.collect::<Result<_>>()?).await?;
+    let is_intact = found.faults.is_empty();
+    if globals.json {
+        let mut report = json!(found);
+        report
+            .as_object_mut()
+            .map(|report| report.shift_insert(0, "valid".into(), is_intact.into()));
+        output::json(&report)?;
+    } else if is_intact {
+        output::text(format_args!("The audit log is intact: {} records.", found.records))?;
+        if found.pruned_through > 0 {
+            output::text(format_args!("Records 1 to {} were pruned.", found.pruned_through))?;
+        }
+        if found.checkpoints_pruned > 0 {
+            output::text("A checkpoint lies in the pruned part, so it could not be compared.")?;
+        }
+    } else {
+        output::text("The audit log was tampered with or damaged:")?;
+        found.faults.iter().try_for_each(|fault| output::text(format_args!("  - {fault}")))?;
+        output::aside("Stop the gateways, and move the state folder aside as evidence.");
+    }
+    if is_intact { Ok(()) } else { Err(Failure::Shown) }
+}
+
+async fn prune(kernel: &Kernel, before: Option<i64>, compact: bool, globals: &Globals) -> Result {
+    let cutoff = match before {
+        Some(cutoff) => {
+            terminal::require("remove audit records before their retention ends")?;
+            let time = Timestamp::from_unix_micros(cutoff);
+            terminal::confirm(&format!("Remove every record from before {time}?")).await?;
+            cutoff
+        }
+        None => globals.settings()?.audit.retention.map(ago).ok_or_else(|| {
+            Failure::input("give --before, such as --before 90d, or set `retention` under [audit]")
+        })?,
+    };
+    let removed = kernel.prune_audit(cutoff).await?;
+    if compact {
+        kernel.store().compact().await?;
+    }
+    match globals.json {
+        true => output::json(&json!({"removed": removed})),
+        false => output::text(format_args!("Removed {removed} records.")),
+    }
+}
+
 /// One record for a person to read.
-pub(crate) fn line(Record { event, beside }: &Record) -> String {
+pub(crate) fn line(Record { event, beside, .. }: &Record) -> String {
     let detail = match beside {
         Some(Beside::Decision(decision)) => decision.reason.as_deref(),
         Some(Beside::Frame(frame)) => frame.redaction_notes.as_deref(),

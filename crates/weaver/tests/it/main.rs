@@ -10,9 +10,11 @@
     reason = "a test fails by panicking"
 )]
 
+mod audit;
 mod calls;
 mod commands;
 mod crate_graph;
+mod durability;
 mod firewall;
 mod handles;
 mod harness;

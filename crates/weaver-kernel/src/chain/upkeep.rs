@@ -1,0 +1,122 @@
+//! Begins the log, signs checkpoints and prunes, all off the call path.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    START,
+    checkpoint::Purpose,
+    damaged,
+    verify::{PAGE, Walk},
+};
+use crate::{CallError, Kernel, kernel::micros, store::StoreError};
+
+const INTERVAL: Duration = Duration::from_secs(5);
+
+/// Does the log's upkeep every few seconds, for as long as the kernel lives.
+pub(crate) fn keep_up(kernel: &Kernel) {
+    let shared = Arc::downgrade(&kernel.0);
+    tokio::spawn(async move {
+        let (mut reported, mut seen) = (String::new(), None);
+        loop {
+            tokio::time::sleep(INTERVAL).await;
+            let Some(kernel) = shared.upgrade().map(Kernel) else { return };
+            let last = kernel.0.store.last_entry().await.ok().flatten().map(|last| last.position);
+            let is_idle = last.is_some() && last == std::mem::replace(&mut seen, last);
+            let outcome = match is_idle {
+                true => kernel.apply_retention().await,
+                false => kernel.tend_audit().await,
+            };
+            if let Some(error) = outcome.err().filter(|error| error.message != reported) {
+                tracing::error!("{error}");
+                reported = error.message;
+            }
+        }
+    });
+}
+
+impl Kernel {
+    /// Signs the start of a log that is new.
+    pub(crate) async fn begin_audit(&self) -> Result<(), StoreError> {
+        let (store, key) = (&self.0.store, &self.0.keys.chain);
+        let is_blank =
+            |name: Option<&[u8]>, text: &[u8]| name == Some(START.as_bytes()) && text.is_empty();
+        let Some(first) = store.last_entry().await? else { return Ok(()) };
+        if first.position > 0 || !is_blank(first.name.as_deref(), &first.text) {
+            return Ok(());
+        }
+        let log = format!("{:.16}", hex::encode(first.link));
+        let sign = |purpose| key.sign(purpose, &log, &first, self.timestamp());
+        // In this order, a crash in between never leaves a log that lacks its checkpoint. One that
+        // an earlier log left behind stays, as the evidence that it was deleted.
+        store.swap_checkpoint(None, sign(Purpose::Checkpoint)?).await?;
+        store.begin(&sign(Purpose::Start)?, key.seal(0, &first.link)).await
+    }
+
+    /// Signs a checkpoint and applies the retention. This happens by itself every few seconds; call
+    /// it once more before the process ends.
+    pub async fn tend_audit(&self) -> Result<(), CallError> {
+        self.checkpoint().await?;
+        self.apply_retention().await
+    }
+
+    async fn apply_retention(&self) -> Result<(), CallError> {
+        let Some(retention) = self.settings().audit_retention else { return Ok(()) };
+        let cutoff = self.now().saturating_sub(micros(retention));
+        let oldest = self.0.store.entries(0, 2).await?;
+        if oldest.get(1).is_some_and(|oldest| oldest.at < cutoff) {
+            self.prune_audit(cutoff).await?;
+        }
+        Ok(())
+    }
+
+    /// A signed checkpoint of the whole log, as JSON. The store keeps the latest. It fails if the
+    /// log no longer meets the one before, which then stays as evidence.
+    pub async fn checkpoint(&self) -> Result<String, CallError> {
+        let (store, key) = (&self.0.store, &self.0.keys.chain);
+        let old = store.checkpoint().await?;
+        let reached = old.as_deref().and_then(|old| key.read(old).ok()).map(|old| old.position);
+        let mut walk = Walk::new(key, old.as_deref(), Vec::new());
+        let covered = store.entries(reached.unwrap_or_default(), 1).await?;
+        store.entries(0, 1).await?.iter().for_each(|start| walk.step(start));
+        covered.iter().for_each(|entry| walk.pass(entry));
+        let last = store.last_entry().await?;
+        last.iter().for_each(|entry| walk.pass(entry));
+
+        let log = std::mem::take(&mut walk.log);
+        if let Some(fault) = walk.finish().faults.first() {
+            return Err(damaged(fault).into());
+        }
+        match (last.filter(|last| Some(last.position) > reached && key.is_sealed(last)), old) {
+            (Some(last), old) => {
+                let new = key.sign(Purpose::Checkpoint, &log, &last, self.timestamp())?;
+                store.swap_checkpoint(old, new.clone()).await?;
+                Ok(new)
+            }
+            (None, old) => Ok(old.unwrap_or_default()),
+        }
+    }
+
+    /// Removes the records from before `cutoff`, and gives their number. The chain then opens with a
+    /// signed start. Nothing is removed from a damaged part on.
+    pub async fn prune_audit(&self, cutoff: i64) -> Result<u64, CallError> {
+        self.checkpoint().await?;
+        let (store, key) = (&self.0.store, &self.0.keys.chain);
+        let mut walk = self.start_walk(Vec::new()).await?;
+        loop {
+            let mut page = store.entries(walk.next_position(), PAGE).await?;
+            page.truncate(page.iter().take_while(|entry| entry.at < cutoff).count());
+            let before = walk.found.records;
+            page.iter().for_each(|entry| walk.step(entry));
+            if let Some(fault) = walk.found.faults.first() {
+                return Err(damaged(fault).into());
+            }
+            if let Some(last) = page.last().filter(|_| walk.found.records > before) {
+                let start = key.sign(Purpose::Start, &walk.log, last, self.timestamp())?;
+                store.start_at(last.position, &start).await?;
+            }
+            if page.len() < PAGE {
+                return Ok(walk.found.records);
+            }
+        }
+    }
+}
