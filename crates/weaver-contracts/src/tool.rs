@@ -30,6 +30,12 @@ pub struct Tool {
     pub aliases: Vec<String>,
     /// Requests that it answers.
     pub examples: Vec<String>,
+    /// Its MCP annotations, as the server wrote them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub annotations: Option<Arc<RawValue>>,
+    /// Why it may not run, if its server has changed it. The other fields are then as they were.
+    #[serde(skip)]
+    pub held: Option<String>,
 }
 
 /// An entry of an MCP `tools/list` result. Servers are sloppy, so only the name is required.
@@ -64,6 +70,8 @@ impl Tool {
             tags: Vec::new(),
             aliases: Vec::new(),
             examples: Vec::new(),
+            annotations: None,
+            held: None,
         }
     }
 
@@ -88,6 +96,8 @@ impl Tool {
             input_schema: listed.input_schema.map(Arc::from),
             read_only: hint("readOnlyHint"),
             idempotent: hint("idempotentHint"),
+            annotations: (listed.annotations.as_object().filter(|all| !all.is_empty()))
+                .and_then(|all| serde_json::value::to_raw_value(all).ok().map(Arc::from)),
             ..Self::new(server, &listed.name, listed.description.as_str().unwrap_or_default())
         };
         if let ("", Some(owner)) = (server, listed.meta.get("server").and_then(Value::as_str)) {
@@ -111,11 +121,12 @@ impl Tool {
     pub fn capability(&self) -> Capability {
         let name = Text::or(&self.name, &self.id);
         let description = Text::or(&self.description, &name);
-        let metadata = Object::from_iter([
+        let mut metadata = Object::from_iter([
             ("server".to_owned(), self.server.as_str().into()),
             ("read_only".to_owned(), self.read_only.into()),
             ("idempotent".to_owned(), self.idempotent.into()),
         ]);
+        metadata.extend(self.held.as_deref().map(|why| ("held".to_owned(), why.into())));
         Capability {
             tags: Some(self.tags.clone()).filter(|tags| !tags.is_empty()),
             metadata: Some(metadata),

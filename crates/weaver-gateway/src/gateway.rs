@@ -188,7 +188,13 @@ impl Gateway {
                         gateway.follow_config(environment).await;
                     }
                 };
-                tokio::join!(gateway.keep_index(), gateway.0.servers.keep_fresh(), follow);
+                let servers = &gateway.0.servers;
+                tokio::join!(
+                    gateway.keep_index(),
+                    servers.keep_fresh(),
+                    servers.watch_acceptances(),
+                    follow
+                );
             };
             tokio::spawn(upkeep).abort_handle()
         });
@@ -247,6 +253,7 @@ impl Gateway {
         };
         let lease = slot.lease(authority.principal()).ok()?;
         let _ = lease.ready().await;
+        slot.see_acceptance().await;
         Some(lease)
     }
 

@@ -112,7 +112,8 @@ impl Kernel {
     ) -> CallError {
         // An unknown name is the caller's own text, and could hold anything.
         let typed = || Text::or(&format!("{:.128}", self.scrub(&call.tool)), NOBODY);
-        let capability = capability.cloned().unwrap_or_else(typed);
+        let known = || Some(self.visible_tool(authority?, &call.tool)?.id.clone());
+        let capability = capability.cloned().or_else(known).unwrap_or_else(typed);
         let mut details = call.trail();
         details.insert("refusal".into(), error.kind.as_str().into());
         details.extend(

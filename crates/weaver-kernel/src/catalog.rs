@@ -84,8 +84,22 @@ impl Catalog {
         self.by_id.get(id)
     }
 
-    /// The tool with this id or, where that is unambiguous, this bare name.
+    /// As [`resolve`](Self::resolve), but a tool that is held is refused.
     pub(crate) fn find(
+        &self,
+        name: &str,
+        is_visible: impl Fn(&Tool) -> bool,
+    ) -> Result<Arc<Entry>, CallError> {
+        let entry = self.resolve(name, &is_visible)?;
+        match &entry.tool.held {
+            Some(why) if is_visible(&entry.tool) => Err(ErrorKind::Denied.because(why)),
+            Some(_) => Err(self.unknown(name, is_visible)),
+            None => Ok(entry),
+        }
+    }
+
+    /// The tool with this id or, where that is unambiguous, this bare name.
+    pub(crate) fn resolve(
         &self,
         name: &str,
         is_visible: impl Fn(&Tool) -> bool,

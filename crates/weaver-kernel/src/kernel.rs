@@ -149,7 +149,7 @@ impl Kernel {
     /// store on the token. It is for getting ready, and grants nothing.
     pub fn visible_tool(&self, authority: &Authority, name: &str) -> Option<Arc<Tool>> {
         let view = self.unchecked_view(authority);
-        let found = self.0.catalog.read().find(name, |tool| view.shows(tool)).ok()?;
+        let found = self.0.catalog.read().resolve(name, |tool| view.shows(tool)).ok()?;
         view.shows(&found.tool).then(|| found.tool.clone())
     }
 

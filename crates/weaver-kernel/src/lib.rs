@@ -34,6 +34,7 @@ mod authorize;
 mod call;
 mod catalog;
 pub mod chain;
+pub mod drift;
 mod driver;
 mod error;
 mod execute;

@@ -6,7 +6,10 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use weaver_contracts::{Frame, Handle, PolicyDecision, TraceEvent};
 
-use crate::chain::{ChainKey, Draft, Log};
+use crate::{
+    chain::{ChainKey, Draft, Log},
+    drift::Pins,
+};
 
 /// The state could not be read or written.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -25,7 +28,7 @@ pub type Result<T> = std::result::Result<T, StoreError>;
 
 /// Durable state that several processes share. Times are microseconds since the Unix epoch.
 #[async_trait]
-pub trait Store: Log {
+pub trait Store: Log + Pins {
     /// Commits `records` to the audit log together.
     async fn append(&self, records: &[Record]) -> Result<()>;
     /// Checks and spends what a call needs and commits its record, all or nothing.

@@ -19,6 +19,7 @@ mod files;
 mod handles;
 mod journal;
 mod migrations;
+mod pins;
 mod sqlite;
 mod tokens;
 mod vault;

@@ -12,6 +12,10 @@ const STEPS: [&str; 1] = ["
     );
     CREATE UNIQUE INDEX audit_by_name ON audit (name) WHERE name IS NOT NULL;
     INSERT INTO audit VALUES (0, 0, 'start', randomblob(32), zeroblob(16), '');
+    CREATE TABLE pins (
+        key TEXT PRIMARY KEY, source TEXT NOT NULL, revision INTEGER NOT NULL,
+        settled TEXT, sealed BLOB NOT NULL
+    );
     CREATE TABLE ended_tokens (id TEXT PRIMARY KEY, is_revoked INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE approvals (
         id TEXT PRIMARY KEY, key TEXT NOT NULL, state TEXT NOT NULL,

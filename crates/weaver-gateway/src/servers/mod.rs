@@ -5,6 +5,7 @@
 
 mod cache;
 mod instance;
+mod pins;
 mod pool;
 mod remote;
 mod slot;

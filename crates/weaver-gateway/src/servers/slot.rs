@@ -50,6 +50,8 @@ pub(crate) struct Slot {
     entry: OnceCell<Entry>,
     known: watch::Sender<Known>,
     pool: Mutex<Pool>,
+    /// While tools are held, the revision of their pin.
+    pub(super) held_at: Mutex<Option<i64>>,
     /// Keeps registrations in order. True once another slot may have taken the name.
     is_withdrawn: tokio::sync::Mutex<bool>,
 }
@@ -68,6 +70,7 @@ impl Slot {
             entry: OnceCell::new(),
             known: watch::Sender::default(),
             pool: Mutex::default(),
+            held_at: Mutex::default(),
             is_withdrawn: tokio::sync::Mutex::default(),
         })
     }
@@ -81,16 +84,22 @@ impl Slot {
         self.known.borrow().listing.clone()
     }
 
-    /// The one place where a server's tools reach the kernel, cached or live.
     async fn register(&self) {
+        self.register_reviewed(true).await;
+    }
+
+    /// The one place where a server's tools reach the kernel, cached or live.
+    pub(super) async fn register_reviewed(&self, is_fresh: bool) {
         let is_withdrawn = self.is_withdrawn.lock().await;
-        let (Some(listing), Some(driver), false) =
-            (self.listing(), self.me.upgrade(), *is_withdrawn)
+        let (Some(_), Some(driver), false) = (self.listing(), self.me.upgrade(), *is_withdrawn)
         else {
             return;
         };
         let config = self.config();
-        match rules::registrations(&config.settings, &config.server, listing.tools.clone()) {
+        let reviewed = self.reviewed(is_fresh).await;
+        match reviewed
+            .and_then(|tools| rules::registrations(&config.settings, &config.server, tools))
+        {
             Ok(tools) => self.host.kernel.register(&self.name, tools, driver),
             Err(error) => {
                 self.host.kernel.unregister(&self.name);
@@ -117,6 +126,7 @@ impl Slot {
     /// Makes its tools known: from the cache, or else by starting it in the background.
     pub(super) async fn discover(&self) {
         self.recall().await;
+        self.see_acceptance().await;
         if !self.is_settled() {
             let _ = self.lease_for(None);
         }

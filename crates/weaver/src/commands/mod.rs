@@ -5,6 +5,7 @@ pub(crate) mod audit;
 mod call;
 mod context;
 mod contracts;
+mod drift;
 mod expand;
 mod flow;
 mod login;

@@ -1,15 +1,31 @@
 use weaver_router::Access;
 
+use super::drift;
 use crate::{failure::Result, globals::Globals, output};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Every tool that you may call
     List,
+    /// Save what the servers say of their tools, to compare with later
+    Snapshot(drift::Snapshot),
+    /// Show how the tools have changed since a snapshot
+    Diff(drift::Diff),
+    /// Review the changes to held tools, and let those tools run again
+    Accept(drift::Accept),
 }
 
 impl Command {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
+        match self {
+            Self::List => Self::list(globals).await,
+            Self::Snapshot(args) => args.run(globals).await,
+            Self::Diff(args) => args.run(globals).await,
+            Self::Accept(args) => args.run(globals).await,
+        }
+    }
+
+    async fn list(globals: &Globals) -> Result {
         let gateway = globals.gateway().await?;
         let authority = gateway.local_authority().await?;
         gateway.relist().await;
@@ -24,7 +40,7 @@ impl Command {
                 output::text(format_args!(
                     "{:width$}  {:5}  {first_line:.80}",
                     tool.id.as_str(),
-                    Access::of(tool).as_str()
+                    if tool.held.is_some() { "held" } else { Access::of(tool).as_str() }
                 ))?;
             }
         }

@@ -14,6 +14,7 @@ mod audit;
 mod calls;
 mod commands;
 mod crate_graph;
+mod drift;
 mod durability;
 mod firewall;
 mod handles;

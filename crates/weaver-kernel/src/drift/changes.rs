@@ -1,0 +1,158 @@
+//! What differs between two definitions of a tool.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::Value;
+use weaver_contracts::{Object, Tool};
+
+use super::schema;
+
+/// What a change means for the tool's callers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    /// The tool is new.
+    Added,
+    /// The tool is gone.
+    Removed,
+    /// Words that a model reads.
+    Documentation,
+    /// What the tool claims about its effects.
+    Annotations,
+    /// A call that was valid may no longer be.
+    Breaking,
+    /// Every call that was valid still is.
+    Compatible,
+}
+
+impl ChangeKind {
+    /// Every kind.
+    pub const ALL: [Self; 6] = [
+        Self::Added,
+        Self::Removed,
+        Self::Documentation,
+        Self::Annotations,
+        Self::Breaking,
+        Self::Compatible,
+    ];
+
+    /// Its name in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Removed => "removed",
+            Self::Documentation => "documentation",
+            Self::Annotations => "annotations",
+            Self::Breaking => "breaking",
+            Self::Compatible => "compatible",
+        }
+    }
+}
+
+/// One difference. It quotes the server, so it is for people and never for a model.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Change {
+    /// What it means.
+    pub kind: ChangeKind,
+    /// Where it is, such as `input_schema.properties.path.type`.
+    pub path: String,
+    /// What was there.
+    pub old: Option<Value>,
+    /// What is there now.
+    pub new: Option<Value>,
+}
+
+/// A place in both definitions.
+pub(super) struct Place<'a> {
+    pub(super) path: String,
+    pub(super) old: Option<&'a Value>,
+    pub(super) new: Option<&'a Value>,
+}
+
+impl<'a> Place<'a> {
+    pub(super) fn change(&self, kind: ChangeKind) -> Change {
+        Change { kind, path: self.path.clone(), old: self.old.cloned(), new: self.new.cloned() }
+    }
+
+    /// The members that differ. An absent or null side counts as an empty object.
+    pub(super) fn members(&self) -> Option<Vec<(&'a str, Self)>> {
+        let sides = || [self.old, self.new].into_iter().flatten().filter(|side| !side.is_null());
+        let objects: Vec<_> = sides().map(Value::as_object).collect::<Option<_>>()?;
+        let keys: BTreeSet<&str> =
+            objects.iter().flat_map(|side| side.keys()).map(String::as_str).collect();
+        let places = keys.into_iter().map(|key| {
+            let (old, new) =
+                (self.old.and_then(|it| it.get(key)), self.new.and_then(|it| it.get(key)));
+            let path = format!("{}.{key}", self.path).trim_start_matches('.').into();
+            (key, Self { path, old, new })
+        });
+        Some(places.filter(|(_, place)| place.old != place.new).collect())
+    }
+
+    /// A change of words, unless only their spacing differs.
+    pub(super) fn rewording(&self) -> Change {
+        let words = |side: Option<&'a Value>| {
+            Some(side.map_or(Some(""), Value::as_str)?.split_ascii_whitespace().collect::<Vec<_>>())
+        };
+        let is_same = words(self.old).is_some_and(|old| Some(old) == words(self.new));
+        self.change(if is_same { ChangeKind::Compatible } else { ChangeKind::Documentation })
+    }
+}
+
+/// All that the server said of `tool`, as JSON.
+pub fn definition(tool: &Tool) -> Value {
+    // A schema that is nested too deeply to parse is compared as text.
+    let mut members: Object =
+        serde_json::to_value(tool).and_then(serde_json::from_value).unwrap_or_else(|_| {
+            Object::from_iter([(
+                "text".into(),
+                serde_json::to_string(tool).unwrap_or_default().into(),
+            )])
+        });
+    members.retain(|key, value| {
+        let is_empty =
+            value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty);
+        !is_empty && !["id", "server", "name"].contains(&key.as_str())
+    });
+    members.into()
+}
+
+/// The differences between two [definitions](definition), of which either may be absent.
+pub fn changes(old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {
+    let whole = Place { path: String::new(), old, new };
+    let mut found = Vec::new();
+    match (old, new) {
+        (None, _) => found.push(whole.change(ChangeKind::Added)),
+        (_, None) => found.push(whole.change(ChangeKind::Removed)),
+        _ => {
+            for (field, place) in whole.members().unwrap_or_default() {
+                match field {
+                    "read_only" | "idempotent" | "annotations" => {
+                        found.push(place.change(ChangeKind::Annotations));
+                    }
+                    _ if field.ends_with("_schema") => schema::compare(&place, &mut found),
+                    _ => found.push(place.rewording()),
+                }
+            }
+        }
+    }
+    found
+}
+
+/// What changed, in words that quote nothing of the server's, if it is a reason to hold the tool.
+pub(super) fn reason_to_hold(old: &Tool, new: &Tool) -> Option<String> {
+    if serde_json::to_vec(old).ok() == serde_json::to_vec(new).ok() {
+        return None;
+    }
+    let found = changes(Some(&definition(old)), Some(&definition(new)));
+    let parts = found.iter().filter_map(|change| match (change.kind, change.path.as_str()) {
+        (ChangeKind::Annotations, _) => Some("annotations"),
+        (ChangeKind::Documentation, "description") => Some("description"),
+        (ChangeKind::Documentation, "title") => Some("title"),
+        (ChangeKind::Documentation, _) => Some("schema's wording"),
+        _ => None,
+    });
+    let parts: Vec<_> = parts.collect::<BTreeSet<_>>().into_iter().collect();
+    (!parts.is_empty()).then(|| parts.join(" and "))
+}
