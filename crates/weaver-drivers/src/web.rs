@@ -2,7 +2,11 @@
 
 use std::{error::Error, time::Duration};
 
-use reqwest::{Client, Response, header::CONTENT_TYPE, redirect::Policy};
+use reqwest::{
+    Client, Response,
+    header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderValue},
+    redirect::Policy,
+};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::{Host, Url};
@@ -68,9 +72,13 @@ pub(crate) async fn client(url: &Url) -> Result<&'static Client, Fault> {
     let [local, distant] = if is_secure { &SECURE } else { &PLAIN };
     let build = move || {
         // It fails only when a provider is installed already.
+        #[expect(deprecated, reason = "the other provider needs a large C build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let builder = Client::builder()
             .user_agent(concat!("weaver/", env!("CARGO_PKG_VERSION")))
+            .default_headers(
+                [(ACCEPT_ENCODING, HeaderValue::from_static("identity"))].into_iter().collect(),
+            )
             .redirect(Policy::none())
             .retry(reqwest::retry::never())
             .connect_timeout(CONNECT_TIMEOUT)
@@ -112,7 +120,14 @@ pub(crate) async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>
         }
         body.extend_from_slice(&chunk);
     }
-    Ok(body)
+    match header(&response, "content-encoding").map(str::to_ascii_lowercase).as_deref() {
+        Some(coding @ ("gzip" | "deflate" | "br" | "zstd")) if !body.is_empty() => {
+            Err(Fault::Lost(format!(
+                "it compressed its answer with {coding}, though it was asked not to"
+            )))
+        }
+        _ => Ok(body),
+    }
 }
 
 /// What a failure's body says, as `: words`. Nothing for a page of HTML or a long text, which is

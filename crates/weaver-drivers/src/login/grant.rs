@@ -11,8 +11,8 @@ use crate::web::{self, Fault};
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) const LARGEST_ANSWER: usize = 1 << 20;
-/// The most seconds by which a renewal comes before the expiry.
-const HEAD_START: i64 = 60;
+/// The most microseconds by which a renewal comes before the expiry.
+const HEAD_START: i64 = 60_000_000;
 
 /// An OAuth client, and where it gets tokens.
 #[derive(Clone, Serialize, Deserialize)]
@@ -84,10 +84,8 @@ impl Client {
         let life = answer
             .get("expires_in")
             .and_then(|life| life.as_f64().or_else(|| life.as_str()?.parse().ok()));
-        let life = life.map(|seconds| seconds as i64).filter(|seconds| *seconds > 0);
-        let renew_at = life.map(|life| {
-            now.saturating_add((life - HEAD_START.min(life / 10)).saturating_mul(1_000_000))
-        });
+        let life = life.map(|seconds| (seconds * 1e6) as i64).filter(|micros| *micros > 0);
+        let renew_at = life.map(|life| now.saturating_add(life - HEAD_START.min(life / 2)));
         Ok(Grant {
             client: self.clone(),
             access_token,

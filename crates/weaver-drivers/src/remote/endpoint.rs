@@ -36,10 +36,10 @@ impl Failure {
     pub(super) fn into_fault(self) -> Fault {
         if self.status.is_client_error() { Fault::NotSent(self.why) } else { Fault::Lost(self.why) }
     }
+}
 
-    pub(super) fn is_about_access(&self) -> bool {
-        matches!(self.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
-    }
+pub(super) fn is_about_access(status: StatusCode) -> bool {
+    matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
 }
 
 impl Endpoint {
@@ -89,7 +89,12 @@ impl Endpoint {
         let (status, advice) = (response.status(), unrenewed.or_else(|| self.advice(&response)));
         let body = web::body(response, LARGEST_FAILURE).await.unwrap_or_default();
         let said = format!("it answered {status}{}", web::quote(&body, url));
-        let why = advice.map_or_else(|| said.clone(), |advice| format!("{advice} ({said})"));
+        let why = match (advice, &self.login) {
+            // A server's own advice on tokens is for other clients, and the command reads best last.
+            (Some(advice), Some(_)) if is_about_access(status) => advice,
+            (Some(advice), _) => format!("{advice} ({said})"),
+            (None, _) => said,
+        };
         Ok(Err(Failure { status, body, why }))
     }
 

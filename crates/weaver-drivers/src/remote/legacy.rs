@@ -1,8 +1,9 @@
 //! The transport of 2024: one event stream brings every answer, and names where to post.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use reqwest::{Method, StatusCode, header::HeaderMap};
+use tokio::time::timeout;
 use url::Url;
 
 use super::{
@@ -16,6 +17,9 @@ use crate::{
     web::{self, Fault},
 };
 
+/// A stream that has not named its endpoint by then belongs to the newer transport.
+const ENDPOINT_PATIENCE: Duration = Duration::from_secs(10);
+
 /// Opens the stream, and gives the URL for posts.
 pub(super) async fn open(link: &Arc<Link>) -> Result<&Url, Fault> {
     let (endpoint, mut headers) = (&link.endpoint, HeaderMap::new());
@@ -28,14 +32,17 @@ pub(super) async fn open(link: &Arc<Link>) -> Result<&Url, Fault> {
         return Err(Fault::NotSent("it gave no event stream".into()));
     }
     let mut parser = Parser::new(link.max_message, Position::default());
-    let url = loop {
-        let event = parser.next(&mut response).await?;
-        let event =
-            event.ok_or_else(|| Fault::NotSent("its event stream named no endpoint".into()))?;
-        if let ("endpoint", Line::Whole(place)) = (event.kind.as_str(), event.data) {
-            break endpoint.within(response.url(), &String::from_utf8_lossy(&place))?;
+    let named = async {
+        while let Some(event) = parser.next(&mut response).await.ok()? {
+            if let ("endpoint", Line::Whole(place)) = (event.kind.as_str(), event.data) {
+                return Some(place);
+            }
         }
+        None
     };
+    let place = timeout(ENDPOINT_PATIENCE, named).await.ok().flatten();
+    let place = place.ok_or_else(|| Fault::NotSent("its event stream named no endpoint".into()))?;
+    let url = endpoint.within(response.url(), &String::from_utf8_lossy(&place))?;
     let reader = link.clone();
     link.readers.lock().spawn(async move {
         while let Ok(Some(message)) = parser.next_message(&mut response).await {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    endpoint::Failure,
+    endpoint::{Failure, is_about_access},
     events::{EVENT_STREAM, Parser, Position},
     legacy,
     link::Link,
@@ -121,8 +121,9 @@ async fn refused(
         return Err(RpcError::NotSent);
     }
     let is_mine = refusal.as_ref().is_some_and(|refusal| refusal.id == id);
-    let is_turned_away = failure.status.is_client_error() && !failure.is_about_access();
-    if message.method == "initialize" && link.may_fall_back && is_turned_away && !is_mine {
+    let is_turned_away = failure.status.is_client_error() && !is_about_access(failure.status);
+    let may_be_legacy = matches!(failure.status.as_u16(), 400 | 404..=406 | 415 | 501) && !is_mine;
+    if message.method == "initialize" && link.may_fall_back && may_be_legacy {
         return match legacy::open(link).await {
             Ok(url) => legacy::post(link, url, message).await,
             Err(fault) => Err(RpcError::Undelivered(format!(

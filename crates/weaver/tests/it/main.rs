@@ -19,4 +19,5 @@ mod durability;
 mod firewall;
 mod handles;
 mod harness;
+mod remote;
 mod restoring;

@@ -1,0 +1,6 @@
+//! Upstreams over HTTP, against servers on loopback that misbehave on purpose.
+
+mod login;
+mod mock;
+mod openapi;
+mod transports;

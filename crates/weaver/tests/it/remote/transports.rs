@@ -1,0 +1,318 @@
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicUsize, Ordering::SeqCst},
+};
+
+use serde_json::{Value, json};
+
+use super::mock::*;
+use crate::harness::{Outcome, eventually};
+
+fn how(how: &str) -> Value {
+    json!({"how": how})
+}
+
+#[test]
+fn a_session_carries_its_headers_and_is_ended() {
+    let mock = Mock::new(Seen::as_usual);
+    let world = mock.world("/mcp", "headers = { X-Tenant = 'acme' }");
+    let token = world.token("agent", &["--scope", "far.*"]);
+    assert_eq!(world.run_as(&token, &["call", "far.read"]).ok().stdout, "done");
+
+    let all = mock.seen(|_| true);
+    assert!(
+        all.iter().all(
+            |seen| seen.header("x-tenant") == "acme" && seen.header("authorization").is_empty()
+        )
+    );
+    assert!(!format!("{all:?}").contains(&token));
+    let mut from_start = all.iter().skip_while(|seen| seen.rpc() != "initialize");
+    assert_eq!(from_start.next().unwrap().header("mcp-session-id"), "");
+    for seen in from_start {
+        assert_eq!(
+            (seen.header("mcp-session-id"), seen.header("mcp-protocol-version")),
+            ("one", "2025-06-18")
+        );
+    }
+    assert_eq!(all.last().unwrap().method, "DELETE");
+}
+
+#[test]
+fn events_are_read_however_they_are_spelled_and_split() {
+    let mock = Mock::new(|seen| {
+        let Some((spelling, size)) = seen.how().split_once(' ') else { return seen.as_usual() };
+        let answer = seen.text("naïve: 12345678901234567890123");
+        let pretty: String =
+            format!("{answer:#}").lines().map(|line| format!("data:{line}\r\n")).collect();
+        let text = match spelling {
+            "plain" => format!("event: message\ndata: {answer}\n\n"),
+            "lines" => format!(": hello\r\n\r\nid: 1\r\ndata:\r\n\r\n{pretty}\r\n"),
+            "returns" => format!("\u{feff}data: {answer}\r\r"),
+            "noisy" => format!(
+                "event: ping\ndata: {}\n\ndata: not json\n\ndata: {answer}\n\n",
+                seen.text("wrong")
+            ),
+            _ => format!("data: {answer}"),
+        };
+        events(in_pieces(&text, size.parse().unwrap()))
+    });
+    let world = mock.world("/mcp", "");
+    let mut client = world.client();
+    for spelling in ["plain", "lines", "returns", "noisy", "unended"] {
+        for size in [1, 2, 7, 1000] {
+            let outcome = client.write("far.write", how(&format!("{spelling} {size}"))).ok();
+            assert_eq!(outcome.text(), "naïve: 12345678901234567890123");
+        }
+    }
+}
+
+#[test]
+fn a_forgotten_session_is_opened_again_and_each_write_runs_once() {
+    let refusals: [fn() -> _; 3] = [
+        || reply(404, "", ""),
+        || {
+            data(
+                400,
+                json!({"error": {"code": -32000, "message": "Bad Request: No valid session ID provided"}}),
+            )
+        },
+        || reply(401, "", ""),
+    ];
+    for refusal in refusals {
+        let (life, ran) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+        let (current, counted) = (life.clone(), ran.clone());
+        let mock = Mock::new(move |seen| {
+            let session = current.load(SeqCst).to_string();
+            if !["", &session].contains(&seen.header("mcp-session-id")) {
+                return refusal();
+            }
+            counted.fetch_add(usize::from(seen.rpc() == "tools/call"), SeqCst);
+            with("mcp-session-id", &session, seen.as_usual())
+        });
+        let world = mock.world("/mcp", "");
+        let mut client = world.client();
+        client.write("far.write", json!({})).ok();
+        life.fetch_add(1, SeqCst);
+        let call =
+            json!({"name": "call_write", "arguments": {"tool": "far.write", "arguments": {}}});
+        for id in [(); 6].map(|()| client.begin("tools/call", call.clone())) {
+            Outcome(client.finish(id)["result"].take()).ok();
+        }
+        assert_eq!((ran.load(SeqCst), mock.count("initialize")), (7, 2));
+    }
+}
+
+#[test]
+fn every_fault_is_answered_and_only_reads_are_sent_again() {
+    let mock = Mock::new(|seen| match seen.how() {
+        "hang up" => hang_up(),
+        "502" => reply(502, "text/html", "<html>Bad gateway</html>"),
+        "503" => data(503, json!({"error": {"code": -32000, "message": "overloaded"}})),
+        "html" => reply(200, "text/html", "<html>Sign in</html>"),
+        "empty" => reply(202, "", ""),
+        "other json" => data(200, json!({"hello": "there"})),
+        "other id" => data(200, json!({"jsonrpc": "2.0", "id": 987_654, "result": {}})),
+        "half json" => reply(200, "application/json", cut_after("{\"jsonrpc\":".into())),
+        "half event" => events(cut_after("data: {\"jsonrpc\":".into())),
+        "no event" => events(": nothing\n\n"),
+        "see other" => redirect(303, "/mcp"),
+        "429" => with("retry-after", "7", reply(429, "", "slow down")),
+        "400" => {
+            data(400, json!({"id": null, "error": {"code": -32600, "message": "not like that"}}))
+        }
+        _ => seen.as_usual(),
+    });
+    let world = mock.world("/mcp", "");
+    let mut client = world.client();
+    let sent = |tool: &str, fault| {
+        mock.seen(|seen| seen.how() == fault && seen.json["params"]["name"] == tool).len()
+    };
+    let lost = [
+        "hang up",
+        "502",
+        "503",
+        "html",
+        "empty",
+        "other json",
+        "other id",
+        "half json",
+        "half event",
+        "no event",
+        "see other",
+    ];
+    for fault in lost {
+        client.write("far.write", how(fault)).fails("Outcome unknown");
+        client.read("far.read", how(fault)).fails("far");
+        assert_eq!((sent("write", fault), sent("read", fault)), (1, 2), "{fault}");
+    }
+    for (fault, words) in [("429", "Retry-After: 7"), ("400", "not like that")] {
+        assert!(!client.write("far.write", how(fault)).fails(words).text().contains("unknown"));
+        assert_eq!(sent("write", fault), 1);
+    }
+    client.write("far.write", json!({})).ok();
+    assert_eq!(mock.count("initialize"), 1, "one call's fault must not cost the session");
+}
+
+#[test]
+fn a_silent_call_times_out_and_is_cancelled_at_the_server() {
+    let streams = Arc::new(Mutex::new(Vec::new()));
+    let open = streams.clone();
+    let mock = Mock::new(move |seen| {
+        if seen.how().is_empty() {
+            return seen.as_usual();
+        }
+        let (sender, body) = live();
+        open.lock().unwrap().push(sender);
+        events(body)
+    });
+    let world = mock.world("/mcp", "timeout = '1s'");
+    let mut client = world.client();
+    client.write("far.write", how("silent")).fails("Outcome unknown");
+    eventually("the cancellation", || mock.count("notifications/cancelled") == 1);
+    let cancelled =
+        &mock.seen(|seen| seen.rpc() == "notifications/cancelled")[0].json["params"]["requestId"];
+    assert_eq!(*cancelled, mock.seen(|seen| seen.how() == "silent")[0].json["id"]);
+    eventually("the stream's end", || streams.lock().unwrap()[0].is_closed());
+}
+
+#[test]
+fn a_broken_stream_is_taken_up_again_without_running_the_call_again() {
+    let answer = Mutex::new(Value::Null);
+    let mock = Mock::new(move |seen| match (seen.rpc(), seen.header("last-event-id")) {
+        ("tools/call", _) => {
+            *answer.lock().unwrap() = seen.text("resumed");
+            events(cut_after("id: a\ndata:\n\nid: unfinished\ndata: {".into()))
+        }
+        (_, "a") => events("id: b\nretry: 30\ndata:\n\n"),
+        (_, "b") => events(format!("id: c\ndata: {}\n\n", answer.lock().unwrap())),
+        _ => seen.as_usual(),
+    });
+    assert_eq!(mock.world("/mcp", "").run(&["call", "far.write"]).ok().stdout, "resumed");
+    assert_eq!(mock.count("tools/call"), 1);
+}
+
+#[test]
+fn the_servers_own_stream_is_heard_and_opened_again() {
+    let streams = Arc::new(Mutex::new(Vec::new()));
+    let open = streams.clone();
+    let mock = Mock::new(move |seen| {
+        if seen.method != "GET" {
+            return seen.as_usual();
+        }
+        let (sender, body) = live();
+        open.lock().unwrap().push(sender);
+        events(body)
+    });
+    let world = mock.world("/mcp", "");
+    let mut client = world.client();
+    client.read("far.read", json!({})).ok();
+    for message in [
+        json!({"jsonrpc": "2.0", "id": "hello", "method": "ping"}),
+        json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}),
+    ] {
+        eventually("a stream", || !streams.lock().unwrap().is_empty());
+        streams.lock().unwrap().remove(0).send(format!("id: 7\ndata: {message}\n\n")).unwrap();
+    }
+    eventually("the pong", || mock.seen(|seen| seen.json["id"] == "hello").len() == 1);
+    eventually("a new list", || mock.count("tools/list") == 2);
+    assert_eq!(mock.seen(|seen| seen.method == "GET")[1].header("last-event-id"), "7");
+}
+
+#[test]
+fn an_answer_over_the_limit_costs_only_its_call() {
+    let mock = Mock::new(|seen| {
+        let large = seen.text(&"word ".repeat(300_000));
+        match seen.how() {
+            "sized" => data(200, large),
+            "chunked" => reply(200, "application/json", in_pieces(&large.to_string(), 9000)),
+            "event" => events(in_pieces(&format!("data: {large}\n\n"), 9000)),
+            _ => seen.as_usual(),
+        }
+    });
+    let world = mock.world("/mcp", "[firewall]\nmax_result = '1MB'");
+    let mut client = world.client();
+    for form in ["sized", "chunked", "event"] {
+        client.read("far.read", how(form)).fails("over the limit");
+        client.read("far.read", json!({})).ok();
+    }
+}
+
+#[test]
+fn redirects_stay_at_the_origin_and_errors_keep_secrets() {
+    let elsewhere = Mock::new(Seen::as_usual);
+    let other = elsewhere.url.clone();
+    let mock = Mock::new(move |seen| match seen.target.split('?').next().unwrap() {
+        "/moved" => redirect(307, "/mcp"),
+        "/away" => redirect(307, &format!("{other}{}", seen.target)),
+        "/loop" => redirect(308, "/loop"),
+        "/endpoint" if seen.method == "GET" => {
+            events(format!("event: endpoint\ndata: {other}/post\n\n"))
+        }
+        "/endpoint" => reply(405, "", ""),
+        "/echo" => {
+            reply(500, "text/plain", format!("{} with {}", seen.target, seen.header("x-key")))
+        }
+        _ => seen.as_usual(),
+    });
+    let key = credential("key", 1);
+    let call = |path: &str| {
+        mock.world(&format!("{path}?team=blue"), &format!("headers = {{ X-Key = '{key}' }}"))
+            .run(&["-v", "call", "far.read"])
+    };
+    call("/moved").ok();
+    for (path, words) in [
+        ("/away", "another origin"),
+        ("/endpoint", "another origin"),
+        ("/loop", "more than 5"),
+        ("/echo", "500"),
+    ] {
+        let said = format!("{:?}", call(path).fails(1, words));
+        assert!(!said.contains(&key) && !said.contains("blue"), "{said}");
+    }
+    assert!(elsewhere.seen(|_| true).is_empty());
+
+    let world = mock.world("/mcp?team=blue", "");
+    drop(mock);
+    assert!(
+        !world.run(&["call", "far.write"]).fails(1, "cannot be reached").stderr.contains("blue")
+    );
+}
+
+#[test]
+fn the_legacy_transport_is_found_and_survives_a_lost_stream() {
+    for setting in ["", "transport = 'sse'"] {
+        let stream = Mutex::new(None);
+        let mock = Mock::new(move |seen| match (seen.method.as_str(), seen.target.as_str()) {
+            ("GET", "/sse") => {
+                let (sender, body) = live();
+                sender.send("event: endpoint\r\ndata: /post?s=1\r\n\r\n".into()).unwrap();
+                *stream.lock().unwrap() = Some(sender);
+                events(body)
+            }
+            ("POST", "/post?s=1") => {
+                let mut stream = stream.lock().unwrap();
+                let answer = match seen.how() {
+                    "crash" => stream.take().and(None),
+                    "large" => Some(seen.text(&"word ".repeat(300_000))),
+                    _ => seen.usual(),
+                };
+                answer.iter().for_each(|answer| {
+                    stream.as_ref().unwrap().send(format!("data: {answer}\n\n")).unwrap()
+                });
+                reply(202, "", "Accepted")
+            }
+            _ => reply(404, "text/html", "<pre>Cannot POST</pre>"),
+        });
+        let world = mock.world("/sse", &format!("{setting}\n[firewall]\nmax_result = '1MB'"));
+        let mut client = world.client();
+        client.read("far.read", how("large")).fails("over the limit");
+        client.write("far.write", how("crash")).fails("Outcome unknown");
+        assert_eq!(client.write("far.write", json!({})).ok().text(), "done");
+        assert_eq!(mock.seen(|seen| seen.how() == "crash").len(), 1);
+        let tried_streamable =
+            !mock.seen(|seen| seen.method == "POST" && seen.target == "/sse").is_empty();
+        assert_eq!(tried_streamable, setting.is_empty());
+        mock.world("/sse", "transport = 'http'").run(&["call", "far.read"]).fails(1, "404");
+        mock.world("/typo", "").run(&["call", "far.read"]).fails(1, "as SSE");
+    }
+}
