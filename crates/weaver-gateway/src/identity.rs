@@ -30,12 +30,13 @@ impl Gateway {
         {
             return Ok(authority.clone());
         }
-        let bearer = match given {
-            Some(bearer) => bearer.clone(),
+        let authority = match given {
+            Some(bearer) => kernel.authenticate(bearer).await?,
             None => {
-                kernel.issue(&TokenRequest::new(LOCAL_PRINCIPAL, ["*"], LOCAL_TOKEN_LIFE)).await?
+                let request = TokenRequest::new(LOCAL_PRINCIPAL, ["*"], LOCAL_TOKEN_LIFE);
+                kernel.issue_in_process(&request, held.as_ref()).await?
             }
         };
-        Ok(held.insert(kernel.authenticate(&bearer).await?).clone())
+        Ok(held.insert(authority).clone())
     }
 }

@@ -2,19 +2,17 @@
 
 use std::{path::Path, sync::Arc};
 
-use weaver_config::{Credentials, Locations, Rules, Server, Settings};
+use weaver_config::{Credentials, Label, Locations, Rules, Server, Settings};
 use weaver_contracts::Tool;
 use weaver_data::FieldRule;
-use weaver_kernel::{CallError, ErrorKind, Globs, Policy, Registration, Rule};
+use weaver_kernel::{
+    CallError, Cedar, ErrorKind, Globs, Labelled, Labels, Policy, RateLimit, Registration, Rule,
+};
 
 pub(crate) fn kernel_settings(
     settings: &Settings,
     state: &Path,
 ) -> Result<weaver_kernel::Settings, CallError> {
-    if settings.policy.cedar.is_some() || !settings.policy.rate_limits.is_empty() {
-        return Err(ErrorKind::Invalid
-            .because("`cedar` and `rate_limits` are not supported; remove them from [policy]"));
-    }
     // A rule that cannot be built is reported now, and not when its server first answers.
     for server in &settings.servers {
         for rules in
@@ -25,19 +23,8 @@ pub(crate) fn kernel_settings(
             })?;
         }
     }
-    let policy = Policy {
-        allow: Globs::new(&settings.policy.allow)?,
-        ask: Globs::new(&settings.policy.ask)?,
-        deny: Globs::new(&settings.policy.deny)?,
-        share: settings
-            .policy
-            .share
-            .iter()
-            .map(|pair| (pair.from.clone(), pair.to.clone()))
-            .collect(),
-    };
     Ok(weaver_kernel::Settings {
-        policy,
+        policy: policy(settings)?,
         budget: settings.firewall.budget,
         handle_ttl: settings.firewall.handle_ttl,
         handle_quota: settings.firewall.handle_quota,
@@ -46,6 +33,45 @@ pub(crate) fn kernel_settings(
         audit_retention: settings.audit.retention,
         approve_flags: approve_flags(state),
         ..weaver_kernel::Settings::default()
+    })
+}
+
+fn policy(settings: &Settings) -> Result<Policy, CallError> {
+    let weaver_config::Policy { allow, ask, deny, cedar, share, rate_limits } = &settings.policy;
+    let rate_limits = rate_limits.iter().map(|limit| {
+        Ok(RateLimit { tools: Globs::new(&limit.tools)?, calls: limit.calls, per: limit.per })
+    });
+    Ok(Policy {
+        allow: Globs::new(allow)?,
+        ask: Globs::new(ask)?,
+        deny: Globs::new(deny)?,
+        cedar: cedar.as_deref().map(|file| read_cedar(settings, file)).transpose()?,
+        share: share.iter().map(|pair| (pair.from.clone(), pair.to.clone())).collect(),
+        rate_limits: rate_limits.collect::<Result<_, CallError>>()?,
+        labels: settings.servers.iter().flat_map(labelled).collect::<Result<_, _>>()?,
+    })
+}
+
+fn read_cedar(settings: &Settings, file: &Path) -> Result<Arc<Cedar>, CallError> {
+    let text = weaver_config::read_text(file).map_err(|error| ErrorKind::Invalid.because(error))?;
+    let names = settings.servers.iter().map(|server| &server.name).chain(&settings.disabled);
+    let servers: Vec<&str> = names.map(String::as_str).chain(["flow"]).collect();
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let parsed = Cedar::parse(&name, &text, &servers).map(Arc::new);
+    parsed.map_err(|error| ErrorKind::Invalid.because(format!("{}:{error}", file.display())))
+}
+
+fn labelled(server: &Server) -> impl Iterator<Item = Result<Labelled, CallError>> {
+    let tables =
+        server.tools.iter().map(|(globs, table)| (globs.patterns().to_vec(), &table.labels));
+    let all = [(vec!["*".to_owned()], &server.labels)].into_iter().chain(tables);
+    all.filter(|(_, labels)| !labels.is_empty()).map(|(globs, labels)| {
+        let labels = Labels {
+            private: labels.contains(&Label::Private),
+            untrusted: labels.contains(&Label::Untrusted),
+            outbound: labels.contains(&Label::Outbound),
+        };
+        Ok(Labelled { server: server.name.clone(), tools: Globs::new(globs)?, labels })
     })
 }
 

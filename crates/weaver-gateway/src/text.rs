@@ -28,8 +28,10 @@ pub fn describe_request(request: &ApprovalRequest) -> String {
     let one_line = |text: &str| printable(text).replace('\n', "\\n");
     let needs: String =
         request.needs.iter().map(|need| format!("  - {}\n", one_line(&need.to_string()))).collect();
+    let handles: String =
+        request.handles.iter().map(|handle| format!("where {}\n", one_line(handle))).collect();
     format!(
-        "{} wants to call {}\nwith {}\nIt needs your approval because:\n{needs}",
+        "{} wants to call {}\nwith {}\n{handles}It needs your approval because:\n{needs}",
         one_line(&request.principal),
         one_line(&request.capability_id),
         one_line(&request.arguments),

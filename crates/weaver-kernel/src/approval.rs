@@ -1,87 +1,28 @@
 //! Calls that wait for a person, and the person's answers.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use weaver_contracts::{EventType, Object, Timestamp};
-use weaver_mask::{Class, placeholders};
 
 use crate::{
-    Authority, Call, CallError, ErrorKind, InRun, Kernel,
+    ApprovalRequest, Authority, Call, CallError, ErrorKind, InRun, Kernel, Need,
     audit::object,
     catalog::Entry,
-    store::{Approval, ApprovalState, Grant, StoreError},
+    store::{Approval, ApprovalState, Claim, Grant, Settlement, StoreError},
     vault::Holdings,
 };
 
+const HOUR: i64 = 3600 * 1_000_000;
 /// A request lapses after a week, so that a suspended flow can wait out a weekend.
-const LIFE: i64 = 7 * 24 * 3600 * 1_000_000;
+const PENDING_LIFE: i64 = 7 * 24 * HOUR;
+/// A person answers for the present, so an approval that is not used soon lapses.
+const ANSWERED_LIFE: i64 = HOUR;
+/// The longest that an approval keeps a pair of servers open.
+const SENDING_LIFE: i64 = 7 * 24 * HOUR;
+const MOST_PENDING: usize = 200;
 const NEEDS_TOLD: usize = 5;
-
-/// One reason why a call waits for a person.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Need {
-    /// The policy asks before this tool runs.
-    Tool {
-        /// The rule, in words.
-        reason: String,
-    },
-    /// A secret would go somewhere that it was not read from. This can never be "always".
-    Secret {
-        /// Its placeholder.
-        placeholder: String,
-        /// Where it was read.
-        from: String,
-        /// Where it would go.
-        to: String,
-    },
-    /// Personal data would go to another server.
-    Personal {
-        /// The servers that it was read from.
-        from: Vec<String>,
-        /// The server that would get it.
-        to: String,
-    },
-}
-
-impl fmt::Display for Need {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Tool { reason } => f.write_str(reason),
-            Self::Secret { placeholder, from, to } => {
-                write!(f, "the secret {placeholder} would go from {from} to {to}")
-            }
-            Self::Personal { from, to } => {
-                write!(f, "personal data would go from {} to {to}", from.join(" or "))
-            }
-        }
-    }
-}
-
-/// What a person is asked to allow. It can hold personal data, so it is never for a model.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ApprovalRequest {
-    /// What to give to `approve` or `reject`.
-    pub id: String,
-    /// Who wants to call.
-    pub principal: String,
-    /// The tool.
-    pub capability_id: String,
-    /// The arguments as JSON, with secrets named and not shown.
-    pub arguments: String,
-    /// Why it waits.
-    pub needs: Vec<Need>,
-    /// When the request lapses.
-    pub expires_at: Timestamp,
-}
-
-impl ApprovalRequest {
-    /// Whether [`Answer::Always`] would spare a later call any question.
-    pub fn allows_always(&self) -> bool {
-        self.needs.iter().any(|need| !matches!(need, Need::Secret { .. }))
-    }
-}
+/// Where a call that was made by an approval's id carries that id.
+const APPROVAL_ID: &str = "approval_id";
 
 /// A person's answer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -94,15 +35,25 @@ pub enum Answer {
     Reject,
 }
 
-/// A call that can run only on an approval with this key.
+/// A call that a person has a say in.
 pub(crate) struct Wish {
-    pub(crate) key: String,
-    principal: String,
-    capability_id: String,
-    arguments: String,
-    needs: Vec<Need>,
+    /// A digest of the principal, the tool, the arguments and the run.
+    key: String,
+    /// The approval that the caller named.
+    id: Option<String>,
+    /// What standing grants leave open.
+    pub(crate) needs: Vec<Need>,
+    /// A digest of each. An approval covers only those that its person was shown.
+    marks: Vec<String>,
+    /// What would settle them for later calls.
     grants: Vec<Grant>,
     run_id: Option<String>,
+}
+
+impl Wish {
+    pub(crate) fn claim(&self) -> Claim<'_> {
+        Claim { key: &self.key, id: self.id.as_deref(), needs: &self.marks }
+    }
 }
 
 /// What is kept, encrypted, while a request waits.
@@ -117,95 +68,117 @@ struct Sealed {
 }
 
 impl Kernel {
-    /// What is left to ask once standing grants are counted; `None` if nothing is.
+    /// What is left to ask once standing grants are counted; `None` if no person has a say.
     pub(crate) async fn wish(
         &self,
         authority: &Authority,
         entry: &Entry,
+        call: &Call,
         arguments: &str,
         needs: Vec<Need>,
-        run: Option<&InRun>,
     ) -> Result<Option<Wish>, CallError> {
-        if needs.is_empty() {
+        let id = call.audit.get(APPROVAL_ID).and_then(Value::as_str).map(str::to_owned);
+        if needs.is_empty() && id.is_none() {
             return Ok(None);
         }
-        let (principal, fingerprint) = (authority.principal().to_string(), entry.fingerprint());
-        let digest = |parts: serde_json::Value| self.0.keys.digest(parts.to_string().as_bytes());
-        let grant = |subject: serde_json::Value, summary: String| Grant {
-            key: digest(serde_json::json!([principal, subject])),
-            principal: principal.clone(),
-            summary,
-        };
-        let (mut open, mut grants) = (Vec::new(), Vec::new());
+        let (mut open, mut grants, fingerprint) = (Vec::new(), Vec::new(), entry.fingerprint());
         'needs: for need in needs {
-            let would_do = match &need {
-                Need::Tool { .. } => {
-                    vec![grant(fingerprint.as_str().into(), format!("call {}", entry.tool.id))]
-                }
-                Need::Secret { .. } => Vec::new(),
-                Need::Personal { from, to } => from
-                    .iter()
-                    .map(|from| {
-                        grant(
-                            serde_json::json!([from, to]),
-                            format!("send personal data from {from} to {to}"),
-                        )
-                    })
-                    .collect(),
-            };
+            let would_do = self.grants_for(authority, &entry.tool.id, &fingerprint, &need);
             for grant in &would_do {
-                if self.0.store.is_granted(&grant.key).await? {
+                if self.0.store.is_granted(&grant.key, self.now()).await? {
                     continue 'needs;
                 }
             }
             grants.extend(would_do);
             open.push(need);
         }
-        let run_id = run.map(|run| run.id.clone());
-        // The key leaves the needs out: "always" settles some of them between asking and running.
-        Ok((!open.is_empty()).then(|| Wish {
-            key: digest(serde_json::json!([principal, fingerprint, arguments, run_id])),
-            run_id,
-            principal,
-            capability_id: entry.tool.id.to_string(),
-            arguments: arguments.into(),
-            needs: open,
-            grants,
-        }))
+        let mut arguments: Value = serde_json::from_str(arguments).map_err(|_| {
+            ErrorKind::Invalid.because("The arguments are nested too deeply. Flatten them.")
+        })?;
+        arguments.sort_all_objects();
+        let run_id = call.run.as_ref().map(|run| run.id.clone());
+        let key = self.digest_of(&json!([authority.principal(), fingerprint, arguments, run_id]));
+        let marks = open.iter().map(|need| self.digest_of(&need.substance())).collect();
+        Ok(Some(Wish { key, id, needs: open, marks, grants, run_id }))
+    }
+
+    fn digest_of(&self, parts: &Value) -> String {
+        self.0.keys.digest(parts.to_string().as_bytes())
+    }
+
+    /// Any one of these settles `need`.
+    fn grants_for(
+        &self,
+        authority: &Authority,
+        tool: &str,
+        fingerprint: &str,
+        need: &Need,
+    ) -> Vec<Grant> {
+        let grant = |subject: Value, summary: String, expires_at| Grant {
+            key: format!("gr_{:.20}", self.digest_of(&json!([authority.principal(), subject]))),
+            principal: authority.principal().to_string(),
+            summary,
+            expires_at,
+        };
+        match need {
+            Need::Tool { reason, .. } => {
+                let summary = format!("call {tool} although {reason}");
+                vec![grant(json!([need.substance(), fingerprint]), summary, None)]
+            }
+            Need::Secret { .. } => Vec::new(),
+            Need::Personal { from, to } => {
+                let summary = |from| format!("send personal data from {from} to {to}");
+                from.iter().map(|from| grant(json!([from, to]), summary(from), None)).collect()
+            }
+            Need::Sending { from, to, .. } => {
+                let end =
+                    authority.session_end().unwrap_or(i64::MAX).min(self.now() + SENDING_LIFE);
+                let for_session = |session| {
+                    let summary =
+                        format!("send private data from {from} to {to} in the session {session}");
+                    grant(json!([need.substance(), session]), summary, Some(end))
+                };
+                authority.sessions().iter().map(for_session).collect()
+            }
+        }
     }
 
     /// Files the request, and gives the refusal that tells a model what to do.
     pub(crate) async fn ask(
         &self,
-        wish: &Wish,
+        authority: &Authority,
+        tool: &str,
+        arguments: String,
+        wish: Wish,
         restored: &Holdings,
     ) -> Result<CallError, CallError> {
+        let Wish { key, needs, marks, grants, run_id, .. } = wish;
+        if needs.is_empty() {
+            return Ok(already_used());
+        }
         let (now, id) = (self.now(), self.0.keys.id("ap", 10).to_string());
+        let (principal, expires_at) = (authority.principal().to_string(), now + PENDING_LIFE);
+        let parsed = serde_json::from_str(&arguments).map_err(StoreError::new)?;
         let request = ApprovalRequest {
             id: id.clone(),
-            principal: wish.principal.clone(),
-            capability_id: wish.capability_id.clone(),
-            arguments: self.for_a_person(&wish.arguments, restored),
-            needs: wish.needs.clone(),
-            expires_at: Timestamp::from_unix_micros(now + LIFE),
+            principal: principal.clone(),
+            capability_id: tool.into(),
+            arguments: self.for_a_person(&arguments, restored),
+            handles: self.describe_handles(authority, parsed, restored).await?,
+            needs,
+            expires_at: Timestamp::from_unix_micros(expires_at),
         };
-        let sealed = Sealed {
-            request,
-            arguments: wish.arguments.clone(),
-            grants: wish.grants.clone(),
-            run_id: wish.run_id.clone(),
-        };
-        let sealed =
-            self.0.keys.seal(&id, &serde_json::to_vec(&sealed).map_err(StoreError::new)?)?;
-        let approval = Approval {
-            id,
-            key: wish.key.clone(),
-            state: ApprovalState::Pending,
-            expires_at: now + LIFE,
-            sealed,
-        };
-        let request = self.unseal(&self.0.store.request_approval(approval, now).await?)?.request;
-        Ok(self.waiting(request))
+        let sealed = serde_json::to_vec(&Sealed { request, arguments, grants, run_id });
+        let sealed = self.0.keys.seal(&id, &sealed.map_err(StoreError::new)?)?;
+        let state = ApprovalState::Pending;
+        let approval = Approval { id, principal, key, needs: marks, state, expires_at, sealed };
+        Ok(match self.0.store.request_approval(approval, MOST_PENDING, now).await? {
+            Some(filed) => self.waiting(self.unseal(&filed)?.request),
+            None => ErrorKind::Denied.because(format!(
+                "{tool} needs a person's approval, but {MOST_PENDING} of your calls already wait. \
+                 Do not retry; ask your user to answer them (`weaver approvals`)."
+            )),
+        })
     }
 
     fn waiting(&self, request: ApprovalRequest) -> CallError {
@@ -218,24 +191,6 @@ impl Kernel {
             self.settings().approve_flags,
         );
         CallError { kind: ErrorKind::NeedsApproval, message, approval: Some(Box::new(request)) }
-    }
-
-    /// A person must see who a mail goes to, but has no need to see a secret.
-    fn for_a_person(&self, arguments: &str, restored: &Holdings) -> String {
-        let scrubbed = self.scrub_secrets(arguments);
-        let (mut shown, mut copied) = (String::new(), 0);
-        for (place, placeholder) in
-            placeholders(&scrubbed).filter(|(_, one)| one.kind().class() == Class::Personal)
-        {
-            if let Some(held) = restored.get(&placeholder) {
-                shown.extend([
-                    scrubbed.get(copied..place.start).unwrap_or_default(),
-                    held.hidden.value(),
-                ]);
-                copied = place.end;
-            }
-        }
-        shown + scrubbed.get(copied..).unwrap_or_default()
     }
 
     fn unseal(&self, approval: &Approval) -> Result<Sealed, StoreError> {
@@ -269,27 +224,55 @@ impl Kernel {
 
     /// Records a person's answer. `channel` says how they gave it. Never let a model reach this.
     pub async fn answer(&self, id: &str, answer: Answer, channel: &str) -> Result<(), CallError> {
-        let (_, Sealed { request, grants, .. }) = self.find_approval(id).await?;
-        let (event_type, state, word, grants) = match answer {
-            Answer::Once => (EventType::TokenIssued, ApprovalState::Approved, "once", &[][..]),
-            Answer::Always => {
-                (EventType::TokenIssued, ApprovalState::Approved, "always", &grants[..])
-            }
-            Answer::Reject => {
-                (EventType::TokenInvalidated, ApprovalState::Rejected, "rejected", &[][..])
-            }
+        let (_, Sealed { request, mut grants, .. }) = self.find_approval(id).await?;
+        let (event_type, state, word) = match answer {
+            Answer::Once => (EventType::TokenIssued, ApprovalState::Approved, "once"),
+            Answer::Always => (EventType::TokenIssued, ApprovalState::Approved, "always"),
+            Answer::Reject => (EventType::TokenInvalidated, ApprovalState::Rejected, "rejected"),
         };
+        grants.retain(|grant| match answer {
+            Answer::Once => grant.expires_at.is_some(),
+            Answer::Always => true,
+            Answer::Reject => false,
+        });
         let details = object([
-            ("approval_id", request.id.as_str().into()),
+            (APPROVAL_ID, request.id.as_str().into()),
             ("answer", word.into()),
             ("channel", channel.into()),
+            ("grants", grants.iter().map(|grant| grant.key.as_str()).collect()),
         ]);
         let record =
             self.record(event_type, &request.principal, Some(&request.capability_id), details);
-        match self.0.store.settle_approval(&request.id, state, grants, &record).await? {
+        let expires_at = match state {
+            ApprovalState::Approved => self.now() + ANSWERED_LIFE,
+            _ => request.expires_at.unix_micros(),
+        };
+        let settlement =
+            Settlement { id: &request.id, state, expires_at, grants: &grants, record: &record };
+        match self.0.store.settle_approval(settlement).await? {
             true => Ok(()),
             false => Err(already_answered(id)),
         }
+    }
+
+    /// What people have allowed beyond one call.
+    pub async fn grants(&self) -> Result<Vec<Grant>, CallError> {
+        Ok(self.0.store.grants(self.now()).await?)
+    }
+
+    /// Takes back the grant with this key, at once in every process.
+    pub async fn revoke_grant(&self, key: &str) -> Result<Grant, CallError> {
+        let grant = self.grants().await?.into_iter().find(|grant| grant.key == key.trim());
+        let grant = grant.ok_or_else(|| {
+            let message =
+                format!("No grant has the id {key:.40}. `weaver approvals grants` lists them.");
+            ErrorKind::NotFound.because(message)
+        })?;
+        let details =
+            object([("grant_id", grant.key.as_str().into()), ("reason", "grant_revoked".into())]);
+        let record = self.record(EventType::TokenInvalidated, &grant.principal, None, details);
+        self.0.store.revoke_grant(&grant.key, &record).await?;
+        Ok(grant)
     }
 
     /// The call that a person approved under `id`, with its stored arguments.
@@ -298,18 +281,17 @@ impl Kernel {
             _ if *sealed.request.principal != **authority.principal() => Err(no_such_approval(id)),
             ApprovalState::Approved => Ok(sealed),
             ApprovalState::Pending => Err(self.waiting(sealed.request)),
-            ApprovalState::Rejected => {
-                Err(ErrorKind::Denied.because("Your user rejected this call. Do not retry; ask them what to do instead."))
-            }
-            ApprovalState::Used => Err(ErrorKind::Denied
-                .because("That approval was already used, and its call has run. To run it again, make a new call.")),
+            ApprovalState::Rejected => Err(ErrorKind::Denied.because(
+                "Your user rejected this call. Do not retry; ask them what to do instead.",
+            )),
+            ApprovalState::Used => Err(already_used()),
         });
         match found {
             Ok(Sealed { request, arguments, run_id, .. }) => Ok(Call {
                 run: run_id.map(|id| InRun::new(&id, Default::default())),
                 tool: request.capability_id,
                 arguments: serde_json::from_str::<Object>(&arguments).map_err(StoreError::new)?,
-                audit: object([("approval_id", request.id.into())]),
+                audit: object([(APPROVAL_ID, request.id.into())]),
                 ..Call::default()
             }),
             Err(error) => {
@@ -325,6 +307,12 @@ fn no_such_approval(id: &str) -> CallError {
     ErrorKind::NotFound.because(format!(
         "No approval has the id {id:?}, or it has lapsed. Make the call again for a new one."
     ))
+}
+
+fn already_used() -> CallError {
+    ErrorKind::Denied.because(
+        "That approval was already used, or its tool has changed. To run the call again, make a new one.",
+    )
 }
 
 fn already_answered(id: &str) -> CallError {

@@ -50,7 +50,7 @@ impl Kernel {
         .await?;
         let restored = match wanted.is_empty() {
             true => Holdings::new(),
-            false => self.0.vault.look_up(authority.principal(), wanted).await?,
+            false => self.holdings(authority, wanted).await?,
         };
 
         let (kernel, entry) = (self.clone(), entry.clone());
@@ -134,7 +134,7 @@ fn cannot_restore(error: RestoreError) -> CallError {
     ErrorKind::Invalid.because(format!("Nothing was sent: {error}."))
 }
 
-fn collect_references<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {
+pub(crate) fn collect_references<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {
     if value.get(HANDLE_KEY).is_some() {
         return found.push(value);
     }
@@ -147,7 +147,7 @@ fn collect_references<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) 
     }
 }
 
-fn read_reference(reference: &Value) -> Result<(String, Option<String>), CallError> {
+pub(crate) fn read_reference(reference: &Value) -> Result<(String, Option<String>), CallError> {
     #[derive(serde::Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Reference {

@@ -1,19 +1,20 @@
 //! Decides whether a call runs, and commits that decision before it does.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use weaver_contracts::{EventType, Object, Text, Verdict};
 use weaver_mask::Class;
 
 use crate::{
     Authority, Call, CallError, ErrorKind, Kernel, Need, Permit, Policy,
+    approval::Wish,
     arguments::Prepared,
     audit::object,
     catalog::Entry,
-    policy::Effect,
+    policy::{Effect, Question, Ruling},
     resource::Source,
-    store::{Admission, Admitted},
-    token::refused,
+    store::{Admission, Admitted, Exposure},
+    token::{refused, revoked},
 };
 
 /// What is known of a call once its decision is on record.
@@ -24,6 +25,8 @@ pub(crate) struct Authorized {
     pub(crate) trail: Object,
     pub(crate) source: Source,
     pub(crate) file_name: Option<String>,
+    /// The arguments as JSON; empty if they held placeholders or Handles.
+    pub(crate) written: String,
 }
 
 impl Kernel {
@@ -54,27 +57,49 @@ impl Kernel {
         entry: Arc<Entry>,
         call: &mut Call,
     ) -> Result<(Permit, Authorized), CallError> {
-        let (settings, tool) = (self.settings(), &entry.tool);
-        let (effect, mut reason) = settings.policy.judge(tool);
-        check_access(authority, &entry, call, effect, &reason)?;
+        let (settings, tool, trail) = (self.settings(), &entry.tool, call.trail());
+        let (policy, principal) = (&settings.policy, authority.principal());
+        check_access(authority, &entry, call)?;
+        let question = Question { principal, roles: authority.roles(), tool };
+        let mut ruling = policy.judge(question);
+        if ruling.effect == Effect::Deny {
+            note_ruling(call, question, &ruling)?;
+        }
 
         let written = serde_json::to_string(&call.arguments).unwrap_or_default();
         let mut prepared =
             self.prepare(authority, &entry, std::mem::take(&mut call.arguments)).await?;
-        let mut needs = restoring_needs(&settings.policy, &prepared, call);
-        needs.extend(call.confirmation());
-        if effect == Effect::Ask {
-            needs.insert(0, Need::Tool { reason: reason.clone() });
+        let declared = entry.schema().properties();
+        // Entering a flow runs nothing. Its steps meet the constraints and spend the budget.
+        let mut allowances = Cow::Borrowed(authority.allowances());
+        if call.enters_flow() {
+            allowances.to_mut().iter_mut().for_each(|allowance| allowance.calls = None);
+        } else {
+            authority.check_arguments(&tool.id, &prepared.arguments, declared)?;
         }
-        let asks = !needs.is_empty();
-        let wish = self.wish(authority, &entry, &written, needs, call.run.as_ref()).await?;
-        if asks {
-            reason =
-                format!("a person approved it {}", if wish.is_some() { "once" } else { "always" });
+        if !ruling.open.is_empty() {
+            ruling = policy.judge_call(question, &prepared.arguments, declared);
         }
+        note_ruling(call, question, &ruling)?;
 
-        let trail = call.trail();
-        let mut details = trail.clone();
+        let asking = ruling.deciding().filter(|_| ruling.effect == Effect::Ask);
+        let mut needs: Vec<_> = asking
+            .map(|ground| Need::Tool { reason: ground.to_string(), rule: ground.identity().into() })
+            .collect();
+        let labels = policy.labels_of(tool);
+        if labels.outbound {
+            needs.extend(self.sending_needs(authority, &tool.server).await?);
+        }
+        needs.extend(restoring_needs(policy, &prepared, call));
+        needs.extend(call.confirmation());
+        let wish = self.wish(authority, &entry, call, &written, needs).await?;
+        let reason = match &wish {
+            None => ruling.reason(),
+            Some(wish) if wish.claim().is_required() => "a person approved it once".into(),
+            Some(_) => "a person approved it always".into(),
+        };
+
+        let mut details = call.trail();
         details.insert("arguments_digest".into(), self.0.keys.digest(written.as_bytes()).into());
         details.insert("arguments_bytes".into(), written.len().into());
         if !prepared.restored.is_empty() {
@@ -84,60 +109,88 @@ impl Kernel {
             details.insert("raw_passthrough".into(), true.into());
         }
         let record = self.decide(Verdict::Allow, Some(authority), &tool.id, reason, details);
-        let token = authority.token();
+        let decision_id = record.event.decision_id.get().cloned().unwrap_or_default();
+        let exposure = (labels.private || labels.untrusted).then(|| Exposure {
+            capability: tool.id.to_string(),
+            server: tool.server.clone(),
+            is_private: labels.private,
+            is_untrusted: labels.untrusted,
+            decision_id: decision_id.clone(),
+        });
         let admission = Admission {
-            token_id: &token.token_id,
-            single_use: token.single_use == Some(true),
-            approval_key: wish.as_ref().map(|wish| wish.key.as_str()),
+            allowances: &allowances,
+            rates: &policy.rates(principal, tool),
+            approval: wish.as_ref().map(Wish::claim),
+            intake: self.intake(authority, exposure.as_slice()),
             record: &record,
             sync: !tool.read_only,
             now: self.now(),
         };
-        match (self.0.store.admit(admission).await?, &wish) {
-            (Admitted::Yes, _) => {}
-            (Admitted::NotApproved, Some(wish)) => {
-                return Err(self.ask(wish, &prepared.restored).await?);
+        match (self.0.store.admit(admission).await?, wish) {
+            (Admitted::Yes { spent }, _) => {
+                prepared.resolutions.extend(spent.into_iter().map(|id| {
+                    let details = object([("token_id", id.into()), ("reason", "spent".into())]);
+                    self.record(EventType::TokenInvalidated, principal, None, details)
+                }))
             }
-            (Admitted::Spent, _) => return Err(refused("was for a single use and is spent")),
-            _ => return Err(refused("was revoked")),
+            (Admitted::NotApproved, Some(wish)) => {
+                return Err(self
+                    .ask(authority, &tool.id, written, wish, &prepared.restored)
+                    .await?);
+            }
+            (Admitted::Limited { calls, wait }, _) => return Err(limited(&tool.id, calls, wait)),
+            (Admitted::Spent, _) => {
+                return Err(refused("is spent: it, or one that it came from, has no calls left"));
+            }
+            _ => return Err(revoked()),
         }
-        if admission.single_use {
-            let details =
-                object([("token_id", token.token_id.as_str().into()), ("reason", "spent".into())]);
-            prepared.resolutions.push(self.record(
-                EventType::TokenInvalidated,
-                &token.principal,
-                None,
-                details,
-            ));
-        }
+        let is_plain = prepared.restored.is_empty() && prepared.resolutions.is_empty();
         if !prepared.resolutions.is_empty() {
             self.0.store.append(&prepared.resolutions).await?;
         }
 
         let Prepared { arguments, destination: source, file_name, .. } = prepared;
-        let (principal, attachment) = (token.principal.clone(), call.attachment.take());
+        let (principal, attachment) = (principal.clone(), call.attachment.take());
         let permit = Permit { tool: tool.clone(), arguments, principal, attachment };
-        let decision_id = record.event.decision_id.get().cloned().unwrap_or_default();
-        Ok((permit, Authorized { entry, decision_id, trail, source, file_name }))
+        let written = if is_plain { written } else { String::new() };
+        Ok((permit, Authorized { entry, decision_id, trail, source, file_name, written }))
     }
 }
 
-fn check_access(
-    authority: &Authority,
-    entry: &Entry,
-    call: &Call,
-    effect: Effect,
-    reason: &str,
+/// Notes the policy's answer for `policy replay`, and refuses the call if that is a denial.
+fn note_ruling(
+    call: &mut Call,
+    question: Question<'_>,
+    ruling: &Ruling<'_>,
 ) -> Result<(), CallError> {
+    call.audit.insert("policy".into(), ruling.effect.as_str().into());
+    if !question.roles.is_empty() {
+        call.audit.insert("roles".into(), question.roles.into());
+    }
+    if ruling.effect != Effect::Deny {
+        return Ok(());
+    }
+    let (id, reason) = (&question.tool.id, ruling.reason());
+    Err(ErrorKind::Denied
+        .because(format!("{id} is denied: {reason}. Do not retry; tell your user if you need it.")))
+}
+
+fn limited(tool: &str, calls: u32, wait_micros: i64) -> CallError {
+    let seconds = wait_micros.unsigned_abs().div_ceil(1_000_000);
+    ErrorKind::Denied.because(format!(
+        "{tool} has not run: you have reached its rate limit of {calls} calls. Try again in {seconds} s."
+    ))
+}
+
+fn check_access(authority: &Authority, entry: &Entry, call: &Call) -> Result<(), CallError> {
     let id = &entry.tool.id;
     let denied = |message: String| Err(ErrorKind::Denied.because(message));
     if !authority.covers(id) {
         denied(format!(
             "Your token does not cover {id}. Do not retry; use find_tools to see what you may call."
         ))
-    } else if effect == Effect::Deny {
-        denied(format!("{id} is denied: {reason}. Do not retry; tell your user if you need it."))
+    } else if !authority.allows(&entry.tool) {
+        denied(format!("Your token is read-only, and {id} is not marked so. Do not retry."))
     } else if call.reads_only && !entry.tool.read_only {
         denied(format!("{id} is not marked read-only. Call it with call_write."))
     } else if call.raw {

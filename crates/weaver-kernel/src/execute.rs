@@ -99,9 +99,9 @@ impl Kernel {
         let entry = &execution.authorized.entry;
         let budget = if call.raw { usize::MAX } else { self.budget(call.budget, &entry.rule) };
         let masks = mask_counts(&masked);
-        let file_name = execution.authorized.file_name.as_deref();
+        let made_by = Some(&execution.authorized);
         let (reply, mut records) = match self
-            .frame_and_store(authority, &entry.tool.id, masked, size, budget, file_name)
+            .frame_and_store(authority, &entry.tool.id, masked, size, budget, made_by)
             .await
         {
             Ok(framed) => framed,
@@ -159,7 +159,7 @@ impl Kernel {
             resource: Resource::Vague(origin.to_string()),
         };
         let (masked, hidden) = self.mask(authority, raw, &rule, &source, None).await?;
-        self.0.vault.keep(authority.principal(), &source, hidden, self.now()).await?;
+        self.keep_hidden(authority, &source, hidden).await?;
         let (reply, records) = self
             .frame_and_store(authority, origin, masked, size, self.budget(budget, &rule), None)
             .await?;
@@ -228,7 +228,7 @@ impl Kernel {
         if unmasked {
             return masked.unmask(&hidden).map_err(|error| ErrorKind::Withheld.because(error));
         }
-        self.0.vault.keep(authority.principal(), source, hidden, self.now()).await?;
+        self.keep_hidden(authority, source, hidden).await?;
         Ok(masked)
     }
 
@@ -264,7 +264,7 @@ impl Kernel {
         masked: Masked,
         size: usize,
         budget: usize,
-        file_name: Option<&str>,
+        made_by: Option<&Authorized>,
     ) -> Result<(Reply, Vec<Record>), CallError> {
         let (frame_id, handle_id) = (self.new_id("frm"), self.0.keys.id("h", 12));
         let naming =
@@ -272,7 +272,7 @@ impl Kernel {
         let (reply, artifacts) = offload(size, move || Ok(masked.frame(budget, naming))).await?;
         let mut records = Vec::new();
         for artifact in artifacts {
-            records.push(self.store_handle(authority, capability, artifact, file_name).await?);
+            records.push(self.store_handle(authority, capability, artifact, made_by).await?);
         }
         Ok((reply, records))
     }

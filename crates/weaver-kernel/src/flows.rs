@@ -50,7 +50,11 @@ impl Call {
     /// The approval that a flow itself asks for.
     pub(crate) fn confirmation(&self) -> Option<Need> {
         let reason = self.run.as_ref()?.entry.clone().filter(|reason| !reason.is_empty())?;
-        Some(Need::Tool { reason })
+        Some(Need::Tool { rule: reason.clone(), reason })
+    }
+
+    pub(crate) fn enters_flow(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.entry.is_some())
     }
 }
 
@@ -133,7 +137,7 @@ impl Kernel {
 
         let resource = Resource::Vague("written in a flow".into());
         let source = Source { server: FLOW_SERVER.into(), resource };
-        self.0.vault.keep(authority.principal(), &source, new, self.now()).await?;
+        self.keep_hidden(authority, &source, new).await?;
         Ok(masked)
     }
 

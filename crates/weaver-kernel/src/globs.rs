@@ -22,6 +22,11 @@ impl Globs {
         Ok(Self { set: builder.build().map_err(invalid)?, patterns })
     }
 
+    /// The patterns as written.
+    pub fn patterns(&self) -> &[String] {
+        &self.patterns
+    }
+
     /// Whether any pattern matches.
     pub fn matches(&self, id: &str) -> bool {
         self.set.is_match(id)

@@ -11,6 +11,7 @@ use weaver_mask::placeholders;
 use crate::{
     Authority, Call, CallError, ErrorKind, Kernel, Query, Reply,
     audit::object,
+    authorize::Authorized,
     kernel::micros,
     offload::offload,
     store::{Beside, HandleContent, Record, StoreError, StoredHandle},
@@ -131,14 +132,7 @@ impl Kernel {
         let handle = handle
             .filter(|handle| *handle.principal == **authority.principal())
             .ok_or_else(missing)?;
-        if !authority.covers(&handle.capability)
-            || self.settings().policy.deny.matches(&handle.capability)
-        {
-            return Err(ErrorKind::Denied.because(format!(
-                "That Handle came from {}, which you may not use.",
-                handle.capability
-            )));
-        }
+        self.admit_handle(authority, &handle).await?;
         let recent = self.0.recent_handle.lock().clone().filter(|(recent, _)| *recent == handle.id);
         let text = match recent {
             Some((_, text)) => text,
@@ -174,7 +168,7 @@ impl Kernel {
         authority: &Authority,
         capability: &Text,
         artifact: Artifact,
-        file_name: Option<&str>,
+        made_by: Option<&Authorized>,
     ) -> Result<Record, CallError> {
         let Artifact { handle_id, media_type, text, withheld } = artifact;
         let (settings, now, size) = (self.settings(), self.now(), text.len() as u64);
@@ -183,7 +177,8 @@ impl Kernel {
             principal: authority.principal().to_string(),
             capability: capability.to_string(),
             // The name comes from restored arguments, so it may hold a real value.
-            file_name: file_name.map(|name| self.scrub(name)),
+            file_name: made_by.and_then(|call| Some(self.scrub(call.file_name.as_ref()?))),
+            origin: self.seal_origin(authority, &handle_id, made_by).await?,
             created_at: now,
             expires_at: now.saturating_add(micros(settings.handle_ttl)),
         };

@@ -83,9 +83,14 @@ pub struct View {
 }
 
 impl View {
-    /// Whether the token's scope covers `tool` and the policy does not deny it.
+    /// Whether the token's scope covers `tool` and the policy could let some call through.
     pub fn shows(&self, tool: &Tool) -> bool {
-        self.authority.covers(&tool.id) && !self.settings.policy.deny.matches(&tool.id)
+        self.authority.allows(tool) && !self.is_denied(tool)
+    }
+
+    pub(crate) fn is_denied(&self, tool: &Tool) -> bool {
+        let (principal, roles) = (self.authority.principal(), self.authority.roles());
+        self.settings.policy.denies(crate::policy::Question { principal, roles, tool })
     }
 }
 

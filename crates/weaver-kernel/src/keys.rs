@@ -66,6 +66,7 @@ impl fmt::Debug for MasterKey {
 pub(crate) struct Keys {
     pub(crate) signer: Signer,
     pub(crate) chain: ChainKey,
+    tokens: [u8; 32],
     masks: [u8; 32],
     digests: [u8; 32],
     cipher: XChaCha20Poly1305,
@@ -79,12 +80,18 @@ impl Keys {
         Ok(Self {
             signer: Signer::from_seed(&master.derive("signing")),
             chain: ChainKey::new(|purpose| master.derive(purpose)),
+            tokens: master.derive("tokens"),
             masks: master.derive("masks"),
             digests: master.derive("digests"),
             cipher: XChaCha20Poly1305::new(&master.derive("sealing").into()),
             seed: MasterKey::generate()?.0,
             counter: AtomicU64::new(0),
         })
+    }
+
+    /// The key that signs tokens in one generation. It tells nothing of the others.
+    pub(crate) fn token_signer(&self, generation: u32) -> Signer {
+        Signer::from_seed(blake3::keyed_hash(&self.tokens, &generation.to_le_bytes()).as_bytes())
     }
 
     pub(crate) fn mask_key(&self, principal: &str) -> MaskKey {

@@ -27,6 +27,7 @@
 //! # }
 //! ```
 
+mod admission;
 mod approval;
 mod arguments;
 mod audit;
@@ -34,6 +35,7 @@ mod authorize;
 mod call;
 mod catalog;
 pub mod chain;
+mod dataflow;
 pub mod drift;
 mod driver;
 mod error;
@@ -45,6 +47,7 @@ mod handles;
 mod kernel;
 mod keys;
 mod leaves;
+mod need;
 mod offload;
 mod policy;
 mod resource;
@@ -54,9 +57,10 @@ pub mod store;
 mod token;
 mod vault;
 
-pub use approval::{Answer, ApprovalRequest, Need};
+pub use approval::Answer;
 pub use call::Call;
 pub use catalog::Registration;
+pub use dataflow::{Labelled, Labels};
 pub use driver::{Driver, DriverError, Permit};
 pub use error::{CallError, ErrorKind};
 pub use flows::{FLOW_SERVER, InRun, respell, respell_text};
@@ -65,8 +69,9 @@ pub use globs::Globs;
 pub use kernel::{Clock, Kernel, Settings, View};
 pub use keys::MasterKey;
 pub use leaves::Leaves;
-pub use policy::Policy;
+pub use need::{ApprovalRequest, Need};
+pub use policy::{Cedar, CedarError, Effect, Explanation, Finding, Policy, RateLimit, Replayed};
 pub use store::Store;
-pub use token::{Authority, TokenRequest};
+pub use token::{Authority, Constraint, Limits, Narrowing, Permitted, TokenKey, TokenRequest};
 pub use weaver_data::Query;
 pub use weaver_firewall::{Masked, RawOutput, Reply, Rule, repair_surrogates};

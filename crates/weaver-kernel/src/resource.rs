@@ -145,7 +145,7 @@ impl Names {
 }
 
 /// One spelling for each path or URL.
-fn normalise(place: &str) -> String {
+pub(crate) fn normalise(place: &str) -> String {
     if let Some(mut url) = url::Url::parse(place).ok().filter(|_| place.contains("://")) {
         url.set_fragment(None);
         let _ = (url.set_password(None), url.set_username(""));
@@ -155,7 +155,7 @@ fn normalise(place: &str) -> String {
     for segment in place.split('/').filter(|segment| !["", "."].contains(segment)) {
         if segment == ".." && segments.last().is_some_and(|last| *last != "..") {
             segments.pop();
-        } else {
+        } else if segment != ".." || !place.starts_with('/') {
             segments.push(segment);
         }
     }

@@ -25,6 +25,10 @@ impl Schema {
         }
     }
 
+    pub(crate) fn properties(&self) -> &[String] {
+        &self.properties
+    }
+
     pub(crate) fn declares(&self, property: &str) -> bool {
         self.properties.iter().any(|name| name == property)
     }

@@ -82,7 +82,7 @@ impl Kernel {
         text: String,
     ) -> Result<String, CallError> {
         let wanted = placeholders(&text).map(|(_, placeholder)| placeholder).collect();
-        let held = self.0.vault.look_up(authority.principal(), wanted).await?;
+        let held = self.holdings(authority, wanted).await?;
         offload(text.len(), move || {
             let real = restore_exact(&text, |wanted| Some(&held.get(&wanted)?.hidden));
             real.map(Cow::into_owned).map_err(|error| ErrorKind::Invalid.because(error))

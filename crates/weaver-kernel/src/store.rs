@@ -11,6 +11,11 @@ use crate::{
     drift::Pins,
 };
 
+pub use crate::admission::{
+    Admission, Admitted, Allowance, Approval, ApprovalState, Claim, Exposure, Grant, Intake, Rate,
+    Settlement,
+};
+
 /// The state could not be read or written.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("Weaver cannot use its state: {0}")]
@@ -46,22 +51,36 @@ pub trait Store: Log + Pins {
     /// Whether a token was revoked. One that was only spent may still read its Handles.
     async fn is_revoked(&self, token_id: &str) -> Result<bool>;
 
-    /// Keeps a request, or gives the pending one that has the same key.
-    async fn request_approval(&self, approval: Approval, now: i64) -> Result<Approval>;
+    /// The generation of the key that signs new tokens, counted from 1.
+    async fn token_key(&self) -> Result<u32>;
+    /// Adds a generation and commits `record`, synced to disk.
+    async fn add_token_key(&self, generation: u32, record: &Record) -> Result<()>;
+
+    /// Notes labelled results. Of each tool's, a session keeps the first.
+    async fn take_in(&self, intake: Intake<'_>) -> Result<()>;
+    /// What any of `sessions` has taken in, once for each tool.
+    async fn exposures(&self, sessions: &[String]) -> Result<Vec<Exposure>>;
+
+    /// Keeps a request, or gives the pending one that has the same key and needs; `None` if its
+    /// principal already has `most` pending. An unused approval with that key and other needs ends.
+    async fn request_approval(
+        &self,
+        approval: Approval,
+        most: usize,
+        now: i64,
+    ) -> Result<Option<Approval>>;
     /// An approval that has not expired, in any state.
     async fn approval(&self, id: &str, now: i64) -> Result<Option<Approval>>;
     /// The pending approvals, oldest first.
     async fn pending_approvals(&self, now: i64) -> Result<Vec<Approval>>;
-    /// Settles a pending approval, adds `grants` and commits `record`. False if it was not pending.
-    async fn settle_approval(
-        &self,
-        id: &str,
-        state: ApprovalState,
-        grants: &[Grant],
-        record: &Record,
-    ) -> Result<bool>;
+    /// Settles a pending approval, all or nothing. False if it was not pending.
+    async fn settle_approval(&self, settlement: Settlement<'_>) -> Result<bool>;
     /// Whether a standing grant has this key.
-    async fn is_granted(&self, key: &str) -> Result<bool>;
+    async fn is_granted(&self, key: &str, now: i64) -> Result<bool>;
+    /// The standing grants.
+    async fn grants(&self, now: i64) -> Result<Vec<Grant>>;
+    /// Removes a grant and commits `record`, synced to disk.
+    async fn revoke_grant(&self, key: &str, record: &Record) -> Result<()>;
 
     /// Keeps encrypted pages. A page whose digest is already there only has its life renewed.
     async fn put_pages(&self, pages: Vec<Page>, now: i64) -> Result<()>;
@@ -134,75 +153,6 @@ pub struct Filter {
     pub until: Option<i64>,
 }
 
-/// What must hold for a call to run.
-#[derive(Debug, Clone, Copy)]
-pub struct Admission<'a> {
-    /// The token, which must be neither revoked nor spent.
-    pub token_id: &'a str,
-    /// Whether this call spends the token.
-    pub single_use: bool,
-    /// The key of an approval that must have been given, and that this call uses up.
-    pub approval_key: Option<&'a str>,
-    /// The decision.
-    pub record: &'a Record,
-    /// Whether the record must reach the disk first, as it must before a side effect.
-    pub sync: bool,
-    /// The time.
-    pub now: i64,
-}
-
-/// The answer to an [`Admission`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Admitted {
-    /// The record is committed and the call may run.
-    Yes,
-    /// The token was revoked.
-    Revoked,
-    /// The token's one use is gone.
-    Spent,
-    /// No unused approval has that key.
-    NotApproved,
-}
-
-/// A call that waits for a person, or that a person has decided.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Approval {
-    /// What a person types.
-    pub id: String,
-    /// A digest of the principal, the tool, the arguments and what is asked.
-    pub key: String,
-    /// Where it stands.
-    pub state: ApprovalState,
-    /// When it lapses.
-    pub expires_at: i64,
-    /// The request, encrypted.
-    pub sealed: Vec<u8>,
-}
-
-/// Where an approval stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ApprovalState {
-    /// Nobody has decided.
-    Pending,
-    /// It may run once.
-    Approved,
-    /// A person refused.
-    Rejected,
-    /// It has run.
-    Used,
-}
-
-/// An "always" from a person.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Grant {
-    /// A digest of the principal and of what is granted.
-    pub key: String,
-    /// Who may act on it.
-    pub principal: String,
-    /// What it allows, in words.
-    pub summary: String,
-}
-
 /// Encrypted values that placeholders stand for.
 #[derive(Debug, Clone)]
 pub struct Page {
@@ -227,6 +177,8 @@ pub struct StoredHandle {
     pub capability: String,
     /// The last part of the path that the call named, which hints at the format.
     pub file_name: Option<String>,
+    /// The call behind it and its data-flow labels, encrypted.
+    pub origin: Vec<u8>,
     /// When it was made.
     pub created_at: i64,
     /// When it stops resolving.

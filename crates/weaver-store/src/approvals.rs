@@ -1,7 +1,9 @@
 //! Requests that wait for a person, and standing grants.
 
+use std::collections::HashSet;
+
 use rusqlite::{Connection, Params, params};
-use weaver_kernel::store::{Approval, ApprovalState, Grant};
+use weaver_kernel::store::{Approval, ApprovalState, Claim, Grant, Settlement};
 
 use crate::database::Outcome;
 
@@ -16,7 +18,7 @@ fn word(state: ApprovalState) -> &'static str {
 
 fn select(connection: &Connection, condition: &str, values: impl Params) -> Outcome<Vec<Approval>> {
     let sql = format!(
-        "SELECT id, key, state, expires_at, sealed FROM approvals WHERE {condition} ORDER BY rowid"
+        "SELECT id, key, state, expires_at, sealed, principal, needs FROM approvals WHERE {condition} ORDER BY rowid"
     );
     let mut select = connection.prepare_cached(&sql)?;
     let rows = select.query_map(values, |row| {
@@ -31,23 +33,47 @@ fn select(connection: &Connection, condition: &str, values: impl Params) -> Outc
             state,
             expires_at: row.get(3)?,
             sealed: row.get(4)?,
+            principal: row.get(5)?,
+            needs: row.get::<_, String>(6)?.split_whitespace().map(str::to_owned).collect(),
         })
     })?;
     Ok(rows.collect::<Result<_, _>>()?)
 }
 
-pub(crate) fn request(connection: &Connection, approval: &Approval, now: i64) -> Outcome<Approval> {
-    connection.prepare_cached("DELETE FROM approvals WHERE expires_at <= ?1")?.execute([now])?;
-    if let Some(waiting) =
-        select(connection, "key = ?1 AND state = 'pending'", [&approval.key])?.pop()
-    {
-        return Ok(waiting);
+pub(crate) fn request(
+    connection: &Connection,
+    approval: &Approval,
+    most: usize,
+    now: i64,
+) -> Outcome<Option<Approval>> {
+    let Approval { id, principal, key, needs, state, expires_at, sealed } = approval;
+    let needs = needs.join(" ");
+    let run = |sql| connection.prepare_cached(sql);
+    run("DELETE FROM approvals WHERE expires_at <= ?1")?.execute([now])?;
+    run("DELETE FROM grants WHERE expires_at <= ?1")?.execute([now])?;
+    // Left alone, it would let the call run a second time once a grant settles the new need.
+    run("DELETE FROM approvals WHERE key = ?1 AND needs != ?2 AND state = 'approved'")?
+        .execute((key, &needs))?;
+    let same = select(connection, "key = ?1 AND needs = ?2 AND state = 'pending'", (key, &needs))?;
+    if let Some(waiting) = same.into_iter().next() {
+        return Ok(Some(waiting));
     }
-    let Approval { id, key, state, expires_at, sealed } = approval;
-    connection
-        .prepare_cached("INSERT INTO approvals VALUES (?1, ?2, ?3, ?4, ?5)")?
-        .execute(params![id, key, word(*state), expires_at, sealed])?;
-    Ok(approval.clone())
+    let pending: u32 =
+        run("SELECT count(*) FROM approvals WHERE principal = ?1 AND state = 'pending'")?
+            .query_row([principal], |row| row.get(0))?;
+    if pending as usize >= most {
+        return Ok(None);
+    }
+    run("INSERT INTO approvals VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)")?.execute(params![
+        id,
+        principal,
+        key,
+        needs,
+        word(*state),
+        expires_at,
+        sealed
+    ])?;
+    Ok(Some(approval.clone()))
 }
 
 pub(crate) fn get(connection: &Connection, id: &str, now: i64) -> Outcome<Option<Approval>> {
@@ -58,34 +84,56 @@ pub(crate) fn pending(connection: &Connection, now: i64) -> Outcome<Vec<Approval
     select(connection, "state = 'pending' AND expires_at > ?1", [now])
 }
 
-pub(crate) fn settle(
-    connection: &Connection,
-    id: &str,
-    state: ApprovalState,
-    grants: &[Grant],
-) -> Outcome<bool> {
-    let mut update = connection
-        .prepare_cached("UPDATE approvals SET state = ?2 WHERE id = ?1 AND state = 'pending'")?;
-    if update.execute((id, word(state)))? == 0 {
+pub(crate) fn settle(connection: &Connection, settlement: Settlement<'_>) -> Outcome<bool> {
+    let Settlement { id, state, expires_at, grants, .. } = settlement;
+    let mut update = connection.prepare_cached(
+        "UPDATE approvals SET state = ?2, expires_at = ?3 WHERE id = ?1 AND state = 'pending'",
+    )?;
+    if update.execute((id, word(state), expires_at))? == 0 {
         return Ok(false);
     }
-    for Grant { key, principal, summary } in grants {
+    for Grant { key, principal, summary, expires_at } in grants {
         connection
-            .prepare_cached("INSERT OR IGNORE INTO grants VALUES (?1, ?2, ?3)")?
-            .execute((key, principal, summary))?;
+            .prepare_cached("INSERT OR REPLACE INTO grants VALUES (?1, ?2, ?3, ?4)")?
+            .execute((key, principal, summary, expires_at))?;
     }
     Ok(true)
 }
 
-/// Uses up one approval with this key. False if there is none.
-pub(crate) fn consume(connection: &Connection, key: &str, now: i64) -> Outcome<bool> {
-    let mut update = connection.prepare_cached(
-        "UPDATE approvals SET state = 'used' WHERE rowid =
-         (SELECT min(rowid) FROM approvals WHERE key = ?1 AND state = 'approved' AND expires_at > ?2)",
-    )?;
-    Ok(update.execute((key, now))? == 1)
+/// Uses up one approval that meets the claim. False if there is none.
+pub(crate) fn consume(connection: &Connection, claim: Claim<'_>, now: i64) -> Outcome<bool> {
+    let condition =
+        "key = ?1 AND (?2 IS NULL OR id = ?2) AND state = 'approved' AND expires_at > ?3";
+    let covers = |approval: &Approval| {
+        let shown: HashSet<_> = approval.needs.iter().collect();
+        claim.needs.iter().all(|need| shown.contains(need))
+    };
+    let approved = select(connection, condition, (claim.key, claim.id, now))?;
+    let Some(Approval { id, .. }) = approved.into_iter().find(covers) else { return Ok(false) };
+    connection
+        .prepare_cached("UPDATE approvals SET state = 'used' WHERE id = ?1")?
+        .execute([id])?;
+    Ok(true)
 }
 
-pub(crate) fn is_granted(connection: &Connection, key: &str) -> Outcome<bool> {
-    Ok(connection.prepare_cached("SELECT 1 FROM grants WHERE key = ?1")?.exists([key])?)
+pub(crate) fn is_granted(connection: &Connection, key: &str, now: i64) -> Outcome<bool> {
+    let sql = "SELECT 1 FROM grants WHERE key = ?1 AND (expires_at IS NULL OR expires_at > ?2)";
+    Ok(connection.prepare_cached(sql)?.exists((key, now))?)
+}
+
+pub(crate) fn grants(connection: &Connection, now: i64) -> Outcome<Vec<Grant>> {
+    let mut select = connection.prepare_cached(
+        "SELECT key, principal, summary, expires_at FROM grants
+         WHERE expires_at IS NULL OR expires_at > ?1 ORDER BY principal, summary",
+    )?;
+    let rows = select.query_map([now], |row| {
+        let (key, principal, summary, expires_at) = row.try_into()?;
+        Ok(Grant { key, principal, summary, expires_at })
+    })?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
+pub(crate) fn revoke_grant(connection: &Connection, key: &str) -> Outcome<()> {
+    connection.prepare_cached("DELETE FROM grants WHERE key = ?1")?.execute([key])?;
+    Ok(())
 }

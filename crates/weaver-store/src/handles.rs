@@ -37,7 +37,8 @@ pub(crate) fn insert(
             "a result of {bytes} bytes is over the quota for all Handles; ask for less, or raise `handle_quota`"
         )));
     }
-    let StoredHandle { id, principal, capability, file_name, created_at, expires_at } = handle;
+    let StoredHandle { id, principal, capability, file_name, origin, created_at, expires_at } =
+        handle;
     let total: i64 = connection
         .prepare_cached("SELECT ifnull(sum(bytes), 0) FROM handles")?
         .query_row([], |row| row.get(0))?;
@@ -57,15 +58,24 @@ pub(crate) fn insert(
     for id in &evicted {
         connection.prepare_cached("DELETE FROM handles WHERE id = ?1")?.execute([id])?;
     }
-    connection.prepare_cached("INSERT INTO handles VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)")?.execute(
-        params![id, principal, capability, file_name, created_at, expires_at, bytes as i64],
-    )?;
+    connection
+        .prepare_cached("INSERT INTO handles VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)")?
+        .execute(params![
+            id,
+            principal,
+            capability,
+            file_name,
+            created_at,
+            expires_at,
+            bytes as i64,
+            origin
+        ])?;
     Ok(evicted)
 }
 
 pub(crate) fn get(connection: &Connection, id: &str, now: i64) -> Outcome<Option<StoredHandle>> {
     let mut select = connection.prepare_cached(
-        "SELECT id, principal, capability, file_name, created_at, expires_at FROM handles WHERE id = ?1 AND expires_at > ?2",
+        "SELECT id, principal, capability, file_name, created_at, expires_at, origin FROM handles WHERE id = ?1 AND expires_at > ?2",
     )?;
     let found = select.query_row((id, now), |row| {
         Ok(StoredHandle {
@@ -75,6 +85,7 @@ pub(crate) fn get(connection: &Connection, id: &str, now: i64) -> Outcome<Option
             file_name: row.get(3)?,
             created_at: row.get(4)?,
             expires_at: row.get(5)?,
+            origin: row.get(6)?,
         })
     });
     Ok(found.optional()?)

@@ -15,6 +15,7 @@
 mod approvals;
 mod audit;
 mod database;
+mod exposures;
 mod files;
 mod handles;
 mod journal;

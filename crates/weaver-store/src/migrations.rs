@@ -16,14 +16,28 @@ const STEPS: [&str; 1] = ["
         key TEXT PRIMARY KEY, source TEXT NOT NULL, revision INTEGER NOT NULL,
         settled TEXT, sealed BLOB NOT NULL
     );
-    CREATE TABLE ended_tokens (id TEXT PRIMARY KEY, is_revoked INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE TABLE allowances (id TEXT PRIMARY KEY, is_revoked INTEGER NOT NULL, calls INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE TABLE token_keys (generation INTEGER PRIMARY KEY);
+    CREATE TABLE rated_calls (
+        key TEXT NOT NULL, number INTEGER NOT NULL, at INTEGER NOT NULL, PRIMARY KEY (key, number)
+    ) WITHOUT ROWID;
+    CREATE TABLE exposures (
+        session TEXT NOT NULL, capability TEXT NOT NULL, is_private INTEGER NOT NULL,
+        is_untrusted INTEGER NOT NULL, server TEXT NOT NULL, decision_id TEXT NOT NULL,
+        expires_at INTEGER NOT NULL, PRIMARY KEY (session, capability, is_private, is_untrusted)
+    ) WITHOUT ROWID;
+    CREATE INDEX exposures_by_expiry ON exposures (expires_at);
     CREATE TABLE approvals (
-        id TEXT PRIMARY KEY, key TEXT NOT NULL, state TEXT NOT NULL,
-        expires_at INTEGER NOT NULL, sealed BLOB NOT NULL
+        id TEXT PRIMARY KEY, principal TEXT NOT NULL, key TEXT NOT NULL, needs TEXT NOT NULL,
+        state TEXT NOT NULL, expires_at INTEGER NOT NULL, sealed BLOB NOT NULL
     );
     CREATE INDEX approvals_by_key ON approvals (key);
+    CREATE INDEX approvals_by_principal ON approvals (principal, state);
     CREATE INDEX approvals_by_expiry ON approvals (expires_at);
-    CREATE TABLE grants (key TEXT PRIMARY KEY, principal TEXT NOT NULL, summary TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE grants (
+        key TEXT PRIMARY KEY, principal TEXT NOT NULL, summary TEXT NOT NULL, expires_at INTEGER,
+        UNIQUE (principal, summary)
+    ) WITHOUT ROWID;
     CREATE TABLE vault (
         position INTEGER PRIMARY KEY AUTOINCREMENT, shelf TEXT NOT NULL, digest TEXT NOT NULL UNIQUE,
         expires_at INTEGER NOT NULL, sealed BLOB NOT NULL
@@ -39,7 +53,8 @@ const STEPS: [&str; 1] = ["
     CREATE INDEX run_entries_by_run ON run_entries (run);
     CREATE TABLE handles (
         id TEXT PRIMARY KEY, principal TEXT NOT NULL, capability TEXT NOT NULL, file_name TEXT,
-        created_at INTEGER NOT NULL, expires_at INTEGER NOT NULL, bytes INTEGER NOT NULL
+        created_at INTEGER NOT NULL, expires_at INTEGER NOT NULL, bytes INTEGER NOT NULL,
+        origin BLOB NOT NULL
     );
     CREATE INDEX handles_by_expiry ON handles (expires_at, bytes);
 "];

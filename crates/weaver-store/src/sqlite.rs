@@ -8,13 +8,14 @@ use std::{
 
 use async_trait::async_trait;
 use weaver_kernel::store::{
-    Admission, Admitted, Approval, ApprovalState, Filter, Grant, HandleContent, Page, Record,
-    Result, Store, StoreError, StoredHandle,
+    Admission, Admitted, Approval, Exposure, Filter, Grant, HandleContent, Intake, Page, Record,
+    Result, Settlement, Store, StoreError, StoredHandle,
 };
 
 use crate::{
     approvals, audit,
-    database::{Database, transact},
+    database::{Database, Outcome, transact},
+    exposures,
     files::create_private_folder,
     handles, tokens, vault,
 };
@@ -46,6 +47,20 @@ impl Sqlite {
             handles,
         })
     }
+
+    /// Commits a change of authority with its record, and waits until it is on the disk.
+    async fn change(
+        &self,
+        change: impl Fn(&rusqlite::Connection) -> Outcome<()>,
+        record: &Record,
+    ) -> Result<()> {
+        let work = |connection: &_| {
+            change(connection)?;
+            audit::append(connection, slice::from_ref(record))
+        };
+        self.database.write(work).await?;
+        self.database.sync().await
+    }
 }
 
 #[async_trait]
@@ -57,7 +72,7 @@ impl Store for Sqlite {
     async fn admit(&self, admission: Admission<'_>) -> Result<Admitted> {
         let admitted =
             self.database.write(|connection| tokens::admit(connection, admission)).await?;
-        if admitted == Admitted::Yes && admission.sync {
+        if matches!(admitted, Admitted::Yes { .. }) && admission.sync {
             self.database.sync().await?;
         }
         Ok(admitted)
@@ -74,21 +89,36 @@ impl Store for Sqlite {
     }
 
     async fn revoke(&self, token_id: &str, record: &Record) -> Result<()> {
-        let work = |connection: &_| {
-            tokens::end(connection, token_id, true)?;
-            audit::append(connection, slice::from_ref(record))
-        };
-        self.database.write(work).await?;
-        self.database.sync().await
+        self.change(|connection| tokens::revoke(connection, token_id), record).await
     }
 
     async fn is_revoked(&self, token_id: &str) -> Result<bool> {
-        Ok(self.database.read(|connection| tokens::ending(connection, token_id)).await?
-            == Some(true))
+        Ok(self.database.read(|connection| tokens::standing(connection, token_id)).await?.0)
     }
 
-    async fn request_approval(&self, approval: Approval, now: i64) -> Result<Approval> {
-        self.database.write(|connection| approvals::request(connection, &approval, now)).await
+    async fn token_key(&self) -> Result<u32> {
+        self.database.read(tokens::key).await
+    }
+
+    async fn add_token_key(&self, generation: u32, record: &Record) -> Result<()> {
+        self.change(|connection| tokens::add_key(connection, generation), record).await
+    }
+
+    async fn take_in(&self, intake: Intake<'_>) -> Result<()> {
+        self.database.write(|connection| exposures::add(connection, intake)).await
+    }
+
+    async fn exposures(&self, sessions: &[String]) -> Result<Vec<Exposure>> {
+        self.database.read(|connection| exposures::list(connection, sessions)).await
+    }
+
+    async fn request_approval(
+        &self,
+        approval: Approval,
+        most: usize,
+        now: i64,
+    ) -> Result<Option<Approval>> {
+        self.database.write(|connection| approvals::request(connection, &approval, most, now)).await
     }
 
     async fn approval(&self, id: &str, now: i64) -> Result<Option<Approval>> {
@@ -99,25 +129,27 @@ impl Store for Sqlite {
         self.database.read(|connection| approvals::pending(connection, now)).await
     }
 
-    async fn settle_approval(
-        &self,
-        id: &str,
-        state: ApprovalState,
-        grants: &[Grant],
-        record: &Record,
-    ) -> Result<bool> {
+    async fn settle_approval(&self, settlement: Settlement<'_>) -> Result<bool> {
         let work = |connection: &_| {
-            let was_pending = approvals::settle(connection, id, state, grants)?;
+            let was_pending = approvals::settle(connection, settlement)?;
             if was_pending {
-                audit::append(connection, slice::from_ref(record))?;
+                audit::append(connection, slice::from_ref(settlement.record))?;
             }
             Ok(was_pending)
         };
         self.database.write(work).await
     }
 
-    async fn is_granted(&self, key: &str) -> Result<bool> {
-        self.database.read(|connection| approvals::is_granted(connection, key)).await
+    async fn is_granted(&self, key: &str, now: i64) -> Result<bool> {
+        self.database.read(|connection| approvals::is_granted(connection, key, now)).await
+    }
+
+    async fn grants(&self, now: i64) -> Result<Vec<Grant>> {
+        self.database.read(|connection| approvals::grants(connection, now)).await
+    }
+
+    async fn revoke_grant(&self, key: &str, record: &Record) -> Result<()> {
+        self.change(|connection| approvals::revoke_grant(connection, key), record).await
     }
 
     async fn put_pages(&self, pages: Vec<Page>, now: i64) -> Result<()> {

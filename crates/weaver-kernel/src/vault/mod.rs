@@ -57,7 +57,7 @@ pub(crate) struct Vault {
     store: Arc<dyn Store>,
     keys: Arc<Keys>,
     secrets: RwLock<Secrets>,
-    /// What this process stored today, by server, so that a repeated read writes nothing.
+    /// What this process stored today, by server and holder, so that a repeated read writes nothing.
     stored: Mutex<(i64, HashSet<(String, Placeholder)>)>,
 }
 
@@ -163,7 +163,7 @@ impl Vault {
         if hidden.is_empty() {
             return Ok(());
         }
-        let mark = |value: &Hidden| (source.server.clone(), value.placeholder());
+        let mark = |value: &Hidden| (format!("{} {principal}", source.server), value.placeholder());
         let is_few = hidden.len() <= MOST_REMEMBERED / 10;
         if is_few {
             let (secrets, mut stored) = (self.secrets.read(), self.stored.lock());

@@ -1,11 +1,26 @@
 use serde_json::json;
+use weaver_contracts::Timestamp;
 use weaver_gateway::describe_request;
-use weaver_kernel::Answer;
+use weaver_kernel::{Answer, store::Grant};
 
 use crate::{failure::Result, globals::Globals, output, terminal};
 
 #[derive(clap::Args)]
-pub(crate) struct List {}
+pub(crate) struct List {
+    #[command(subcommand)]
+    grants: Option<Grants>,
+}
+
+#[derive(clap::Subcommand)]
+enum Grants {
+    /// List what was approved for more than one call
+    Grants,
+    /// Take back a grant, so that its calls ask again
+    Revoke {
+        /// The id from `weaver approvals grants`
+        id: String,
+    },
+}
 
 #[derive(clap::Args)]
 pub(crate) struct Approve {
@@ -22,8 +37,35 @@ pub(crate) struct Reject {
     id: String,
 }
 
+impl Grants {
+    async fn run(self, globals: &Globals) -> Result {
+        let gateway = globals.gateway_without_servers().await?;
+        if let Self::Revoke { id } = self {
+            let grant = gateway.kernel().revoke_grant(&id).await?;
+            let words = format!("{} must ask again to {}.", grant.principal, grant.summary);
+            return done(globals, &grant.key, "revoked", &words);
+        }
+        let grants = gateway.kernel().grants().await?;
+        if grants.is_empty() && !globals.json {
+            output::aside("Nothing is approved for more than one call.");
+        }
+        grants.into_iter().try_for_each(|Grant { key, principal, summary, expires_at }| {
+            let expires_at = expires_at.map(Timestamp::from_unix_micros);
+            match globals.json {
+                true => output::json(
+                    &json!({"id": key, "principal": principal, "allows": summary, "expires_at": expires_at}),
+                ),
+                false => output::text(format_args!("{key}: {principal} may {summary}")),
+            }
+        })
+    }
+}
+
 impl List {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
+        if let Some(grants) = self.grants {
+            return grants.run(globals).await;
+        }
         let pending = globals.gateway_without_servers().await?.kernel().pending_approvals().await?;
         if pending.is_empty() && !globals.json {
             output::aside("No call is waiting.");
@@ -42,7 +84,10 @@ impl Approve {
         let request = gateway.kernel().pending_approval(&self.id).await?;
         output::aside(describe_request(&request));
         let (answer, question) = match self.always && request.allows_always() {
-            true => (Answer::Always, "Approve it, and stop asking (except about secrets)?"),
+            true => (
+                Answer::Always,
+                "Approve it, and stop asking (except about secrets and private data)?",
+            ),
             false => (Answer::Once, "Approve it once?"),
         };
         terminal::confirm(question).await?;

@@ -9,6 +9,7 @@ mod drift;
 mod expand;
 mod flow;
 mod login;
+mod policy;
 mod route;
 mod serve;
 mod token;
@@ -40,13 +41,16 @@ pub(crate) enum Command {
     /// The catalogue of tools
     #[command(subcommand)]
     Tools(tools::Command),
-    /// List the calls that wait for a person
+    /// List the calls that wait for a person, or what people have allowed for good
     Approvals(approvals::List),
     /// Allow a call that waits for a person
     Approve(approvals::Approve),
     /// Refuse a call that waits for a person
     Reject(approvals::Reject),
-    /// Issue and revoke tokens
+    /// Explain, replay and check the policy
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Issue, narrow and revoke tokens
     #[command(subcommand)]
     Token(token::Command),
     /// The record of what ran
@@ -79,6 +83,7 @@ impl Command {
             Self::Approvals(args) => args.run(globals).await,
             Self::Approve(args) => args.run(globals).await,
             Self::Reject(args) => args.run(globals).await,
+            Self::Policy(command) => command.run(globals).await,
             Self::Token(command) => command.run(globals).await,
             Self::Audit(command) => command.run(globals).await,
             Self::Unmask(args) => args.run(globals).await,

@@ -1,0 +1,166 @@
+//! Questions about the policy that run nothing: why, what if, and which rules are idle.
+
+use serde::Serialize;
+use weaver_contracts::{EventType, Object, Tool, TraceEvent};
+
+use super::{Effect, Ground, Question, Ruling};
+use crate::{CallError, Globs, Kernel};
+
+/// Why the policy answers as it does for one call.
+#[derive(Debug, Clone, Serialize)]
+pub struct Explanation {
+    /// The tool.
+    pub capability_id: String,
+    /// The answer.
+    pub effect: Effect,
+    /// The rules that gave it.
+    pub decided_by: Vec<Finding>,
+    /// More lenient rules that also apply.
+    pub overruled: Vec<String>,
+    /// Rules that turn on the arguments, when none were given.
+    pub depends_on: Vec<String>,
+    /// The tool's data-flow labels.
+    pub labels: Vec<&'static str>,
+    /// The rate limits that count it, in words.
+    pub rate_limits: Vec<String>,
+}
+
+/// A rule, and what would change its answer.
+#[derive(Debug, Clone, Serialize)]
+pub struct Finding {
+    /// The rule, in words.
+    pub reason: String,
+    /// Its text, if it is a Cedar rule.
+    pub source: Option<String>,
+    /// What to change.
+    pub change: String,
+}
+
+/// A past decision under the present policy.
+#[derive(Debug, Clone, Serialize)]
+pub struct Replayed {
+    /// What the policy said then.
+    pub was: Effect,
+    /// What it says now; none if that cannot be told.
+    pub now: Option<Effect>,
+    /// The deciding rule, or why it cannot be told.
+    pub reason: String,
+}
+
+impl Kernel {
+    /// Judges a call without making it. The arguments are taken as real values.
+    pub fn explain(
+        &self,
+        principal: &str,
+        roles: &[String],
+        tool: &str,
+        arguments: Option<&Object>,
+    ) -> Result<Explanation, CallError> {
+        let (settings, entry) = (self.settings(), self.0.catalog.read().find(tool, |_| true)?);
+        let (policy, tool) = (&settings.policy, &*entry.tool);
+        let question = Question { principal, roles, tool };
+        let ruling = match arguments {
+            Some(arguments) => policy.judge_call(question, arguments, entry.schema().properties()),
+            None => policy.judge(question),
+        };
+        let overruled = ruling.grounds.iter().filter(|ground| ground.effect() < ruling.effect);
+        let limits = policy.rate_limits.iter().filter(|limit| limit.tools.matches(&tool.id));
+        Ok(Explanation {
+            capability_id: tool.id.to_string(),
+            effect: ruling.effect,
+            decided_by: ruling.deciding().map(|ground| finding(ground, tool)).collect(),
+            overruled: overruled.map(Ground::to_string).collect(),
+            depends_on: undecided(&ruling),
+            labels: policy.labels_of(tool).words().collect(),
+            rate_limits: limits
+                .map(|one| format!("{} calls in {:?}", one.calls, one.per))
+                .collect(),
+        })
+    }
+
+    /// Judges again the call that `event` decided; none if the policy had no say in that event.
+    pub fn replay(&self, event: &TraceEvent) -> Option<Replayed> {
+        let decisions = [EventType::CapabilityAuthorized, EventType::CapabilityDenied];
+        let details = event.metadata.as_ref().filter(|_| decisions.contains(&event.event_type))?;
+        let was = serde_json::from_value(details.get("policy")?.clone()).ok()?;
+        let roles =
+            details.get("roles").and_then(|roles| serde_json::from_value(roles.clone()).ok());
+        let roles: Vec<String> = roles.unwrap_or_default();
+        let Some(entry) = self.0.catalog.read().get(event.capability_id.get()?).cloned() else {
+            return Some(Replayed { was, now: None, reason: "no server offers it now".into() });
+        };
+        let settings = self.settings();
+        let question =
+            Question { principal: event.principal.get()?, roles: &roles, tool: &entry.tool };
+        let ruling = settings.policy.judge(question);
+        Some(match undecided(&ruling).first() {
+            None => Replayed { was, now: Some(ruling.effect), reason: ruling.reason() },
+            Some(rule) => {
+                let reason = format!("{rule} needs the arguments, which the log does not keep");
+                Replayed { was, now: None, reason }
+            }
+        })
+    }
+
+    /// The globs and Cedar rules that name no registered tool, as a misspelt one would.
+    pub fn idle_rules(&self) -> Vec<String> {
+        let (settings, tools) = (self.settings(), self.tools());
+        let policy = &settings.policy;
+        let limits = policy.rate_limits.iter().map(|limit| ("rate_limits", &limit.tools));
+        let lists = [("allow", &policy.allow), ("ask", &policy.ask), ("deny", &policy.deny)];
+        let mut idle = Vec::new();
+        for (list, globs) in lists.into_iter().chain(limits) {
+            let is_idle = |glob: &&String| {
+                Globs::new([glob])
+                    .is_ok_and(|glob| !tools.iter().any(|tool| glob.matches(&tool.id)))
+            };
+            let globs = globs.patterns().iter().filter(is_idle);
+            idle.extend(globs.map(|glob| format!("\"{glob}\" in `{list}` matches no tool")));
+        }
+        for rule in policy.cedar.iter().flat_map(|cedar| cedar.rules()) {
+            let mut named = rule.policy.entity_literals();
+            named.retain(|uid| {
+                uid.type_name().basename() == "Tool" && !self.has_tool(uid.id().unescaped())
+            });
+            idle.extend(
+                named
+                    .iter()
+                    .map(|uid| format!("{} names {uid}, which no server offers", rule.name)),
+            );
+        }
+        idle
+    }
+}
+
+fn undecided(ruling: &Ruling<'_>) -> Vec<String> {
+    let open = ruling.open.iter().filter(|_| ruling.effect != Effect::Deny);
+    open.map(|rule| rule.name.clone()).collect()
+}
+
+fn finding(ground: &Ground<'_>, tool: &Tool) -> Finding {
+    let Tool { id, name, server, .. } = tool;
+    let change = match (ground, ground.effect()) {
+        (Ground::Failed(..), _) => {
+            "pass what the rule expects, or guard it with `context.arguments has NAME &&`; compare \
+             fractions through `context.decimals`"
+                .to_owned()
+        }
+        (_, Effect::Allow) => format!("to stop it, add \"{id}\" to `ask` or `deny` in [policy]"),
+        (Ground::Listed(effect, glob), _) => {
+            format!("to lift it, remove or narrow \"{glob}\" in `{}` in [policy]", effect.as_str())
+        }
+        (Ground::Cedar(_), _) => {
+            "to lift it, call outside the rule's conditions, or give the rule an `unless`"
+                .to_owned()
+        }
+        _ => format!(
+            "to stop asking, add \"{id}\" to `allow` in [policy] or, if it only reads, \"{name}\" \
+             to `read_only` in [servers.{server}]"
+        ),
+    };
+    let source = match ground {
+        Ground::Cedar(rule) | Ground::Failed(rule, _) => Some(rule.policy.to_string()),
+        _ => None,
+    };
+    Finding { reason: ground.to_string(), source, change }
+}

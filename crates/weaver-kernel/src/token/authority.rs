@@ -1,0 +1,160 @@
+//! A token that has been verified, with the limits of all its ancestors.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use weaver_contracts::{CapabilityToken, Object, Text, Tool};
+use weaver_mask::MaskKey;
+
+use super::{Limits, signing::key_id};
+use crate::{CallError, ErrorKind, Globs, store::Allowance};
+
+/// Weaver's part of a token, kept in its `metadata`. A limit that this version does not know makes
+/// the token unreadable, and is never skipped.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Terms {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) roles: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) raw_passthrough: bool,
+    /// From the root down to the token itself. A call must satisfy every link.
+    pub(super) chain: Vec<Link>,
+}
+
+/// What one token of a chain allows.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Link {
+    pub(super) token_id: String,
+    /// The generation of the key that signed it; none if it never left its process.
+    pub(super) key: Option<u32>,
+    pub(super) scope: Vec<String>,
+    /// In microseconds since the Unix epoch.
+    pub(super) ends: i64,
+    pub(super) limits: Limits,
+}
+
+/// A token whose signature has been verified. Each use still checks expiry and revocation.
+#[derive(Debug, Clone)]
+pub struct Authority(pub(super) Arc<Verified>);
+
+#[derive(Debug, Clone)]
+pub(super) struct Verified {
+    pub(super) token: CapabilityToken,
+    pub(super) terms: Terms,
+    /// The scope of each link.
+    pub(super) scopes: Arc<[Globs]>,
+    /// The only tools that a flow's run may call.
+    pub(super) only: Option<BTreeSet<String>>,
+    /// The tokens and signing keys that a call depends on.
+    pub(super) allowances: Vec<Allowance>,
+    /// The names under which what the holder takes in is noted, for data-flow rules.
+    pub(super) sessions: Vec<String>,
+    pub(super) mask_key: MaskKey,
+}
+
+impl Verified {
+    pub(super) fn new(
+        token: CapabilityToken,
+        terms: Terms,
+        mask_key: MaskKey,
+    ) -> Result<Self, CallError> {
+        let chain = terms.chain.iter();
+        let scopes = chain.clone().map(|link| Globs::new(&link.scope)).collect::<Result<_, _>>()?;
+        let keys: BTreeSet<u32> = chain.clone().filter_map(|link| link.key).collect();
+        let allowances = chain
+            .clone()
+            .map(|link| Allowance { id: link.token_id.clone(), calls: link.limits.calls })
+            .chain(keys.into_iter().map(|key| Allowance { id: key_id(key), calls: None }))
+            .collect();
+        let sessions = chain.take(1).map(|root| root.token_id.clone()).collect();
+        Ok(Self { token, terms, scopes, only: None, allowances, sessions, mask_key })
+    }
+}
+
+impl Authority {
+    /// The token.
+    pub fn token(&self) -> &CapabilityToken {
+        &self.0.token
+    }
+
+    /// Who holds it.
+    pub fn principal(&self) -> &Text {
+        &self.0.token.principal
+    }
+
+    /// The holder's roles.
+    pub fn roles(&self) -> &[String] {
+        &self.0.terms.roles
+    }
+
+    /// Whether its scope, and that of each ancestor, covers this capability.
+    pub fn covers(&self, capability_id: &str) -> bool {
+        self.0.only.as_ref().is_none_or(|only| only.contains(capability_id))
+            && self.chain_covers(capability_id)
+    }
+
+    pub(super) fn chain_covers(&self, capability_id: &str) -> bool {
+        self.0.scopes.iter().all(|scope| scope.matches(capability_id))
+    }
+
+    /// Whether it covers `tool`, and is not held to reads if `tool` writes.
+    pub fn allows(&self, tool: &Tool) -> bool {
+        self.covers(&tool.id) && (tool.read_only || !self.is_read_only())
+    }
+
+    /// Whether it may call only read-only tools.
+    pub fn is_read_only(&self) -> bool {
+        self.0.terms.chain.iter().any(|link| link.limits.read_only)
+    }
+
+    /// The key behind this principal's placeholders.
+    pub fn mask_key(&self) -> &MaskKey {
+        &self.0.mask_key
+    }
+
+    /// Whether it has lapsed at `now`, in microseconds since the Unix epoch.
+    pub fn is_expired(&self, now: i64) -> bool {
+        self.0.terms.chain.iter().any(|link| link.ends <= now)
+    }
+
+    pub(crate) fn allowances(&self) -> &[Allowance] {
+        &self.0.allowances
+    }
+
+    pub(crate) fn sessions(&self) -> &[String] {
+        &self.0.sessions
+    }
+
+    /// When the last token that shares its session lapses. A process's own token is renewed.
+    pub(crate) fn session_end(&self) -> Option<i64> {
+        self.0.terms.chain.first().filter(|root| root.key.is_some()).map(|root| root.ends)
+    }
+
+    /// Checks real arguments against every constraint. `declared` names the tool's parameters.
+    pub(crate) fn check_arguments(
+        &self,
+        tool: &str,
+        arguments: &Object,
+        declared: &[String],
+    ) -> Result<(), CallError> {
+        let mut constraints = self.0.terms.chain.iter().flat_map(|link| &link.limits.constraints);
+        match constraints.find(|constraint| !constraint.holds(arguments, declared)) {
+            None => Ok(()),
+            Some(broken) => Err(ErrorKind::Denied.because(format!(
+                "Your token does not allow this call of {tool}: {broken}, and the tool must declare \
+                 that argument. Stay within that, or tell your user what you need."
+            ))),
+        }
+    }
+
+    pub(crate) fn check_raw_passthrough(&self) -> Result<(), CallError> {
+        if self.0.terms.raw_passthrough {
+            return Ok(());
+        }
+        Err(ErrorKind::Denied.because(
+            "Raw output needs a token that declares it. A person can make one with `weaver token issue --raw`.",
+        ))
+    }
+}

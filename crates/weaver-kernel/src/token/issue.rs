@@ -1,0 +1,248 @@
+//! Making tokens and ending them. Each of these is recorded.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+use weaver_contracts::{
+    CapabilityToken, EventType, Invalid, NonEmpty, Nullable, Timestamp, TokenClaims,
+};
+
+use super::{
+    Authority, Limits, Narrowing, TokenRequest,
+    authority::{Link, Terms, Verified},
+    refused, revoked,
+};
+use crate::{Call, CallError, ErrorKind, Kernel, audit::object, kernel::micros, store::Allowance};
+
+const LONGEST_LIFE: Duration = Duration::from_secs(10 * 366 * 24 * 3600);
+const LONGEST_CHAIN: usize = 16;
+
+impl Kernel {
+    /// Signs a token, records that, and gives its bearer string.
+    pub async fn issue(&self, request: &TokenRequest) -> Result<String, CallError> {
+        let key = self.0.store.token_key().await?;
+        let token = self.draft(request, Vec::new(), Some(key))?;
+        let bearer = self.sign(&token.token, key)?;
+        self.record_issue(&token, None).await?;
+        Ok(bearer)
+    }
+
+    /// A token that never leaves this process, so it has no bearer string and needs no key. One that
+    /// `renews` another goes on with its data-flow labels.
+    pub async fn issue_in_process(
+        &self,
+        request: &TokenRequest,
+        renews: Option<&Authority>,
+    ) -> Result<Authority, CallError> {
+        let mut token = self.draft(request, Vec::new(), None)?;
+        if let Some(earlier) = renews {
+            token.sessions = earlier.sessions().into();
+        }
+        self.record_issue(&token, None).await?;
+        Ok(Authority(Arc::new(token)))
+    }
+
+    /// Signs a child of `parent` and gives its bearer string. The child can do nothing that the
+    /// parent cannot, spends the parent's calls, and ends with it.
+    pub async fn narrow(
+        &self,
+        parent: &Authority,
+        narrowing: &Narrowing,
+    ) -> Result<String, CallError> {
+        let narrowed = async {
+            self.check_alive(parent).await?;
+            let key = self.0.store.token_key().await?;
+            let request = child_request(parent, narrowing, self.now())?;
+            let token = self.draft(&request, parent.0.terms.chain.clone(), Some(key))?;
+            let bearer = self.sign(&token.token, key)?;
+            self.record_issue(&token, Some(parent)).await?;
+            Ok(bearer)
+        };
+        match narrowed.await {
+            Err(error) => {
+                let call = Call::new("weaver.narrow", Value::Null);
+                Err(self.deny(Some(parent), &call, None, error).await)
+            }
+            bearer => bearer,
+        }
+    }
+
+    /// The cheap form of [`narrow`](Self::narrow), for a flow's run in this process: a child that can
+    /// call only those of `tools` (exact ids) that `parent` can. It reads the parent's Handles and
+    /// placeholders, since the run's input may hold them. Data-flow labels are shared with the
+    /// parent and kept under `run_id` too, so give the same id when the run is resumed.
+    pub async fn narrow_for_run(
+        &self,
+        parent: &Authority,
+        run_id: &str,
+        tools: impl IntoIterator<Item = impl ToString>,
+    ) -> Result<Authority, CallError> {
+        let only: BTreeSet<String> =
+            tools.into_iter().map(|id| id.to_string()).filter(|id| parent.covers(id)).collect();
+        let mut token = Verified::clone(&parent.0);
+        let mut claims = TokenClaims::clone(&token.token);
+        (claims.token_id, claims.issued_at) = (self.new_id("tok"), self.timestamp());
+        // A scope cannot be empty, and a run's id is no capability.
+        let scope = only.iter().map(String::as_str).chain(only.is_empty().then_some(run_id));
+        claims.scope = read_scope(scope).map_err(incomplete)?;
+        token.token = claims.try_into().map_err(incomplete)?;
+        token.allowances.push(Allowance { id: token.token.token_id.to_string(), calls: None });
+        token.sessions.push(format!("run {run_id} of {}", parent.principal()));
+        token.only = Some(only);
+
+        let details = object([
+            ("token_id", token.token.token_id.as_str().into()),
+            ("parent_token_id", parent.token().token_id.as_str().into()),
+            ("scope", json!(token.token.scope)),
+            ("run_id", run_id.into()),
+        ]);
+        let record = self.record(EventType::TokenIssued, parent.principal(), None, details);
+        self.0.store.append(&[record]).await?;
+        let child = Authority(Arc::new(token));
+        self.take_in(&child, &self.exposures(&child).await?).await?;
+        Ok(child)
+    }
+
+    fn draft(
+        &self,
+        request: &TokenRequest,
+        mut chain: Vec<Link>,
+        key: Option<u32>,
+    ) -> Result<Verified, CallError> {
+        let TokenRequest { principal, roles, scope, ttl, single_use, raw_passthrough, limits } =
+            request;
+        let invalid = |message: &str| Err(ErrorKind::Invalid.because(message));
+        if ttl.is_zero() || *ttl > LONGEST_LIFE {
+            return invalid("a token must last more than no time and at most ten years");
+        } else if limits.calls == Some(0) {
+            return invalid("a token must allow at least one call");
+        } else if chain.len() >= LONGEST_CHAIN {
+            return invalid("a token can have at most 15 ancestors; narrow an earlier one");
+        }
+        limits.constraints.iter().try_for_each(|constraint| constraint.validate())?;
+
+        let (token_id, now) = (self.new_id("tok"), self.now());
+        let ends = chain.iter().map(|link| link.ends).fold(now + micros(*ttl), i64::min);
+        let limits = Limits { calls: single_use.then_some(1).or(limits.calls), ..limits.clone() };
+        chain.push(Link {
+            token_id: token_id.to_string(),
+            key,
+            scope: scope.clone(),
+            ends,
+            limits,
+        });
+        let terms = Terms { roles: roles.clone(), raw_passthrough: *raw_passthrough, chain };
+        let claims = || -> Result<CapabilityToken, Invalid> {
+            let scope = read_scope(scope.iter().map(String::as_str))?;
+            let issued_at = Timestamp::from_unix_micros(now);
+            TokenClaims {
+                expires_at: Nullable::Is(Timestamp::from_unix_micros(ends)),
+                single_use: Some(*single_use),
+                issuer: Some("weaver".into()),
+                metadata: json!(terms).as_object().cloned(),
+                ..TokenClaims::new(token_id, principal.parse()?, scope, issued_at)
+            }
+            .try_into()
+        };
+        Verified::new(claims().map_err(incomplete)?, terms, self.0.keys.mask_key(principal))
+    }
+
+    async fn record_issue(
+        &self,
+        Verified { token, terms, .. }: &Verified,
+        parent: Option<&Authority>,
+    ) -> Result<(), CallError> {
+        let mut details = object([
+            ("token_id", token.token_id.as_str().into()),
+            ("scope", json!(token.scope)),
+            ("expires_at", token.expires_at.get().map(Timestamp::as_str).into()),
+            ("single_use", token.single_use.into()),
+            ("raw_passthrough", terms.raw_passthrough.into()),
+        ]);
+        if let Some(parent) = parent {
+            details.insert("parent_token_id".into(), parent.token().token_id.as_str().into());
+        }
+        if !terms.roles.is_empty() {
+            details.insert("roles".into(), json!(terms.roles));
+        }
+        if let Some(Link { limits, .. }) = terms.chain.last() {
+            details.extend(limits.calls.map(|calls| ("calls".into(), calls.into())));
+            details.extend(limits.read_only.then(|| ("read_only".into(), true.into())));
+            let told: Vec<_> =
+                limits.constraints.iter().map(|one| self.scrub(&one.to_string())).collect();
+            details.extend((!told.is_empty()).then(|| ("constraints".into(), told.into())));
+        }
+        let record = self.record(EventType::TokenIssued, &token.principal, None, details);
+        Ok(self.0.store.append(&[record]).await?)
+    }
+
+    /// Ends a token and its descendants at once, in every process.
+    pub async fn revoke(&self, authority: &Authority) -> Result<(), CallError> {
+        self.revoke_id(&authority.token().token_id, authority.principal()).await
+    }
+
+    /// The same by the token's id, for when its bearer string is not at hand.
+    pub async fn revoke_id(&self, token_id: &str, principal: &str) -> Result<(), CallError> {
+        let details = object([("token_id", token_id.into()), ("reason", "revoked".into())]);
+        let record = self.record(EventType::TokenInvalidated, principal, None, details);
+        Ok(self.0.store.revoke(token_id, &record).await?)
+    }
+
+    pub(crate) fn check_unexpired(&self, authority: &Authority) -> Result<(), CallError> {
+        if authority.is_expired(self.now()) { Err(refused("has expired")) } else { Ok(()) }
+    }
+
+    pub(crate) async fn check_alive(&self, authority: &Authority) -> Result<(), CallError> {
+        self.check_unexpired(authority)?;
+        for Allowance { id, .. } in authority.allowances() {
+            if self.0.store.is_revoked(id).await? {
+                return Err(revoked());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The chain holds a child to its parent whatever it asks for. A wider scope is still refused, so
+/// that the token's own `scope` tells the truth to whoever reads only that.
+fn child_request(
+    parent: &Authority,
+    narrowing: &Narrowing,
+    now: i64,
+) -> Result<TokenRequest, CallError> {
+    let denied = |message: String| Err(ErrorKind::Denied.because(message));
+    if parent.0.only.is_some() {
+        return denied("A flow's token cannot be passed on.".into());
+    } else if narrowing.raw_passthrough && !parent.0.terms.raw_passthrough {
+        return denied("The parent token has no raw passthrough, so its child cannot.".into());
+    }
+    let inherited: Vec<String> = parent.token().scope.iter().map(ToString::to_string).collect();
+    let is_within = |glob: &String| inherited.contains(glob) || parent.covers(glob);
+    if let Some(wider) = narrowing.scope.iter().find(|glob| !is_within(glob)) {
+        return denied(format!(
+            "{wider:.100} is not within the parent token's scope. Narrow one of: {}.",
+            inherited.join(", ")
+        ));
+    }
+    let left = parent.token().expires_at.get().map_or(0, |end| end.unix_micros() - now);
+    let left = Duration::from_micros(left.unsigned_abs());
+    Ok(TokenRequest {
+        principal: parent.principal().to_string(),
+        roles: parent.roles().into(),
+        scope: if narrowing.scope.is_empty() { inherited } else { narrowing.scope.clone() },
+        ttl: narrowing.ttl.map_or(left, |ttl| ttl.min(left)),
+        single_use: narrowing.single_use || parent.token().single_use == Some(true),
+        raw_passthrough: narrowing.raw_passthrough,
+        limits: narrowing.limits.clone(),
+    })
+}
+
+fn read_scope<'a>(
+    globs: impl Iterator<Item = &'a str>,
+) -> Result<NonEmpty<weaver_contracts::Text>, Invalid> {
+    NonEmpty::new(globs.map(str::parse).collect::<Result<_, _>>()?)
+}
+
+fn incomplete(error: Invalid) -> CallError {
+    ErrorKind::Invalid.because(format!("a token needs a principal and a scope: {error}"))
+}
