@@ -19,6 +19,8 @@ pub struct Settings {
     pub servers: Vec<Server>,
     /// The names of the servers that are configured but must not run.
     pub disabled: Vec<String>,
+    /// Servers that need a variable that is not set. See [`Written::resolve_usable`].
+    pub unusable: Vec<(String, ConfigError)>,
     /// Who may call what.
     pub policy: Policy,
     /// Masking and budgets for all servers.

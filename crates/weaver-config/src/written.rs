@@ -61,6 +61,13 @@ impl Written {
 
     /// Checks it, expands its variables, and reads the `env_file`s that it names.
     pub fn resolve(&self, environment: &Environment) -> Result<Settings> {
+        let mut settings = self.resolve_usable(environment)?;
+        let first = settings.unusable.drain(..).next();
+        first.map_or(Ok(settings), |(_, error)| Err(error))
+    }
+
+    /// The same, but a variable that is not set costs only the server that needs it.
+    pub fn resolve_usable(&self, environment: &Environment) -> Result<Settings> {
         let resolved = match client::Origin::of(self, environment) {
             None => resolve::settings(&self.root, &self.path, environment),
             Some(origin) => client::translate(self, &origin).and_then(|(root, warnings)| {

@@ -11,10 +11,11 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{Connection, Limits, Line, Lines, Listener, Peer, Transport, platform};
+use crate::{
+    Connection, Limits, Line, Lines, Listener, Peer, Transport,
+    platform::{self, Family, GRACE},
+};
 
-/// How long a server gets to end by itself, and then again after being asked to.
-const GRACE: Duration = Duration::from_millis(500);
 /// A message longer than this is parsed on another thread.
 const LARGE_MESSAGE: usize = 256 << 10;
 const LARGEST_LOG_BURST: usize = 64 << 10;
@@ -84,6 +85,9 @@ impl Process {
         command.args(&launch.args).envs(&launch.env).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(folder) = &launch.cwd {
+            if !folder.is_dir() {
+                return Err(format!("its `cwd`, {}, is not a folder", folder.display()));
+            }
             command.current_dir(folder);
         }
         platform::isolate(&mut command);
@@ -93,6 +97,7 @@ impl Process {
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((stdin, stdout), stderr) = pipes.ok_or("its pipes could not be opened")?;
 
+        let (family, patience) = (Family::of(&child, &stdin), launch.call_timeout);
         let (outbound, queue) = mpsc::unbounded_channel();
         let peer = Arc::new(Peer::new(outbound, listener.clone()));
         let (stop, (ended, ending)) = (Arc::new(Notify::new()), watch::channel(None));
@@ -100,7 +105,6 @@ impl Process {
         let logging = tokio::spawn(read_log(stderr, listener, last_words.clone()));
         let (reader, stopper, limit) = (peer.clone(), stop.clone(), launch.max_message);
         tokio::spawn(async move {
-            let leader = child.id();
             // A helper process may hold the pipes open after the server has gone.
             let exited = async {
                 let _ = child.wait().await;
@@ -108,12 +112,12 @@ impl Process {
             };
             tokio::select! {
                 () = read_messages(stdout, &reader, limit) => {}
-                () = write_messages(stdin, queue) => {}
+                () = write_messages(stdin, queue, patience) => {}
                 () = stopper.notified() => {}
                 () = exited => {}
             }
             reader.close();
-            let status = end(child, leader).await;
+            let status = end(child, family).await;
             let _ = timeout(GRACE, logging).await;
             ended.send_replace(Some(format!("{status}{}", last_words.lock())));
         });
@@ -146,14 +150,13 @@ impl Drop for Process {
 }
 
 /// Its input is already closed. It is then asked to stop, and at last made to.
-async fn end(mut child: Child, leader: Option<u32>) -> String {
-    let end_group =
-        |by_force| leader.into_iter().for_each(|leader| platform::end_group(leader, by_force));
+async fn end(mut child: Child, mut family: Family) -> String {
+    family.release().await;
     if timeout(GRACE, child.wait()).await.is_err() {
-        end_group(false);
+        family.terminate();
         let _ = timeout(GRACE, child.wait()).await;
     }
-    end_group(true);
+    family.kill().await;
     let _ = child.start_kill();
     child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string())
 }
@@ -172,14 +175,19 @@ async fn read_messages(stdout: ChildStdout, peer: &Arc<Peer>, limit: usize) {
     }
 }
 
-async fn write_messages(mut stdin: ChildStdin, mut queue: mpsc::UnboundedReceiver<Vec<u8>>) {
+/// It gives up on a server that has read nothing for as long as a call may take.
+async fn write_messages(
+    mut stdin: ChildStdin,
+    mut queue: mpsc::UnboundedReceiver<Vec<u8>>,
+    patience: Duration,
+) {
     while let Some(mut batch) = queue.recv().await {
         batch.push(b'\n');
         while let Ok(message) = queue.try_recv() {
             batch.extend(message);
             batch.push(b'\n');
         }
-        if stdin.write_all(&batch).await.is_err() {
+        if !matches!(timeout(patience, stdin.write_all(&batch)).await, Ok(Ok(()))) {
             // Its last answers may still be in the pipe.
             return tokio::time::sleep(GRACE).await;
         }

@@ -18,9 +18,11 @@ use weaver_store::Sqlite;
 
 use crate::{
     flows::Flows,
-    key, rules,
+    key,
+    learning::{self, Learning},
+    rules,
     search::{Search, model_choice},
-    servers::{Lease, Servers},
+    servers::{Lease, Servers, unavailable},
 };
 
 /// All that a gateway is opened with.
@@ -57,6 +59,7 @@ pub(crate) struct Shared {
     settings: RwLock<Arc<Settings>>,
     cache: PathBuf,
     search: Arc<Search>,
+    learning: Learning,
     pub(crate) servers: Servers,
     pub(crate) flows: Flows,
     /// Kept so that new settings can be applied to them, each with any settings of its own.
@@ -92,6 +95,7 @@ impl Gateway {
             settings: RwLock::new(settings),
             cache,
             search: Arc::new(Search::new(servers.host.catalog.subscribe())),
+            learning: Learning::default(),
             servers,
             flows,
             functions: Mutex::default(),
@@ -288,7 +292,10 @@ impl Gateway {
     }
 
     pub(crate) fn problems_of(&self, relevant: impl Fn(&str) -> bool) -> Vec<String> {
-        self.0.servers.problems(relevant)
+        let settings = self.settings();
+        let unusable = settings.unusable.iter().filter(|(name, _)| relevant(name));
+        let unusable = unusable.map(|(name, error)| unavailable(name, &error.to_string()));
+        unusable.chain(self.0.servers.problems(&relevant)).collect()
     }
 
     /// Asks every server itself for its tools, in place of the cache, and waits for them all.
@@ -318,7 +325,12 @@ impl Gateway {
         authority: &Authority,
         mut request: Request,
     ) -> Result<RoutingDecision, CallError> {
-        request.lexical |= !self.settings().router.semantic;
+        let settings = self.settings();
+        request.lexical |= !settings.router.semantic;
+        if settings.router.learn && request.habits.is_none() {
+            let habits = self.0.learning.habits(&self.0.kernel, authority.principal());
+            request.habits = Some(habits.await?);
+        }
         self.wait_for(authority, request.server.as_deref()).await;
         self.0.search.route(&self.0.kernel, authority, request).await
     }
@@ -347,7 +359,20 @@ impl Gateway {
             return Box::pin(self.call_flow(authority, call)).await;
         }
         let called = self.0.kernel.call(authority, call).await;
+        if self.0.settings.read().router.learn && called.as_ref().is_ok_and(|it| !it.is_error()) {
+            self.learn(authority, &tool).await;
+        }
         called.map_err(|error| self.blame_server(authority, &tool, error))
+    }
+
+    async fn learn(&self, authority: &Authority, tool: &str) {
+        let (kernel, principal) = (&self.0.kernel, authority.principal());
+        if let Some(query) = self.0.search.take_query(principal)
+            && let Some(tool) = kernel.visible_tool(authority, tool)
+            && let Err(error) = learning::record(kernel, principal, &query, &tool.id).await
+        {
+            tracing::warn!("a call was not learned from: {error}");
+        }
     }
 
     /// Ends every server that was started.

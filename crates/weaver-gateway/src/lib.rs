@@ -25,8 +25,10 @@
 mod context;
 mod flows;
 mod gateway;
+mod health;
 mod identity;
 mod key;
+mod learning;
 pub mod mcp;
 pub mod meta_tools;
 mod reload;
@@ -37,5 +39,6 @@ mod text;
 
 pub use flows::FlowError;
 pub use gateway::{Gateway, Options};
+pub use health::Health;
 pub use search::model_choice;
 pub use text::{describe_request, printable};

@@ -24,7 +24,7 @@ fn read(file: PathBuf, environment: &Environment) -> Result<Settings, String> {
     if stamp(&file).is_some_and(|(_, size, _)| size == 0) {
         return Err(format!("{} is empty", file.display()));
     }
-    written.resolve(environment).map_err(|error| error.to_string())
+    written.resolve_usable(environment).map_err(|error| error.to_string())
 }
 
 impl Gateway {
@@ -66,6 +66,10 @@ impl Gateway {
     }
 
     async fn reload(&self, old: &Settings, new: Settings) -> Result<(), String> {
+        let was_unusable = |name: &str| old.unusable.iter().any(|(other, _)| other == name);
+        if let Some((_, error)) = new.unusable.iter().find(|(name, _)| !was_unusable(name)) {
+            return Err(error.to_string());
+        }
         let mut warnings = new.warnings.clone();
         warnings.retain(|warning| !old.warnings.contains(warning));
         self.reconfigure(new).await.map_err(|error| error.message)?;

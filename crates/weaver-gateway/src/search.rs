@@ -28,8 +28,16 @@ pub(crate) struct Search {
     changes: Mutex<watch::Receiver<()>>,
     /// The model in use, and a way to wake the thread that embeds new tools with it.
     embedding: Mutex<Option<(ModelChoice, mpsc::Sender<()>)>>,
-    /// For each principal, the latest decision that offered each tool.
-    offers: Mutex<HashMap<Text, HashMap<String, Text>>>,
+    offers: Mutex<HashMap<Text, Offers>>,
+}
+
+/// What one principal's searches offered.
+#[derive(Default)]
+struct Offers {
+    /// The latest decision that offered each tool.
+    decisions: HashMap<String, Text>,
+    /// The last search that no call has followed yet, if it is to be learned from.
+    open_query: Option<String>,
 }
 
 impl Search {
@@ -81,6 +89,7 @@ impl Search {
         request: Request,
     ) -> Result<RoutingDecision, CallError> {
         let view = kernel.view(authority).await?;
+        let open_query = request.habits.as_ref().map(|_| request.queries.join(" "));
         let (search, owned) = (self.clone(), kernel.clone());
         let routed = tokio::task::spawn_blocking(move || {
             search.refresh(&owned);
@@ -98,20 +107,28 @@ impl Search {
         kernel.record_route(&decision).await?;
 
         let mut offers = self.offers.lock();
-        if offers.values().map(HashMap::len).sum::<usize>() > MOST_OFFERS {
+        if offers.values().map(|offers| offers.decisions.len() + 1).sum::<usize>() > MOST_OFFERS {
             offers.clear();
         }
         let offered = decision
             .items()
             .filter_map(|item| Some((item.capability_id.clone()?, decision.id.clone())));
-        offers.entry(authority.principal().clone()).or_default().extend(offered);
+        let own = offers.entry(authority.principal().clone()).or_default();
+        own.decisions.extend(offered);
+        // Browsing after a search that missed still belongs to that search.
+        own.open_query = open_query.filter(|it| !it.trim().is_empty()).or(own.open_query.take());
         Ok(decision)
+    }
+
+    /// The search that a call now follows, once.
+    pub(crate) fn take_query(&self, principal: &str) -> Option<String> {
+        self.offers.lock().get_mut(principal)?.open_query.take()
     }
 
     /// The latest decision that offered this tool, by id or by bare name.
     pub(crate) fn offer(&self, principal: &str, tool: &str) -> Option<Text> {
         let offers = self.offers.lock();
-        let offers = offers.get(principal)?;
+        let offers = &offers.get(principal)?.decisions;
         let by_name = || {
             offers.iter().find(|(id, _)| id.split_once('.').is_some_and(|(_, name)| name == tool))
         };

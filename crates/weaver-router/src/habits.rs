@@ -40,9 +40,18 @@ impl Habits {
         if terms.is_empty() {
             return;
         }
-        let known = self.habits.iter().position(|h| h.terms == terms && h.tool == capability_id);
-        let calls = known.map_or(0, |at| self.habits.remove(at).calls).saturating_add(1);
-        self.habits.push(Habit { terms, tool: capability_id.into(), calls });
+        self.add(Habit { terms, tool: capability_id.into(), calls: 1 });
+    }
+
+    /// Adds what `later` recorded, as if it had been recorded here.
+    pub fn absorb(&mut self, later: Self) {
+        later.habits.into_iter().for_each(|habit| self.add(habit));
+    }
+
+    fn add(&mut self, habit: Habit) {
+        let known = self.habits.iter().position(|h| h.terms == habit.terms && h.tool == habit.tool);
+        let calls = known.map_or(0, |at| self.habits.remove(at).calls).saturating_add(habit.calls);
+        self.habits.push(Habit { calls, ..habit });
         self.habits.drain(..self.habits.len().saturating_sub(MAX_HABITS));
     }
 

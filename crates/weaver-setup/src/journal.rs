@@ -129,6 +129,19 @@ pub(crate) fn apply(folder: &Path, changes: &BTreeMap<PathBuf, Change>) -> Resul
     Ok(())
 }
 
+/// Makes `edit` of `file` part of the last set-up, so that undo does not take it for a person's.
+pub fn amend(machine: &Machine, file: &Path, edit: impl FnOnce() -> Result<()>) -> Result<()> {
+    let mut journal = Journal::open(&backups(machine.config_folder()))?;
+    let (real, current) = (files::real_path(file), || files::read(file));
+    let before = current()?.map(|bytes| digest(&bytes));
+    edit()?;
+    let last = journal.contents.records.iter_mut().rfind(|record| record.file == real);
+    if let Some(record) = last.filter(|record| Some(&record.written) == before.as_ref()) {
+        record.written = digest(&current()?.unwrap_or_default());
+    }
+    journal.save()
+}
+
 /// What [`undo`] did. `Display` shows it to a person.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Undone {

@@ -38,7 +38,7 @@ mod restrictions;
 mod step;
 
 pub use files::SetupError;
-pub use journal::{Undone, undo};
+pub use journal::{Undone, amend, undo};
 pub use labels::proposed_labels;
 pub use machine::{Machine, Platform, Scope};
 pub use plan::Plan;

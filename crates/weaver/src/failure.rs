@@ -34,6 +34,14 @@ impl Failure {
         Self::Work(cause.to_string())
     }
 
+    pub(crate) fn message(self) -> String {
+        match self {
+            Self::Input(message) | Self::Work(message) => message,
+            Self::Call(error) => error.message,
+            Self::Shown | Self::Interrupted | Self::ClosedPipe => String::new(),
+        }
+    }
+
     pub(crate) fn report(self, as_json: bool) -> ExitCode {
         let (status, kind, message, approval) = match self {
             Self::ClosedPipe => return ExitCode::SUCCESS,

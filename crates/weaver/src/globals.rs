@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, path::PathBuf};
 
-use weaver_config::{Environment, Locations, Settings};
+use weaver_config::{Environment, Locations, Settings, Written};
 use weaver_gateway::{Gateway, Options};
 
 use crate::failure::{Failure, Result};
@@ -22,6 +22,8 @@ pub(crate) struct Globals {
     /// Show the servers' logs, masked
     #[arg(short, long, global = true)]
     pub(crate) verbose: bool,
+    #[arg(skip)]
+    pub(crate) is_serving: bool,
     #[arg(skip)]
     opened: OnceCell<Gateway>,
 }
@@ -44,7 +46,14 @@ impl Globals {
 
     pub(crate) fn settings(&self) -> Result<Settings> {
         let Some(file) = self.config_file() else { return Ok(Settings::default()) };
-        let settings = Settings::load(file, &Environment::current())?;
+        let settings = Written::read(&file)?.resolve_usable(&Environment::current())?;
+        for (server, error) in &settings.unusable {
+            // A client shows no error, so there the other servers go on and searches name this one.
+            if !self.is_serving || settings.servers.is_empty() {
+                return Err(error.clone().into());
+            }
+            tracing::warn!("the server {server} is left out: {error}");
+        }
         settings
             .warnings
             .iter()
@@ -74,7 +83,7 @@ impl Globals {
         self.open(Settings::default()).await
     }
 
-    async fn open(&self, settings: Settings) -> Result<Gateway> {
+    pub(crate) async fn open(&self, settings: Settings) -> Result<Gateway> {
         if let Some(gateway) = self.opened.get() {
             return Ok(gateway.clone());
         }

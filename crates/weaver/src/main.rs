@@ -5,6 +5,7 @@ mod demo;
 mod failure;
 mod globals;
 mod input;
+mod log;
 mod output;
 mod terminal;
 
@@ -28,8 +29,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, globals } = Cli::parse();
-    start_logging(globals.verbose || command.is_long_running());
+    let Cli { command, mut globals } = Cli::parse();
+    globals.is_serving = command.is_long_running();
+    start_logging(globals.verbose, globals.is_serving);
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
@@ -47,16 +49,20 @@ fn main() -> ExitCode {
             runtime.shutdown_background();
             outcome
         });
+    if globals.is_serving {
+        log::drain();
+    }
     outcome.map_or_else(|failure| failure.report(globals.json), |()| ExitCode::SUCCESS)
 }
 
 /// Only Weaver's own lines are shown: a library's could quote a payload.
-fn start_logging(is_verbose: bool) {
-    let level = if is_verbose { LevelFilter::INFO } else { LevelFilter::WARN };
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .without_time()
-        .with_target(false);
+fn start_logging(is_verbose: bool, is_serving: bool) {
+    let writer = move || -> Box<dyn std::io::Write> {
+        if is_serving { Box::new(log::Queued) } else { Box::new(std::io::stderr()) }
+    };
+    let level = if is_verbose || is_serving { LevelFilter::INFO } else { LevelFilter::WARN };
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(writer).without_time().with_target(false);
     tracing_subscriber::registry()
         .with(Targets::new().with_target("weaver", level))
         .with(lines)

@@ -30,9 +30,13 @@ pub(crate) fn settings(root: &Node, file: &Path, environment: &Environment) -> R
             let cause = format!("two servers would both give capability ids in `{name}.*`");
             return Err(node.error(cause, "rename one with letters, digits, `_` and `-`"));
         }
-        match server::read(&reader, &name, node)? {
-            Some(server) => settings.servers.push(server),
-            None => settings.disabled.push(name.clone()),
+        match server::read(&reader, &name, node) {
+            Ok(Some(server)) => settings.servers.push(server),
+            Ok(None) => settings.disabled.push(name.clone()),
+            Err(error) if reader.missed_variable.take() => {
+                settings.unusable.push((name.clone(), error.in_file(file)));
+            }
+            Err(error) => return Err(error),
         }
         names.push(name);
     }

@@ -20,6 +20,8 @@ pub(super) struct Reader<'a> {
     environment: &'a Environment,
     /// Set within a disabled server, whose variables and files need not exist.
     pub(super) is_lenient: Cell<bool>,
+    /// Set when a variable that is needed is not.
+    pub(super) missed_variable: Cell<bool>,
     pub(super) credentials: RefCell<Credentials>,
     pub(super) files: RefCell<Vec<PathBuf>>,
 }
@@ -30,6 +32,7 @@ impl<'a> Reader<'a> {
             folder: file.parent().unwrap_or(file),
             environment,
             is_lenient: Cell::new(false),
+            missed_variable: Cell::new(false),
             credentials: RefCell::default(),
             files: RefCell::new(vec![file.to_owned()]),
         }
@@ -76,7 +79,12 @@ impl<'a> Reader<'a> {
                 }
                 Some(value.to_owned())
             }
-            None => (self.is_lenient.get() && !has_default).then(String::new),
+            None if has_default => None,
+            None if self.is_lenient.get() => Some(String::new()),
+            None => {
+                self.missed_variable.set(true);
+                None
+            }
         };
         let text =
             template::expand(word(key, node)?, &mut lookup).map_err(|it| it.at(node.line))?;

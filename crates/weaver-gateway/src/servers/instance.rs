@@ -15,10 +15,8 @@ use tokio::{
     time::{Instant, sleep, timeout_at},
 };
 use weaver_drivers::Listener;
-use weaver_kernel::Kernel;
 
-use super::{Listing, Slot, Upstream, upstream};
-use crate::printable;
+use super::{Listing, Slot, Upstream, log::Log, upstream};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -52,20 +50,14 @@ pub(super) struct Instance {
 
 /// Hears what the server says outside any call.
 struct Ears {
-    server: String,
-    kernel: Kernel,
+    log: Log,
     has_changed: AtomicBool,
     wake: Notify,
 }
 
 impl Listener for Ears {
     fn log(&self, text: &str) {
-        if tracing::enabled!(tracing::Level::INFO) {
-            let text = self.kernel.scrub_from(&self.server, text);
-            for line in printable(&text).lines().filter(|line| !line.trim().is_empty()) {
-                tracing::info!("[{}] {line}", self.server);
-            }
-        }
+        self.log.write(text);
     }
 
     fn tools_changed(&self) {
@@ -82,8 +74,7 @@ impl Instance {
     /// Starts and lists it in the background, where a cancelled call cannot interrupt that.
     pub(super) fn start(slot: Arc<Slot>) -> Result<Arc<Self>, String> {
         let ears = Arc::new(Ears {
-            server: slot.name.clone(),
-            kernel: slot.host.kernel.clone(),
+            log: Log::new(&slot.name, &slot.host.kernel),
             has_changed: AtomicBool::new(false),
             wake: Notify::new(),
         });

@@ -6,6 +6,7 @@
 mod cache;
 mod instance;
 mod pins;
+mod log;
 mod pool;
 mod remote;
 mod slot;
@@ -25,7 +26,7 @@ use weaver_kernel::Kernel;
 pub(crate) use self::{
     cache::{Stamp, stamp},
     instance::Lease,
-    slot::Slot,
+    slot::{Slot, unavailable},
     upstream::{Listing, Upstream},
 };
 

@@ -15,18 +15,17 @@ use tokio::{
 };
 use weaver_config::{Sharing, Source};
 use weaver_contracts::Tool;
-use weaver_data::tokens;
 use weaver_kernel::{Driver, DriverError, Permit, RawOutput};
 
 use super::{
     Config, Host, Lease, Listing,
     cache::{Cached, Entry},
     instance::Instance,
+    log,
     pool::Pool,
 };
-use crate::{printable, rules};
+use crate::rules;
 
-const FAILURE_TOKENS: usize = 200;
 /// How long a server that was started only to list its tools waits for a first call.
 const SPARE_LIFE: Duration = Duration::from_secs(120);
 const LISTING_LIFE_MICROS: i64 = 6 * 3600 * 1_000_000;
@@ -56,7 +55,7 @@ pub(crate) struct Slot {
     is_withdrawn: tokio::sync::Mutex<bool>,
 }
 
-pub(super) fn unavailable(server: &str, why: &str) -> String {
+pub(crate) fn unavailable(server: &str, why: &str) -> String {
     format!("The server {server} is not available; tell your user why: {why}")
 }
 
@@ -164,7 +163,7 @@ impl Slot {
     }
 
     /// Asks the server itself what it offers. The error is masked.
-    pub(super) async fn relist(&self) -> Result<Arc<Listing>, String> {
+    pub(crate) async fn relist(&self) -> Result<Arc<Listing>, String> {
         self.recall().await;
         self.lease_for(None)?.list().await
     }
@@ -191,8 +190,7 @@ impl Slot {
 
     /// Notes a failure, and gives it masked.
     pub(super) fn failed(&self, why: &str) -> String {
-        let why = self.host.kernel.scrub_from(&self.name, why);
-        let why = printable(tokens::prefix(&why, FAILURE_TOKENS)).into_owned();
+        let why = log::brief(&self.host.kernel, &self.name, why);
         self.note_progress();
         self.known.send_modify(|known| {
             known.asked_at = self.host.kernel.now();

@@ -6,8 +6,10 @@ mod call;
 mod context;
 mod contracts;
 mod drift;
+mod doctor;
 mod expand;
 mod flow;
+mod init;
 mod login;
 mod policy;
 mod route;
@@ -22,6 +24,10 @@ use crate::{demo, failure::Result, globals::Globals};
 pub(crate) enum Command {
     /// Run the whole stack on built-in sample tools, with no set-up, network or key
     Demo,
+    /// Move the servers of your MCP clients behind Weaver
+    Init(init::Args),
+    /// Start each server, and say what is wrong and how to mend it
+    Doctor(doctor::Args),
     /// Serve MCP on stdio, in front of the configured servers
     Serve(serve::Args),
     /// Log in to a remote server with OAuth
@@ -72,6 +78,8 @@ impl Command {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         match self {
             Self::Demo => demo::run(globals.json).await,
+            Self::Init(args) => args.run(globals).await,
+            Self::Doctor(args) => args.run(globals).await,
             Self::Serve(args) => args.run(globals).await,
             Self::Login(args) => args.run(globals).await,
             Self::Route(args) => args.run(globals).await,

@@ -1,0 +1,227 @@
+//! `weaver doctor`: starts each server, and says what is wrong and how to mend it.
+
+use std::{fmt, path::PathBuf, sync::Arc};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use weaver_config::{ConfigError, Environment, Server, Source, Written};
+use weaver_contracts::Tool;
+use weaver_data::tokens;
+use weaver_gateway::{Health, meta_tools};
+use weaver_setup::looks_like_read;
+
+use crate::{
+    failure::{Failure, Result},
+    globals::Globals,
+    output,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+#[derive(Default, Serialize)]
+struct Report {
+    ok: bool,
+    config: Option<PathBuf>,
+    /// Those that belong to no one server.
+    problems: Vec<Problem>,
+    servers: Vec<Checked>,
+    disabled: Vec<String>,
+    warnings: Vec<String>,
+    prompt_tokens: Option<PromptTokens>,
+}
+
+#[derive(Serialize)]
+struct Problem {
+    cause: String,
+    fix: String,
+}
+
+#[derive(Default, Serialize)]
+struct Checked {
+    name: String,
+    ok: bool,
+    start_ms: u128,
+    tools: usize,
+    reads: usize,
+    problem: Option<Problem>,
+    /// Tools that need approval, though their names look like reads.
+    likely_reads: Vec<String>,
+}
+
+/// What tool definitions add to every prompt.
+#[derive(Serialize)]
+struct PromptTokens {
+    without_weaver: usize,
+    with_weaver: usize,
+    saved: usize,
+}
+
+impl Args {
+    pub(crate) async fn run(self, globals: &Globals) -> Result {
+        let mut report = Report { config: globals.config_file(), ..Report::default() };
+        if let Err(problem) = report.examine(globals).await {
+            report.problems.push(problem);
+        }
+        report.ok = report.problems.is_empty() && report.servers.iter().all(|server| server.ok);
+        if globals.json { output::json(&report) } else { output::text(&report) }?;
+        if report.ok { Ok(()) } else { Err(Failure::Shown) }
+    }
+}
+
+impl Problem {
+    fn new(cause: impl ToString, fix: &str) -> Self {
+        Self { cause: cause.to_string(), fix: fix.into() }
+    }
+}
+
+impl From<ConfigError> for Problem {
+    fn from(error: ConfigError) -> Self {
+        let whole = error.to_string();
+        Self::new(whole.rsplit_once("\n  fix: ").map_or(&*whole, |(cause, _)| cause), &error.fix)
+    }
+}
+
+impl Report {
+    async fn examine(&mut self, globals: &Globals) -> std::result::Result<(), Problem> {
+        let set_up = "run `weaver init`, or name a file with --config";
+        let file = self.config.as_ref().ok_or(Problem::new("there is no configuration", set_up))?;
+        let settings = Written::read(file)?.resolve_usable(&Environment::current())?;
+        (self.disabled, self.warnings) = (settings.disabled.clone(), settings.warnings.clone());
+        self.servers.extend(settings.unusable.iter().cloned().map(|(name, error)| Checked {
+            name,
+            problem: Some(error.into()),
+            ..Checked::default()
+        }));
+        if settings.servers.is_empty() && settings.unusable.is_empty() {
+            return Err(Problem::new("the configuration has no enabled server", set_up));
+        }
+
+        let stuck = |cause: String| Problem::new(cause, "mend that, and run this again");
+        let gateway = globals.open(settings.clone()).await.map_err(|it| stuck(it.message()))?;
+        let authority = gateway.local_authority().await.map_err(|it| stuck(it.message))?;
+        let checked = gateway.check_servers().await;
+        let tools = gateway.tools(&authority).await.map_err(|it| stuck(it.message))?;
+        for health in &checked {
+            self.servers
+                .extend(settings.server(&health.server).map(|it| check(it, health, &tools)));
+        }
+        self.servers.sort_by(|a, b| a.name.cmp(&b.name));
+        self.prompt_tokens = (!tools.is_empty()).then(|| prompt_tokens(&tools));
+        Ok(())
+    }
+}
+
+fn check(server: &Server, health: &Health, visible: &[Arc<Tool>]) -> Checked {
+    let own = || visible.iter().filter(|tool| tool.server == server.name);
+    let problem = match &health.tools {
+        Err(why) => Some(Problem { cause: why.clone(), fix: advice(server, why) }),
+        Ok(listed) if !listed.is_empty() && !listed.iter().any(|it| server.offers(&it.name)) => {
+            let fix = "check the globs in its `include_tools` and `exclude_tools`";
+            Some(Problem::new(format!("all {} of its tools are filtered out", listed.len()), fix))
+        }
+        Ok(_) => None,
+    };
+    Checked {
+        name: server.name.clone(),
+        ok: problem.is_none(),
+        start_ms: health.took.as_millis(),
+        tools: own().count(),
+        reads: own().filter(|tool| tool.read_only).count(),
+        problem,
+        likely_reads: likely_reads(server, health.tools.as_deref().unwrap_or_default()),
+    }
+}
+
+/// The tools that count as writes, though their names look like reads.
+pub(super) fn likely_reads(server: &Server, listed: &[Tool]) -> Vec<String> {
+    // In an API the method says what is a read, and a POST that is called `search` is not one.
+    let is_api = matches!(server.source, Source::OpenApi(_));
+    let names = listed.iter().filter(|tool| !tool.read_only && !is_api).map(|tool| &tool.name);
+    names
+        .filter(|it| server.offers(it) && !server.read_only.matches(it) && looks_like_read(it))
+        .cloned()
+        .collect()
+}
+
+fn advice(server: &Server, why: &str) -> String {
+    let has = |words: &str| why.contains(words);
+    let fix = match &server.source {
+        Source::Command(_) if has("its `cwd`") => "make the folder, or mend `cwd`",
+        Source::Command(_) if has("cannot be run: Permission") => {
+            "make the program executable, or name its interpreter in `command`"
+        }
+        Source::Command(command) if has("cannot be run") => match command.program.as_str() {
+            "npx" | "node" | "npm" => "install Node.js, or give the full path in `command`",
+            "uvx" | "uv" => "install uv, or give the full path in `command`",
+            program if program.contains(' ') => {
+                "put only the program in `command`, and its arguments in `args`"
+            }
+            _ => "install the program, or give its full path in `command`",
+        },
+        Source::Command(_) if has(" within ") => {
+            "check that its `args` make it speak MCP on stdio; if it is only slow, as on a first \
+             download, raise `start_timeout`"
+        }
+        Source::Command(_) => {
+            "check its `args` and `env` against what it wrote; `weaver doctor -v` shows its log"
+        }
+        Source::Remote(_) if has("401") || has("weaver login") => {
+            return format!("run `weaver login {}`, or check its `headers`", server.name);
+        }
+        Source::Remote(_) => "check its `url` and `headers`, and that it is up",
+        Source::OpenApi(_) => "check the document that `openapi` names, and `base_url`",
+    };
+    fix.into()
+}
+
+fn prompt_tokens(tools: &[Arc<Tool>]) -> PromptTokens {
+    let define = |name: &str, description: &str, schema: &Value| {
+        let definition = json!({"name": name, "description": description, "inputSchema": schema});
+        tokens::count(&definition.to_string())
+    };
+    let without_weaver =
+        tools.iter().map(|tool| define(&tool.name, &tool.description, &tool.schema())).sum();
+    let own = Value::from(meta_tools::definitions()).to_string();
+    let with_weaver = tokens::count(&own) + tokens::count(meta_tools::INSTRUCTIONS);
+    PromptTokens { without_weaver, with_weaver, saved: without_weaver.saturating_sub(with_weaver) }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n      fix: {}", self.cause.replace('\n', "\n        "), self.fix)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.config.iter().try_for_each(|file| writeln!(f, "{}\n", file.display()))?;
+        for Checked { name, start_ms, tools, reads, problem, likely_reads, .. } in &self.servers {
+            match problem {
+                Some(problem) => writeln!(f, "FAIL  {name}: {problem}")?,
+                None => {
+                    writeln!(f, "ok    {name}: {tools} tools, {reads} read-only, {start_ms} ms")?
+                }
+            }
+            if !likely_reads.is_empty() {
+                writeln!(f, "      these need approval; if they only read, add them to its")?;
+                writeln!(f, "      read_only = {likely_reads:?}")?;
+            }
+        }
+        self.disabled.iter().try_for_each(|name| writeln!(f, "off   {name}"))?;
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "note  {warning}"))?;
+        self.problems.iter().try_for_each(|problem| writeln!(f, "FAIL  {problem}"))?;
+        let Some(PromptTokens { without_weaver, with_weaver, saved }) = self.prompt_tokens else {
+            return Ok(());
+        };
+        writeln!(f, "\nListing these tools takes {without_weaver} tokens of every prompt.")?;
+        match saved {
+            0 => writeln!(f, "Weaver's own take {with_weaver}, so with so few it saves none."),
+            _ => writeln!(
+                f,
+                "Weaver's own take {with_weaver}, which saves {saved} ({}%).",
+                saved * 100 / without_weaver
+            ),
+        }
+    }
+}

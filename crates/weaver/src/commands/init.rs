@@ -1,0 +1,163 @@
+//! `weaver init`: moves the servers of installed clients behind Weaver.
+
+use std::{
+    collections::BTreeSet,
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::Serialize;
+use serde_json::json;
+use weaver_config::{Environment, Written};
+use weaver_setup::{Client, Machine, Plan, amend, mark_read_only, undo};
+
+use super::doctor::likely_reads;
+use crate::{
+    failure::{Failure, Result},
+    globals::Globals,
+    output, terminal,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Move only this client's servers; repeat it, or separate names with commas [default: all]
+    #[arg(long, value_name = "CLIENT", value_delimiter = ',', value_parser = client())]
+    client: Vec<Client>,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Show what would be done, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Start the servers, and mark as read-only the tools whose names look like reads
+    #[arg(long)]
+    mark_reads: bool,
+    /// Put the servers back where they were
+    #[arg(long, conflicts_with_all = ["client", "dry_run", "mark_reads"])]
+    undo: bool,
+}
+
+fn client() -> impl TypedValueParser<Value = Client> {
+    let named = |id: String| Client::ALL.into_iter().find(|it| it.id() == id).ok_or("unknown");
+    PossibleValuesParser::new(Client::ALL.map(Client::id)).try_map(named)
+}
+
+/// Tools that were added to a server's `read_only`.
+#[derive(Serialize)]
+struct Marked {
+    config: PathBuf,
+    server: String,
+    tools: Vec<String>,
+}
+
+impl Args {
+    pub(crate) async fn run(self, globals: &Globals) -> Result {
+        let mut machine = Machine::current().map_err(Failure::input)?;
+        if let Some(file) = globals.config_file() {
+            machine.config_file = std::path::absolute(file)?;
+        }
+        if self.undo {
+            let undone = undo(&machine).map_err(Failure::work)?;
+            return if globals.json { output::json(&undone) } else { output::text(undone) };
+        }
+
+        let clients = if self.client.is_empty() { &Client::ALL[..] } else { &self.client };
+        let plan = Plan::new(&machine, clients);
+        let is_applied = !self.dry_run && !plan.is_empty();
+        match (globals.json, is_applied && !self.yes) {
+            (false, _) => output::text(&plan)?,
+            (true, true) => output::aside(&plan),
+            (true, false) => {}
+        }
+        if is_applied {
+            self.confirm().await?;
+            plan.apply().map_err(Failure::work)?;
+        }
+
+        let configs: BTreeSet<&Path> =
+            plan.steps.iter().filter_map(|step| step.config.as_deref()).collect();
+        let mut marked = Vec::new();
+        if !self.dry_run && !configs.is_empty() && self.wants_reads().await {
+            for config in &configs {
+                marked.extend(self.offer_reads(globals, &machine, config).await?);
+            }
+        }
+        if globals.json {
+            let report = json!({"applied": is_applied, "steps": plan.steps, "read_only": marked});
+            return output::json(&report);
+        }
+        match (is_applied, plan.steps.is_empty()) {
+            (true, _) => show_next_steps(&machine, &configs),
+            (false, true) => output::text(format_args!(
+                "Add servers to {} by hand, or see Weaver at work with `weaver demo`.",
+                machine.config_file.display()
+            )),
+            (false, false) if plan.is_empty() => Ok(()),
+            (false, false) => output::text("Nothing was changed, as this is a dry run."),
+        }
+    }
+
+    async fn confirm(&self) -> Result {
+        match (self.yes, io::stdin().is_terminal()) {
+            (true, _) => Ok(()),
+            (false, true) => terminal::confirm("Go ahead?").await,
+            (false, false) => Err(Failure::input(
+                "nothing was changed, as there is no terminal to ask on; give --yes to go ahead",
+            )),
+        }
+    }
+
+    /// A mark lets a tool run without approval, so `--yes` alone never makes one.
+    async fn wants_reads(&self) -> bool {
+        let question = "A tool that its server does not mark as read-only needs your approval to \
+                        run.\nStart the servers now, and look for such tools that only read?";
+        self.mark_reads
+            || (!self.yes && io::stdin().is_terminal() && terminal::confirm(question).await.is_ok())
+    }
+
+    async fn offer_reads(
+        &self,
+        globals: &Globals,
+        machine: &Machine,
+        config: &Path,
+    ) -> Result<Vec<Marked>> {
+        let settings = Written::read(config)?.resolve_usable(&Environment::current())?;
+        let skip = |server: &str| {
+            output::aside(format_args!("{server} did not start; `weaver doctor` says why"));
+        };
+        settings.unusable.iter().for_each(|(server, _)| skip(server));
+        let gateway = globals.gateway_without_servers().await?;
+        gateway.reconfigure(settings.clone()).await?;
+
+        let mut marked = Vec::new();
+        for health in gateway.check_servers().await {
+            let (Some(server), Ok(tools)) = (settings.server(&health.server), &health.tools) else {
+                skip(&health.server);
+                continue;
+            };
+            let tools = likely_reads(server, tools);
+            if tools.is_empty() {
+                continue;
+            }
+            let list = format!("These look like reads in {}: {}", server.name, tools.join(", "));
+            output::aside(weaver_gateway::printable(&list));
+            let question = "A name proves nothing. Let them run without approval?";
+            if self.mark_reads || terminal::confirm(question).await.is_ok() {
+                amend(machine, config, || mark_read_only(config, &server.name, &tools))
+                    .map_err(Failure::work)?;
+                output::aside(format_args!("  added to `read_only` in {}", config.display()));
+                marked.push(Marked { config: config.into(), server: health.server, tools });
+            }
+        }
+        Ok(marked)
+    }
+}
+
+fn show_next_steps(machine: &Machine, configs: &BTreeSet<&Path>) -> Result {
+    output::text("\nDone. Restart your clients, and check the servers with:")?;
+    configs.iter().try_for_each(|config| match *config == machine.config_file {
+        true => output::text("  weaver doctor"),
+        false => output::text(format_args!("  weaver doctor --config \"{}\"", config.display())),
+    })
+}
