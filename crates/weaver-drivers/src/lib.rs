@@ -21,6 +21,7 @@
 //! # }
 //! ```
 
+mod framing;
 mod lines;
 mod login;
 mod openapi;

@@ -35,22 +35,29 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 
     /// The next line, or `None` at the end. Dropping the future loses nothing.
     pub async fn next(&mut self) -> Option<Line> {
+        self.next_within(usize::MAX).await
+    }
+
+    /// The same, but the line also ends after `left` bytes.
+    pub(crate) async fn next_within(&mut self, mut left: usize) -> Option<Line> {
         loop {
             let buffer = self.reader.fill_buf().await.unwrap_or_default();
             if buffer.is_empty() {
                 return (!self.line.is_empty()).then(|| self.take());
             }
+            let buffer = buffer.get(..left).unwrap_or(buffer);
             let end = memchr::memchr(b'\n', buffer);
             let piece = buffer.get(..end.unwrap_or(buffer.len())).unwrap_or_default();
             self.line.extend_from_slice(piece);
             let used = piece.len() + usize::from(end.is_some());
             self.reader.consume(used);
+            left -= used;
             self.is_too_long |= self.line.len() > self.limit;
             if self.is_too_long && self.line.len() > 2 * EDGE {
                 self.line.drain(EDGE..self.line.len() - EDGE);
                 self.line.shrink_to(128 << 10);
             }
-            if end.is_some() {
+            if end.is_some() || left == 0 {
                 return Some(self.take());
             }
         }

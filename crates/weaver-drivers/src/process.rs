@@ -12,7 +12,8 @@ use tokio::{
 };
 
 use crate::{
-    Connection, Limits, Line, Lines, Listener, Peer, Transport,
+    Connection, Limits, Line, Listener, Peer, Transport,
+    framing::Messages,
     platform::{self, Family, GRACE},
 };
 
@@ -113,6 +114,7 @@ impl Process {
             tokio::select! {
                 () = read_messages(stdout, &reader, limit) => {}
                 () = write_messages(stdin, queue, patience) => {}
+                () = reader.settle_strays() => {}
                 () = stopper.notified() => {}
                 () = exited => {}
             }
@@ -162,8 +164,8 @@ async fn end(mut child: Child, mut family: Family) -> String {
 }
 
 async fn read_messages(stdout: ChildStdout, peer: &Arc<Peer>, limit: usize) {
-    let mut lines = Lines::new(stdout, limit);
-    while let Some(line) = lines.next().await {
+    let mut messages = Messages::new(stdout, limit);
+    while let Some(line) = messages.next().await {
         match line {
             Line::TooLong(edges) => peer.receive_edges(&edges),
             Line::Whole(message) if message.len() < LARGE_MESSAGE => peer.receive(message),
@@ -172,6 +174,8 @@ async fn read_messages(stdout: ChildStdout, peer: &Arc<Peer>, limit: usize) {
                 let _ = tokio::task::spawn_blocking(move || peer.receive(message)).await;
             }
         }
+        // One read can hold thousands of short lines.
+        tokio::task::consume_budget().await;
     }
 }
 

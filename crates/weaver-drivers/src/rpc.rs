@@ -1,5 +1,8 @@
 //! The client's half of JSON-RPC, over any stream of messages.
 
+mod salvage;
+mod strays;
+
 use std::{
     collections::HashMap,
     ops::Range,
@@ -56,10 +59,12 @@ pub struct Peer {
     is_retired: AtomicBool,
     version: Mutex<Option<String>>,
     listener: Arc<dyn Listener>,
+    strays: strays::Strays,
 }
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
+    jsonrpc: Option<serde::de::IgnoredAny>,
     id: Option<Value>,
     method: Option<String>,
     #[serde(borrow)]
@@ -89,6 +94,7 @@ impl Peer {
             is_retired: AtomicBool::new(false),
             version: Mutex::default(),
             listener,
+            strays: strays::Strays::default(),
         }
     }
 
@@ -107,6 +113,7 @@ impl Peer {
         let (id, (waiter, answer)) =
             (self.next_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
         self.waiting.lock().as_mut().ok_or(RpcError::NotSent)?.insert(id, waiter);
+        self.strays.requested(id, method);
         let _outstanding = Outstanding(self, id);
         if !self.send(&Request { jsonrpc: "2.0", id, method, params }) {
             return Err(RpcError::NotSent);
@@ -115,6 +122,7 @@ impl Peer {
     }
 
     pub(crate) fn notify(&self, method: &str, params: Value) {
+        self.strays.notified();
         self.send(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
     }
 
@@ -161,9 +169,11 @@ impl Peer {
     }
 
     fn settle(&self, id: Option<u64>, outcome: Result<Response, RpcError>) {
-        if let Some(waiter) = id.and_then(|id| self.take_waiter(id)) {
-            let _ = waiter.send(outcome);
-        }
+        let Some(waiter) = id.and_then(|id| self.take_waiter(id)) else {
+            return self.note_stray(id);
+        };
+        self.strays.answered();
+        let _ = waiter.send(outcome);
     }
 
     /// Takes in one message. Anything that is not JSON-RPC is the server talking to its log.
@@ -171,12 +181,22 @@ impl Peer {
         repair_surrogates(&mut bytes);
         let message = String::from_utf8(bytes)
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-        let Ok(Envelope { id, method, result, error }) =
-            serde_json::from_str(message.trim_start_matches('\u{feff}'))
+        if let Err(line) = self.take_in(message) {
+            self.salvage(line.trim_start_matches('\u{feff}'));
+        }
+    }
+
+    /// Gives `message` back unless it is exactly one message.
+    fn take_in(&self, message: String) -> Result<(), String> {
+        let Ok(Envelope { jsonrpc, id, method, result, error }) = serde_json::from_str(&message)
         else {
-            return self.listener.log(&message);
+            return Err(message);
         };
-        let number = id.as_ref().and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok()));
+        // A log in JSON can have an `id`, a `method` or an `error` too.
+        if jsonrpc.is_none() && (result.is_none() || id.is_none()) {
+            return Err(message);
+        }
+        let number = id.as_ref().and_then(|id| id.as_u64().or_else(|| whole_number(id)));
         match (method, error) {
             (Some(method), _) => self.serve(&method, id),
             (None, Some(error)) => {
@@ -190,11 +210,15 @@ impl Peer {
                 self.settle(number, Ok(Response { message, result }));
             }
         }
+        Ok(())
     }
 
     /// Fails the request whose answer was too long. Its id is at one end of the message.
     pub fn receive_edges(&self, edges: &[u8]) {
         let text = String::from_utf8_lossy(edges);
+        if !text.contains("\"jsonrpc\"") && !text.contains("\"result\"") {
+            return;
+        }
         let (head, tail) = text.split_once("\"result\"").unwrap_or(("", &text));
         let after = head
             .split_once("\"id\"")
@@ -217,6 +241,11 @@ impl Peer {
             (_, None) => {}
         }
     }
+}
+
+/// An id that came back as `"7"` or `7.0`.
+fn whole_number(id: &Value) -> Option<u64> {
+    id.to_string().trim_matches('"').trim_end_matches(".0").parse().ok()
 }
 
 fn error_text(error: &str) -> String {

@@ -38,7 +38,7 @@ impl Failure {
         match self {
             Self::Input(message) | Self::Work(message) => message,
             Self::Call(error) => error.message,
-            Self::Shown | Self::Interrupted | Self::ClosedPipe => String::new(),
+            _ => String::new(),
         }
     }
 

@@ -126,7 +126,8 @@ async fn principal(gateway: &Gateway, name: &str) -> Authority {
 async fn one_principals_session_is_never_anothers_unless_it_is_shared() {
     let (world, _) = world_of(&["own", "common"], "sharing = 'shared'");
     let settings = Settings::load(world.path("weaver.toml"), &Environment::default()).unwrap();
-    let gateway = Gateway::open(Options::new(settings, world.path("state").as_ref())).await.unwrap();
+    let gateway =
+        Gateway::open(Options::new(settings, world.path("state").as_ref())).await.unwrap();
     let process = async |who: &str, tool: &str| {
         let authority = principal(&gateway, who).await;
         gateway.tools(&authority).await.unwrap();
@@ -190,7 +191,11 @@ fn a_reload_changes_what_was_edited_and_nothing_else() {
     let [kept, changed, added] = ["kept", "changed", "added"].map(|name| world.scripted(name));
     let mut client = world.client();
     let before = ["kept", "changed", "removed"].map(|name| look(&mut client, name));
-    world.script("removed", "call", r#": > "$me.busy"; until [ -f "$me.go" ]; do sleep 0.1; done; say finished"#);
+    world.script(
+        "removed",
+        "call",
+        r#": > "$me.busy"; until [ -f "$me.go" ]; do sleep 0.1; done; say finished"#,
+    );
     let call = json!({"name": "call_read", "arguments": {"tool": "removed.look"}});
     let in_flight = client.begin("tools/call", call);
     eventually("the call arrives", || fs::exists(world.path("removed.busy")).unwrap());

@@ -20,4 +20,8 @@ mod firewall;
 mod handles;
 mod harness;
 mod remote;
+mod learning;
+mod lifecycle;
+mod misbehaving;
 mod restoring;
+mod setup;

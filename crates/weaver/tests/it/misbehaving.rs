@@ -50,7 +50,8 @@ fn every_page_of_tools_is_followed_and_a_malformed_tool_costs_only_itself() {
         *) answer '{{"tools":[{{"name":"first","annotations":"x"}}],"nextCursor":"two"}}' ;;
     esac"#));
     let listed = world.run(&["tools", "list", "--json"]).ok().lines();
-    let mut ids: Vec<_> = listed.iter().filter_map(|it| it["id"].as_str()?.strip_prefix("bad.")).collect();
+    let mut ids: Vec<_> =
+        listed.iter().filter_map(|it| it["id"].as_str()?.strip_prefix("bad.")).collect();
     ids.sort_unstable();
     assert_eq!(ids, ["deep", "first", "second", "third"]);
     let mut client = world.client();
@@ -150,7 +151,8 @@ fn a_complaint_about_a_notification_fails_no_call() {
 #[test]
 fn only_a_read_is_sent_again_after_a_crash() {
     let world = world_with("");
-    let crash_once = r#"echo >> "$me.calls"; [ -f "$me.crashed" ] || { : > "$me.crashed"; exit 1; }; say fine"#;
+    let crash_once =
+        r#"echo >> "$me.calls"; [ -f "$me.crashed" ] || { : > "$me.crashed"; exit 1; }; say fine"#;
     world.script("bad", "call", crash_once);
     let mut client = world.client();
     client.write("bad.change", json!({})).fails("Outcome unknown");
@@ -192,7 +194,11 @@ fn a_server_that_does_not_read_is_timed_out_and_replaced() {
 fn a_flood_of_logs_or_of_changes_costs_little() {
     let world = world_with("");
     let changed = r#"echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}'"#;
-    world.script("bad", "list", &format!("echo >> \"$me.lists\"; {}; {changed}", world.read("bad.list")));
+    world.script(
+        "bad",
+        "list",
+        &format!("echo >> \"$me.lists\"; {}; {changed}", world.read("bad.list")),
+    );
     let flood = "yes 'a line of log' | head -n 2000000 >&2; yes chatter | head -n 20000; say fine";
     world.script("bad", "call", flood);
     let mut client = world.client();

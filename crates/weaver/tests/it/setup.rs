@@ -45,7 +45,8 @@ fn init_points_the_chosen_client_at_a_working_gateway_and_undo_reverses_it() {
     let config = "home/.config/weaver/weaver.toml";
     let written = world.read(config);
     world.write(config, format!("{written}\n[router]\nsemantic = false\n"));
-    let file: Value = serde_json::from_str(world.read(CURSOR).strip_prefix("// mine").unwrap()).unwrap();
+    let file: Value =
+        serde_json::from_str(world.read(CURSOR).strip_prefix("// mine").unwrap()).unwrap();
     let entry = &file["mcpServers"]["weaver"];
     let mut command = Command::new(entry["command"].as_str().unwrap());
     command.args(entry["args"].as_array().unwrap().iter().filter_map(Value::as_str));
@@ -78,7 +79,8 @@ fn doctor_names_each_fault_and_its_mend() {
     let world = World::new("");
     let (crashing, slow) = (world.scripted("crashing"), world.scripted("slow"));
     let secret = ["kq3Zr8", "Vt1mXw", "9PbL"].concat();
-    let traceback = r#"yes '  at some frame' | head -n 200 >&2; echo "bad login $TOKEN" >&2; exit 1"#;
+    let traceback =
+        r#"yes '  at some frame' | head -n 200 >&2; echo "bad login $TOKEN" >&2; exit 1"#;
     world.script("crashing", "start", traceback);
     world.script("slow", "start", "sleep 600");
     world.configure(&format!(
@@ -101,7 +103,8 @@ fn doctor_names_each_fault_and_its_mend() {
         ("slow", "did not answer", "start_timeout"),
     ] {
         let server = report["servers"].as_array().unwrap().iter().find(|it| it["name"] == name);
-        let has = |key: &str, words| server.unwrap()["problem"][key].as_str().unwrap().contains(words);
+        let has =
+            |key: &str, words| server.unwrap()["problem"][key].as_str().unwrap().contains(words);
         assert!(has("cause", cause) && has("fix", fix), "{server:?}");
     }
     world.run(&["doctor"]).fails(1, "ok    good").fails(1, "off   resting");
@@ -114,12 +117,16 @@ fn doctor_counts_the_tokens_saved_and_never_trusts_the_cache() {
     let world = World::new("");
     world.configure(&world.scripted("a"));
     let tools: Vec<_> = (0..100)
-        .map(|n| json!({"name": format!("tool_{n}"), "description": "Does one thing well."}).to_string())
+        .map(|n| {
+            json!({"name": format!("tool_{n}"), "description": "Does one thing well."}).to_string()
+        })
         .collect();
     world.offer("a", &tools.join(","));
     let report = world.run(&["doctor", "--json"]).ok().json();
     let tokens = |key: &str| report["prompt_tokens"][key].as_u64().unwrap();
-    assert!(tokens("saved") > 0 && tokens("saved") == tokens("without_weaver") - tokens("with_weaver"));
+    assert!(
+        tokens("saved") > 0 && tokens("saved") == tokens("without_weaver") - tokens("with_weaver")
+    );
     world.script("a", "start", "exit 1");
     world.run(&["doctor"]).fails(1, "FAIL  a");
 }

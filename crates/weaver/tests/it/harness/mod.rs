@@ -1,6 +1,7 @@
 //! A temporary home with a configuration, and the ways in which people and agents use it.
 
 mod client;
+mod scripted;
 mod terminal;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 };
 
 pub(crate) use client::{Client, Outcome};
+pub(crate) use scripted::is_running;
 use serde_json::Value;
 
 /// The fixture server's program.

@@ -29,7 +29,10 @@ impl World {
         }
         let about = r#"{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}"#;
         self.script(name, "initialize", &format!("answer '{about}'"));
-        self.offer(name, r#"{"name":"look","annotations":{"readOnlyHint":true}},{"name":"change"}"#);
+        self.offer(
+            name,
+            r#"{"name":"look","annotations":{"readOnlyHint":true}},{"name":"change"}"#,
+        );
         self.script(name, "call", "say $$");
         format!("[servers.{name}]\ncommand = 'sh'\nargs = ['@root/server.sh', '@root/{name}']\n")
     }
