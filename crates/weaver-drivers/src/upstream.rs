@@ -85,6 +85,7 @@ impl McpUpstream {
             next: Value,
         }
         let (mut tools, mut params) = (Vec::new(), json!({}));
+        let mut seen = std::collections::HashSet::new();
         for _ in 0..MOST_PAGES {
             let response = match connection.peer().request("tools/list", &params).await {
                 Ok(response) => response,
@@ -105,7 +106,7 @@ impl McpUpstream {
                     }
                 }
             }
-            if page.next.is_null() || page.next == "" || params.get("cursor") == Some(&page.next) {
+            if page.next.is_null() || page.next == "" || !seen.insert(page.next.to_string()) {
                 break;
             }
             params = json!({"cursor": page.next});

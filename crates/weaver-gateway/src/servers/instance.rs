@@ -105,7 +105,8 @@ impl Instance {
             };
             let now = *listed_at.insert(Instant::now());
             let pause = match outcome {
-                Ok(listing) => {
+                Ok(mut listing) => {
+                    slot.mask_descriptions(&mut listing);
                     let listing = Arc::new(listing);
                     // A server that cries wolf is listened to less and less.
                     needless = if slot.listed(&self, &listing).await { 0 } else { needless + 1 };

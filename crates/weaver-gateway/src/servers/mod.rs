@@ -5,8 +5,8 @@
 
 mod cache;
 mod instance;
-mod pins;
 mod log;
+mod pins;
 mod pool;
 mod remote;
 mod slot;

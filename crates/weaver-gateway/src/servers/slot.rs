@@ -39,6 +39,14 @@ struct Known {
     failure: Option<String>,
     /// A search has waited for it in vain, in this run or the last.
     is_overdue: bool,
+    /// A listing has reached the kernel.
+    is_registered: bool,
+}
+
+impl Known {
+    fn is_settled(&self) -> bool {
+        self.is_registered || self.failure.is_some()
+    }
 }
 
 pub(crate) struct Slot {
@@ -106,6 +114,7 @@ impl Slot {
             }
         }
         self.host.catalog.send_replace(());
+        self.known.send_modify(|known| known.is_registered = true);
     }
 
     /// Registers the cached tools, the first time.
@@ -114,7 +123,12 @@ impl Slot {
             let entry = Entry::new(&self.host, &self.config());
             if let Some(Cached { listing, asked_at }) = entry.read(&self.host.kernel) {
                 let is_overdue = listing.is_none();
-                self.known.send_replace(Known { listing, asked_at, failure: None, is_overdue });
+                self.known.send_replace(Known {
+                    listing,
+                    asked_at,
+                    is_overdue,
+                    ..Known::default()
+                });
                 self.register().await;
             }
             entry
@@ -132,15 +146,12 @@ impl Slot {
     }
 
     fn is_settled(&self) -> bool {
-        let known = self.known.borrow();
-        known.listing.is_some() || known.failure.is_some()
+        self.known.borrow().is_settled()
     }
 
     /// Waits until its tools are registered or it has failed.
     pub(super) async fn settled(&self) {
-        let has_answer = |known: &Known| known.listing.is_some() || known.failure.is_some();
-        let _ = self.known.subscribe().wait_for(has_answer).await;
-        drop(self.is_withdrawn.lock().await);
+        let _ = self.known.subscribe().wait_for(Known::is_settled).await;
     }
 
     pub(super) fn is_overdue(&self) -> bool {
@@ -150,7 +161,7 @@ impl Slot {
     /// If it is still starting, no later search waits for it, in this run or the next.
     pub(super) async fn stop_waiting(&self) {
         let entry = self.recall().await;
-        if !self.is_settled() {
+        if self.listing().is_none() && !self.is_settled() {
             self.known.send_modify(|known| known.is_overdue = true);
             entry.write(&self.host.kernel, &Cached { listing: None, asked_at: 0 });
         }
@@ -168,6 +179,17 @@ impl Slot {
         self.lease_for(None)?.list().await
     }
 
+    /// Some servers describe a tool with their own connection string. Cards and records quote
+    /// descriptions, and may cut them where no mask would match, so it is masked here.
+    pub(super) fn mask_descriptions(&self, listing: &mut Listing) {
+        let credentials = &self.config().settings.credentials;
+        for text in listing.tools.iter_mut().flat_map(|it| [&mut it.title, &mut it.description]) {
+            if credentials.iter().any(|credential| text.contains(credential)) {
+                *text = self.host.kernel.scrub_secrets(text);
+            }
+        }
+    }
+
     /// Takes in what `instance` has listed, and says whether that is news.
     pub(super) async fn listed(&self, instance: &Arc<Instance>, fresh: &Arc<Listing>) -> bool {
         let entry = self.recall().await;
@@ -181,7 +203,10 @@ impl Slot {
         let (listing, asked_at) = (Some(listing), self.host.kernel.now());
         entry.write(&self.host.kernel, &Cached { listing: listing.clone(), asked_at });
         self.note_progress();
-        self.known.send_replace(Known { listing, asked_at, failure: None, is_overdue: false });
+        self.known.send_modify(|known| {
+            *known =
+                Known { listing, asked_at, is_registered: known.is_registered, ..Known::default() };
+        });
         if is_news {
             self.register().await;
         }
@@ -230,9 +255,7 @@ impl Slot {
 
     fn lease_for(&self, owner: Option<&str>) -> Result<Lease, String> {
         self.pool.lock().lease(owner, || {
-            if !self.is_settled() {
-                *self.host.progress.lock() = Instant::now();
-            }
+            self.note_progress();
             Instance::start(self.me.upgrade().ok_or("it was removed")?)
                 .map_err(|why| self.failed(&why))
         })

@@ -100,11 +100,19 @@ impl Report {
         let stuck = |cause: String| Problem::new(cause, "mend that, and run this again");
         let gateway = globals.open(settings.clone()).await.map_err(|it| stuck(it.message()))?;
         let authority = gateway.local_authority().await.map_err(|it| stuck(it.message))?;
+        if !globals.json {
+            output::aside("Starting each server. One that hangs takes its whole `start_timeout`.");
+        }
         let checked = gateway.check_servers().await;
         let tools = gateway.tools(&authority).await.map_err(|it| stuck(it.message))?;
         for health in &checked {
             self.servers
                 .extend(settings.server(&health.server).map(|it| check(it, health, &tools)));
+        }
+        let held = gateway.kernel().held_tools().await.map_err(|it| stuck(it.to_string()))?;
+        for held in held.iter().filter(|held| held.config == gateway.config_path()) {
+            let cause = format!("{} is held, since its server has changed it", held.new.id);
+            self.problems.push(Problem::new(cause, "review it with `weaver tools accept`"));
         }
         self.servers.sort_by(|a, b| a.name.cmp(&b.name));
         self.prompt_tokens = (!tools.is_empty()).then(|| prompt_tokens(&tools));

@@ -60,6 +60,28 @@ fn the_cache_gives_way_to_another_launch_an_edited_script_or_damage() {
     assert!(offers("fifth"));
 }
 
+#[tokio::test]
+async fn an_old_cached_catalogue_is_listed_again() {
+    for (hours, is_serving) in [(1, false), (7, false), (7, true)] {
+        let (world, _) = world_of(&["a"], "");
+        world.run(&["tools", "list"]).ok();
+        world.offer("a", r#"{"name":"newer"}"#);
+        let gateway = open(&world).await;
+        let later = gateway.kernel().now() + hours * 3600 * 1_000_000;
+        let clock = std::sync::Arc::new(move || later);
+        gateway.kernel().reconfigure(weaver_kernel::Settings { clock, ..Default::default() });
+        if is_serving {
+            let mut changes = gateway.catalog_changes();
+            gateway.warm_up();
+            let listed = changes.wait_for(|()| gateway.kernel().has_tool("a.newer"));
+            tokio::time::timeout(Duration::from_secs(60), listed).await.unwrap().unwrap();
+        }
+        let tools = gateway.tools(&principal(&gateway, "me").await).await.unwrap();
+        assert_eq!(tools[0].name == "newer", hours > 6);
+        gateway.shut_down().await;
+    }
+}
+
 #[test]
 fn a_call_is_judged_on_the_live_definition() {
     let (world, _) = world_of(&["a"], "");
@@ -117,6 +139,11 @@ fn a_hanging_server_is_waited_for_once_and_only_by_those_who_need_it() {
     }
 }
 
+async fn open(world: &World) -> Gateway {
+    let settings = Settings::load(world.path("weaver.toml"), &Environment::default()).unwrap();
+    Gateway::open(Options::new(settings, world.path("state").as_ref())).await.unwrap()
+}
+
 async fn principal(gateway: &Gateway, name: &str) -> Authority {
     let request = TokenRequest::new(name, ["*"], Duration::from_secs(600));
     gateway.kernel().authenticate(&gateway.kernel().issue(&request).await.unwrap()).await.unwrap()
@@ -125,9 +152,7 @@ async fn principal(gateway: &Gateway, name: &str) -> Authority {
 #[tokio::test]
 async fn one_principals_session_is_never_anothers_unless_it_is_shared() {
     let (world, _) = world_of(&["own", "common"], "sharing = 'shared'");
-    let settings = Settings::load(world.path("weaver.toml"), &Environment::default()).unwrap();
-    let gateway =
-        Gateway::open(Options::new(settings, world.path("state").as_ref())).await.unwrap();
+    let gateway = open(&world).await;
     let process = async |who: &str, tool: &str| {
         let authority = principal(&gateway, who).await;
         gateway.tools(&authority).await.unwrap();
