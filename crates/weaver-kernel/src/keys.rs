@@ -64,7 +64,6 @@ impl fmt::Debug for MasterKey {
 }
 
 pub(crate) struct Keys {
-    pub(crate) signer: Signer,
     pub(crate) chain: ChainKey,
     tokens: [u8; 32],
     masks: [u8; 32],
@@ -78,7 +77,6 @@ pub(crate) struct Keys {
 impl Keys {
     pub(crate) fn new(master: &MasterKey) -> Result<Self, CallError> {
         Ok(Self {
-            signer: Signer::from_seed(&master.derive("signing")),
             chain: ChainKey::new(|purpose| master.derive(purpose)),
             tokens: master.derive("tokens"),
             masks: master.derive("masks"),
