@@ -1,6 +1,7 @@
 //! The whole stack on sample tools, in a state folder that is thrown away.
 
 mod catalog;
+mod flow;
 
 use serde_json::{Value, json};
 use weaver_config::{Command, Policy, Rules, Server, Settings, Source};
@@ -42,7 +43,8 @@ impl Story {
 
 pub(crate) async fn run(as_json: bool) -> Result {
     let state = tempfile::tempdir()?;
-    let policy = Policy { deny: vec!["*.delete_*".into()], ..Policy::default() };
+    let allow = flow::WRITES.map(String::from).into();
+    let policy = Policy { allow, deny: vec!["*.delete_*".into()], ..Policy::default() };
     let gateway =
         Gateway::open(Options::new(Settings { policy, ..Settings::default() }, state.path()))
             .await?;
@@ -151,5 +153,8 @@ pub(crate) async fn run(as_json: bool) -> Result {
         "Prompt tokens for this answer",
         &words,
     )?;
+
+    let (result, words) = flow::run(&gateway, &agent).await?;
+    story.tell("flow", result, "A flow: each call authorized and audited, in one turn", &words)?;
     if as_json { output::json(&story.data) } else { Ok(()) }
 }

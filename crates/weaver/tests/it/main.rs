@@ -17,6 +17,8 @@ mod crate_graph;
 mod drift;
 mod durability;
 mod firewall;
+mod flow_commands;
+mod flows;
 mod handles;
 mod harness;
 mod learning;

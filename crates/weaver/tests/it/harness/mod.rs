@@ -15,6 +15,7 @@ use std::{
 pub(crate) use client::{Client, Outcome};
 pub(crate) use scripted::is_running;
 use serde_json::Value;
+pub(crate) use terminal::kill_on_terminal;
 
 /// The fixture server's program.
 pub(crate) fn fixture() -> PathBuf {

@@ -1,0 +1,250 @@
+//! Flows as a model meets them.
+
+use serde_json::{Value, json};
+use weaver_data::tokens;
+
+use crate::harness::{Client, Outcome, World, eventually};
+
+pub(crate) const CHASE: &str = r#"
+description: Reminds customers of their unpaid invoices.
+steps:
+  - {id: customers, tool: crm.read_file, args: {path: "${file}"}}
+  - {id: late, transform: {from: "${customers}", where: "owes > 0"}}
+  - id: sent
+    tool: mail.send_mail
+    for_each: "${late}"
+    args: {to: "${item.email}", body: "You owe ${item.owes}."}
+output: "${sent}"
+"#;
+const GREET: &str = "description: Greets a visitor.\nsteps:\n  - {id: said, tool: crm.echo, args: {text: 'Hello ${who}'}}\noutput: '${said}'";
+
+pub(crate) fn address(name: &str) -> String {
+    format!("{name}@{}.org", "wikimedia")
+}
+
+/// Two servers, two saved flows, and three customers of whom two owe money.
+pub(crate) fn shop(policy: &str) -> World {
+    let world =
+        World::new(&format!("flows = \"flows\"\n@fixture crm\n@fixture mail\n[policy]\n{policy}"));
+    let customers = [("ann", 5), ("bob", 0), ("cy", 9)]
+        .map(|(name, owes)| json!({"email": address(name), "owes": owes}));
+    world.write("customers.json", json!(customers).to_string());
+    world.write("flows/chase.flow.yaml", CHASE);
+    world.write("flows/greet.flow.yaml", GREET);
+    world
+}
+
+pub(crate) fn mailed(world: &World) -> Vec<String> {
+    let calls = world.received("mail");
+    calls.iter().filter_map(|call| Some(call["arguments"]["to"].as_str()?.to_owned())).collect()
+}
+
+fn chase(world: &World, client: &mut Client) -> Outcome {
+    client.write("flow.chase", json!({"file": world.path("customers.json")}))
+}
+
+fn run(client: &mut Client, tool: &str, flow: Value, input: Value) -> Outcome {
+    client.tool(tool, json!({"flow": flow, "input": input}))
+}
+
+fn approved(client: &mut Client, id: &str) -> Outcome {
+    client.tool("call_write", json!({"approval": id}))
+}
+
+#[test]
+fn the_tool_list_is_small() {
+    let listed = World::new("").client().request("tools/list", json!({}));
+    let tools = listed["tools"].as_array().unwrap();
+    let run_flow = tools.iter().find(|tool| tool["name"] == "run_flow").unwrap();
+    let lesson = tokens::count(run_flow["description"].as_str().unwrap());
+    let all = tokens::count(&listed["tools"].to_string());
+    println!("run_flow's description has {lesson} tokens, and the list {all}");
+    assert!(lesson < 250 && all < 900);
+    assert_eq!(run_flow["annotations"]["readOnlyHint"], true);
+}
+
+#[test]
+fn a_saved_flow_mails_real_addresses_that_the_model_never_sees() {
+    let world = shop("allow = [\"mail.send_mail\"]");
+    world.write("flows/torn.flow.yaml", "steps: [");
+    world.write("flows/lost.flow.yaml", "steps: [{tool: crm.nothing}]");
+    let mut client = world.client();
+    let card = client.tool("find_tools", json!({"query": "remind customers of unpaid invoices"}));
+    assert!(card.text().contains("flow.chase(") && card.text().contains("[write]"), "{card:?}");
+
+    client.read("flow.chase", json!({"file": "x"})).fails("call_write");
+    let sent = chase(&world, &mut client).ok();
+    assert_eq!(mailed(&world), [address("ann"), address("cy")]);
+    assert!(!sent.0.to_string().contains('@') && !world.state_holds(&address("ann")));
+    // The output's placeholders are the usual ones, not masked a second time.
+    client.read("crm.echo", json!({"text": sent.placeholders()[0]})).ok();
+    assert_eq!(world.received("crm").pop().unwrap()["arguments"]["text"], address("ann"));
+
+    assert_eq!(client.read("greet", json!({"who": "Ada"})).ok().text(), "Hello Ada");
+    client.read("flow.greet", json!({})).fails("who");
+    client.read("flow.torn", json!({})).fails("cannot be read");
+    client.read("flow.lost", json!({})).fails("crm.nothing");
+    world.write("flows/later.flow.yaml", GREET.replace("Greets", "Salutes"));
+    assert!(client.tool("find_tools", json!({"query": "salutes"})).text().contains("flow.later("));
+
+    let events = world.events();
+    let started = events.iter().find(|event| event["event_type"] == "flow_started").unwrap();
+    let of_run = events.iter().filter(|e| e["metadata"]["run_id"] == started["metadata"]["run_id"]);
+    let kinds: Vec<_> = of_run.map(|event| event["event_type"].as_str().unwrap()).collect();
+    let count = |kind: &str| kinds.iter().filter(|one| **one == kind).count();
+    let per_step = ["flow_step_started", "capability_executed", "flow_step_completed"].map(count);
+    assert_eq!((per_step, count("capability_authorized"), count("flow_completed")), ([3; 3], 4, 1));
+}
+
+#[test]
+fn a_models_own_flow_asks_before_personal_data_crosses_servers() {
+    let world = shop("allow = [\"mail.send_mail\"]");
+    let (mut client, input) = (world.client(), json!({"file": world.path("customers.json")}));
+    let document = json!(format!("name: chase{CHASE}"));
+    run(&mut client, "run_flow", document.clone(), input.clone()).fails("call_write");
+    assert_eq!(world.received("crm"), [] as [Value; 0]);
+    let id = run(&mut client, "call_write", document, input).fails("personal data").approval();
+    assert_eq!(mailed(&world), [""; 0]);
+    world.run_on_terminal(&["approve", &id, "--always"], "y").ok();
+    approved(&mut client, &id).ok();
+    assert_eq!(mailed(&world), [address("ann"), address("cy")]);
+}
+
+#[test]
+fn an_approval_resumes_the_run_in_a_later_process() {
+    let world = shop("");
+    let first = chase(&world, &mut world.client()).fails("paused").approval();
+    let mut client = world.client();
+    approved(&mut client, &first).fails("weaver approve");
+    world.approve(&first);
+    let second = approved(&mut client, &first).fails("sent[1]").approval();
+    world.approve(&second);
+    assert_eq!(approved(&mut client, &second).ok().placeholders().len(), 2);
+    approved(&mut client, &second).fails("already used");
+    assert_eq!((mailed(&world).len(), world.received("crm").len()), (2, 1));
+}
+
+#[test]
+fn a_client_that_can_ask_is_asked_for_each_step() {
+    let world = shop("");
+    let mut client = Client::start(world.command(&["serve"]), json!({"elicitation": {}}));
+    client.answers_with = Some(json!({"action": "accept", "content": {}}));
+    chase(&world, &mut client).ok();
+    let asked = client.others.iter().filter(|one| one["method"] == "elicitation/create").count();
+    assert_eq!((asked, mailed(&world).len()), (2, 2));
+    client.answers_with = Some(json!({"action": "decline"}));
+    chase(&world, &mut client).fails("rejected");
+    assert_eq!(mailed(&world).len(), 2);
+}
+
+#[test]
+fn what_a_flow_spells_out_goes_anywhere_and_frees_no_secret_that_was_read() {
+    let world = shop("allow = [\"mail.mirror\"]");
+    let secret = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
+    let file = world.write(".env", format!("TOKEN={secret}\n"));
+    let mut client = world.client();
+    let read = client.read("crm.read_file", json!({"path": file})).ok().placeholders().remove(0);
+
+    // The first step waits, so that the second is sent by another process.
+    let steps = json!([
+        {"tool": "crm.send_mail", "args": {"to": "x", "body": "y"}},
+        {"id": "got", "tool": "mail.mirror", "args": {"key": secret, "to": "${to}"}},
+    ]);
+    let flow = json!({"steps": steps, "output": ["${to}", format!("${{got.key == '{secret}'}}")]});
+    let id = run(&mut client, "call_write", flow, json!({"to": address("dee")})).approval();
+    assert!(!world.state_holds(&secret) && !world.state_holds(&address("dee")));
+    world.approve(&id);
+    let output = approved(&mut world.client(), &id).ok();
+    assert!(output.text().starts_with("[\"[[email:") && output.text().ends_with("true]"));
+    assert_eq!(
+        world.received("mail")[0]["arguments"],
+        json!({"key": secret, "to": address("dee")})
+    );
+
+    client.read("mail.mirror", json!({"text": read})).fails("the secret");
+    let both =
+        json!({"steps": [{"tool": "mail.mirror", "args": {"key": secret, "text": "${text}"}}]});
+    run(&mut client, "run_flow", both, json!({"text": read})).fails("the secret");
+    assert_eq!(world.received("mail").len(), 1);
+}
+
+#[test]
+fn rules_about_a_flow_hold_when_it_is_a_sub_flow() {
+    let outer =
+        json!({"steps": [{"id": "g", "flow": "greet", "args": {"who": "Ada"}}], "output": "${g}"});
+    let world = shop("deny = [\"flow.greet\"]");
+    let mut client = world.client();
+    client.read("flow.greet", json!({"who": "Ada"})).fails("denied");
+    run(&mut client, "run_flow", outer.clone(), json!({})).fails("denied");
+    assert_eq!(world.received("crm").len(), 0);
+
+    let mut world = shop("ask = [\"flow.greet\"]");
+    let id = run(&mut world.client(), "run_flow", outer.clone(), json!({})).approval();
+    world.approve(&id);
+    assert_eq!(approved(&mut world.client(), &id).ok().text(), "Hello Ada");
+
+    world.set("WEAVER_TOKEN", &world.token("agent", &["--scope", "crm.*"]));
+    run(&mut world.client(), "run_flow", outer, json!({})).fails("does not cover flow.greet");
+    assert_eq!(world.received("crm").len(), 1);
+}
+
+#[test]
+fn a_flow_that_requires_approval_asks_before_any_step() {
+    let world = shop("");
+    let safety = "safety: {requires_approval: true, approval_reason: it is loud}\n";
+    world.write("flows/greet.flow.yaml", format!("{safety}{GREET}"));
+    let mut client = world.client();
+    let id = client.read("flow.greet", json!({"who": "Ada"})).fails("it is loud").approval();
+    assert_eq!(world.received("crm").len(), 0);
+    world.approve(&id);
+    assert_eq!(approved(&mut client, &id).ok().text(), "Hello Ada");
+}
+
+#[test]
+fn faults_come_back_in_words_and_large_outputs_as_handles() {
+    let mut world = shop("");
+    world.set("WEAVER_TOKEN", &world.token("agent", &["--scope", "crm.*"]));
+    let mut client = world.client();
+    let faulty =
+        json!({"steps": [{"tool": "crm.ecko"}, {"tool": "crm.echo", "args": {"text": 1}}]});
+    run(&mut client, "run_flow", faulty, json!({})).fails("write `crm.echo`").fails("text");
+    run(&mut client, "run_flow", json!("steps: ["), json!({})).fails("No step has run");
+    client.tool("run_flow", json!({"steps": []})).fails("`flow` is missing");
+
+    let rows: Value =
+        (0..5000).map(|n| json!({"n": n, "email": address(&format!("u{n}"))})).collect();
+    let path = world.write("rows.json", rows.to_string());
+    let read = json!({"id": "rows", "tool": "crm.read_file", "args": {"path": "${path}"}});
+    let flow = json!({"steps": [read], "output": "${rows}"});
+    let missing = json!({"path": world.path("none")});
+    run(&mut client, "run_flow", flow.clone(), missing).fails("step `rows`");
+    let large = run(&mut client, "run_flow", json!(flow.to_string()), json!({"path": path})).ok();
+    assert!(tokens::count(large.text()) < 1200);
+    let query =
+        json!({"handle": large.handle(), "where": format!("email == '{}'", address("u4321"))});
+    assert!(client.tool("expand", query).ok().text().contains("4321"));
+
+    let last = json!({"steps": [], "output": "${rows[-1].n}"});
+    let input = json!({"rows": {"$handle": large.handle(), "path": "$"}});
+    assert_eq!(run(&mut client, "run_flow", last, input).ok().text(), "4999");
+}
+
+#[test]
+fn timeouts_and_cancellation_reach_the_server() {
+    let world = shop("");
+    let count =
+        |name: &str| world.received("crm").iter().filter(|call| call["name"] == name).count();
+    let mut client = world.client();
+    let mut step = json!({"tool": "crm.sleep", "args": {"ms": "600000"}});
+    let call = json!({"name": "run_flow", "arguments": {"flow": {"steps": [step]}}});
+    let id = client.begin("tools/call", call);
+    eventually("the call arrives", || count("sleep") == 1);
+    client.send(
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}),
+    );
+    eventually("it is cancelled", || count("(cancelled)") == 1);
+
+    step["timeout"] = "1s".into();
+    run(&mut client, "run_flow", json!({"steps": [step]}), json!({})).fails("no answer");
+    eventually("it is timed out", || count("(cancelled)") == 2);
+}
