@@ -44,7 +44,12 @@ pub(super) async fn in_order<F: Future<Output = StepRecord>>(
         if !record.success {
             end = end.min(index + 1);
         }
-        early.insert(index, record);
+        // Most records come in order, and a map of them allocates kilobytes for each group.
+        if index == records.len() {
+            records.push(record);
+        } else {
+            early.insert(index, record);
+        }
         while records.len() < end
             && let Some(record) = early.remove(&records.len())
         {
@@ -97,13 +102,16 @@ pub(super) async fn run<'a>(
     log: &Mutex<Vec<StepRecord>>,
 ) -> Answer {
     let flow = &*plan.0.flow.0;
+    // Growing the context would copy it again and again in a long DAG.
+    let mut context = Object::with_capacity(input.len() + flow.steps.len());
+    context.append(&mut admit(run, plan, prefix, input).await?);
     let mut frame = Frame {
         run,
         plan,
         prefix,
         timeout,
         delay: Mutex::new(delay),
-        context: admit(run, plan, prefix, input).await?,
+        context,
         level: Object::new(),
         unchosen: BTreeSet::new(),
         withheld_steps: BTreeSet::new(),

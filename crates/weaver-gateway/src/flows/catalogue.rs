@@ -41,17 +41,18 @@ impl ToolSource for Catalogue {
             }
         };
         let tool = self.tools.iter().find(|tool| *tool.id == *name).or_else(by_name)?;
-        // A tool that the caller may not use is refused by the kernel, on the record, if the run
-        // reaches it. Until then nothing of its definition shows.
-        Some(match self.shows(tool) {
-            true => Tool::clone(tool),
-            false => Tool { read_only: tool.read_only, ..Tool::new(&tool.server, &tool.name, "") },
-        })
+        Some(if self.shows(tool) { Tool::clone(tool) } else { blank(&tool.server, &tool.name) })
     }
 
     fn ids(&self) -> Vec<String> {
         self.tools.iter().filter(|tool| self.shows(tool)).map(|tool| tool.id.to_string()).collect()
     }
+}
+
+/// A tool that the caller may not use is refused by the kernel, on the record, if the run reaches
+/// it. Nothing of its definition shows, and it will change nothing.
+fn blank(server: &str, name: &str) -> Tool {
+    Tool::new(server, name, "").reading()
 }
 
 /// Notes each name that a checker asks for.
@@ -92,7 +93,16 @@ impl Gateway {
             return Err(error);
         }
         let view = self.kernel().view(authority).await?;
-        Ok(Catalogue::new(self.kernel().tools(), saved, Some(view)))
+        let (mut tools, settings) = (self.kernel().tools(), self.settings());
+        // No server is started to list a tool that the caller may not use.
+        let barred = names.iter().filter(|name| {
+            !self.kernel().could_show(authority, name) && !self.kernel().has_tool(name)
+        });
+        let barred = barred.filter_map(|name| name.split_once('.'));
+        let barred =
+            barred.filter(|(server, _)| settings.servers.iter().any(|it| it.name == *server));
+        tools.extend(barred.map(|(server, name)| Arc::new(blank(server, name))));
+        Ok(Catalogue::new(tools, saved, Some(view)))
     }
 
     /// Starts the servers of these tools together, so that no step's time is spent on that. Gives

@@ -79,7 +79,7 @@ fn a_dry_run_sends_nothing_and_a_replay_calls_nothing() {
 #[test]
 fn no_retry_or_fallback_gets_around_a_refusal() {
     let world = shop("deny = [\"mail.*\"]");
-    let step = json!({"tool": "crm.fail", "args": {"path": "x", "text": "t"}, "on_error": "fallback:mail.echo",
+    let step = json!({"tool": "crm.fail", "args": {"path": "x"}, "on_error": "fallback:mail.echo",
         "retry": {"max_retries": 1, "backoff_seconds": 0}});
     let file = world.write("f.flow.json", json!({"steps": [step]}).to_string());
     let run = world.run(&["flow", "run", &file, "--json"]).fails(1, "denied").json();

@@ -139,7 +139,7 @@ fn a_client_that_can_ask_is_asked_for_each_step() {
 
 #[test]
 fn what_a_flow_spells_out_goes_anywhere_and_frees_no_secret_that_was_read() {
-    let world = shop("allow = [\"mail.mirror\"]");
+    let world = shop("allow = [\"mail.send_mail\"]");
     let secret = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
     let file = world.write(".env", format!("TOKEN={secret}\n"));
     let mut client = world.client();
@@ -148,23 +148,24 @@ fn what_a_flow_spells_out_goes_anywhere_and_frees_no_secret_that_was_read() {
     // The first step waits, so that the second is sent by another process.
     let steps = json!([
         {"tool": "crm.send_mail", "args": {"to": "x", "body": "y"}},
-        {"id": "got", "tool": "mail.mirror", "args": {"key": secret, "to": "${to}"}},
+        {"id": "kept", "tool": "crm.echo", "args": {"text": secret}},
+        {"id": "got", "tool": "mail.send_mail", "args": {"body": secret, "to": "${to}"}},
     ]);
-    let flow = json!({"steps": steps, "output": ["${to}", format!("${{got.key == '{secret}'}}")]});
+    let flow = json!({"steps": steps, "output": ["${to}", format!("${{got == 'sent to {}'}}", address("dee")), format!("${{kept == '{secret}'}}")]});
     let id = run(&mut client, "call_write", flow, json!({"to": address("dee")})).approval();
     assert!(!world.state_holds(&secret) && !world.state_holds(&address("dee")));
     world.approve(&id);
     let output = approved(&mut world.client(), &id).ok();
-    assert!(output.text().starts_with("[\"[[email:") && output.text().ends_with("true]"));
+    assert!(output.text().starts_with("[\"[[email:") && output.text().ends_with("true,true]"));
     assert_eq!(
         world.received("mail")[0]["arguments"],
-        json!({"key": secret, "to": address("dee")})
+        json!({"body": secret, "to": address("dee")})
     );
 
-    client.read("mail.mirror", json!({"text": read})).fails("the secret");
+    client.write("mail.send_mail", json!({"to": "x", "body": read})).fails("the secret");
     let both =
-        json!({"steps": [{"tool": "mail.mirror", "args": {"key": secret, "text": "${text}"}}]});
-    run(&mut client, "run_flow", both, json!({"text": read})).fails("the secret");
+        json!({"steps": [{"tool": "mail.send_mail", "args": {"to": secret, "body": "${text}"}}]});
+    run(&mut client, "call_write", both, json!({"text": read})).fails("the secret");
     assert_eq!(world.received("mail").len(), 1);
 }
 
