@@ -58,12 +58,16 @@ def compare(name, flow, by_hand):
     assert flow.turns <= by_hand.turns and ours < theirs / 2
 
 
-async def test_repo_report(world):
-    configure(world, "git", "time")
+def make_history(world):
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
     for number in range(20):
         commit = ["commit", "-q", "--allow-empty", "-m", f"Make change {number}"]
         subprocess.run([*git, *commit], cwd=world.repo, check=True, env=world.env)
+
+
+async def test_repo_report(world):
+    configure(world, "git", "time")
+    make_history(world)
     repo = {"repo_path": str(world.repo)}
     async with world.client() as client:
         flow, by_hand = Model(world, client), Model(world, client)

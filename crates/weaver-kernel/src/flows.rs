@@ -70,7 +70,6 @@ impl Kernel {
     ) -> Result<(), CallError> {
         let name = call.tool.split_once('.').map_or(&*call.tool, |(_, name)| name);
         let tool = Tool::new(FLOW_SERVER, name, reason).reading();
-        let id = tool.id.clone();
         call.run.get_or_insert_default().entry = Some(reason.into());
         let entry = Entry::new(Arc::new(tool), Arc::default(), Arc::new(Functions::default()));
         let admitted = match self.check_unexpired(authority) {
@@ -79,7 +78,7 @@ impl Kernel {
         };
         match admitted {
             Ok(_) => Ok(()),
-            Err(error) => Err(self.deny(Some(authority), &call, Some(&id), error).await),
+            Err(error) => Err(self.deny(Some(authority), &call, None, error).await),
         }
     }
 

@@ -40,7 +40,7 @@ impl Gateway {
         let name = call.tool.strip_prefix("flow.").unwrap_or(&call.tool);
         // The refusal comes first and on the record, so that no finding shows what the flow holds.
         if !self.kernel().could_show(authority, &format!("flow.{name}")) {
-            let entry = Call::new(&format!("flow.{name}"), Value::Null);
+            let entry = Call::new(&format!("flow.{name:.200}"), Value::Null);
             self.kernel().enter_flow(authority, entry, "").await?;
         }
         let flow = self.saved_flow(name)?;

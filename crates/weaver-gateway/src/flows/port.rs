@@ -217,7 +217,9 @@ impl Port {
         if let Some(id) = step.approval {
             let approval = kernel.store().approval(id, kernel.now()).await?;
             if approval.is_some_and(|approval| approval.state == ApprovalState::Rejected) {
-                return Err(ErrorKind::Denied.because("A person rejected this call."));
+                return Err(ErrorKind::Denied.because(
+                    "A person rejected this call. Do not retry; ask them what to do instead.",
+                ));
             }
             audit.insert("approval_id".into(), id.into());
         }

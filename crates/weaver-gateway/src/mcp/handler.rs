@@ -60,8 +60,9 @@ impl Handler {
             let arguments = Object::from_iter([("approval".to_owned(), id.into())]);
             gateway.meta_tool(&authority, "call_write", arguments, Call::default()).await
         };
-        let outcome = match self.dialogues.resume(gateway.kernel(), &params).await? {
-            Some(id) => run_approved(&id).await,
+        let mut asked = self.dialogues.resume(gateway.kernel(), &params).await?;
+        let mut outcome = match &asked {
+            Some(id) => run_approved(id).await,
             None => {
                 let arguments = match params.get_mut("arguments").map(Value::take) {
                     Some(Value::Object(arguments)) => arguments,
@@ -69,19 +70,19 @@ impl Handler {
                     _ => Object::new(),
                 };
                 let name = params.get("name").and_then(Value::as_str).unwrap_or_default();
-                let outcome = gateway.meta_tool(&authority, name, arguments, Call::default()).await;
-                match outcome.as_ref().err().and_then(|error| error.approval.as_deref()) {
-                    None => outcome,
-                    Some(request) => {
-                        match self.dialogues.ask(gateway.kernel(), request, context).await {
-                            Asked::Answered => run_approved(&request.id).await,
-                            Asked::InResult(result) => return Ok(result),
-                            Asked::NotPossible => outcome,
-                        }
-                    }
-                }
+                gateway.meta_tool(&authority, name, arguments, Call::default()).await
             }
         };
+        // A flow that one answer resumes may stop at another step.
+        while let Some(request) = outcome.as_ref().err().and_then(|error| error.approval.clone())
+            && asked.replace(request.id.clone()).as_ref() != Some(&request.id)
+        {
+            match self.dialogues.ask(gateway.kernel(), &request, context).await {
+                Asked::Answered => outcome = run_approved(&request.id).await,
+                Asked::InResult(result) => return Ok(result),
+                Asked::NotPossible => break,
+            }
+        }
         Ok(match outcome? {
             Output::Text(text) => text_result(text, false),
             Output::Reply(reply) => reply.into_mcp(),
