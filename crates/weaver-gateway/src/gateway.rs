@@ -274,6 +274,19 @@ impl Gateway {
             return error;
         }
         match tool.split_once('.') {
+            // No server is started to list a tool that the caller may not use.
+            Some((server, _))
+                if self.0.servers.get(server).is_some()
+                    && !self.0.kernel.could_show(authority, tool) =>
+            {
+                let cause = match authority.covers(tool) {
+                    true => format!("{tool:.200} is denied by the policy"),
+                    false => format!("Your token does not cover {tool:.200}"),
+                };
+                let cause = self.0.kernel.scrub(&cause);
+                ErrorKind::Denied
+                    .because(format!("{cause}. Do not retry; tell your user if you need it."))
+            }
             Some((server, _)) => {
                 let could_use = within_reach(authority);
                 let problem = self.problems_of(|name| name == server && could_use(name)).pop();

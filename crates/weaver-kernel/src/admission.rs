@@ -15,6 +15,8 @@ pub struct Admission<'a> {
     pub approval: Option<Claim<'a>>,
     /// The labelled result that the caller is about to get.
     pub intake: Intake<'a>,
+    /// Events to commit just before the decision.
+    pub earlier: &'a [Record],
     /// The decision.
     pub record: &'a Record,
     /// Whether the record must reach the disk first, as it must before a side effect.

@@ -281,6 +281,8 @@ impl Kernel {
             _ if *sealed.request.principal != **authority.principal() => Err(no_such_approval(id)),
             ApprovalState::Approved => Ok(sealed),
             ApprovalState::Pending => Err(self.waiting(sealed.request)),
+            // Resuming ends the run, and tells what it had done.
+            ApprovalState::Rejected if sealed.run_id.is_some() => Ok(sealed),
             ApprovalState::Rejected => Err(ErrorKind::Denied.because(
                 "Your user rejected this call. Do not retry; ask them what to do instead.",
             )),
@@ -288,7 +290,7 @@ impl Kernel {
         });
         match found {
             Ok(Sealed { request, arguments, run_id, .. }) => Ok(Call {
-                run: run_id.map(|id| InRun::new(&id, Default::default())),
+                run: run_id.map(|id| InRun::new(&id, Default::default(), Default::default())),
                 tool: request.capability_id,
                 arguments: serde_json::from_str::<Object>(&arguments).map_err(StoreError::new)?,
                 audit: object([(APPROVAL_ID, request.id.into())]),

@@ -128,7 +128,9 @@ impl Kernel {
         let mut record =
             self.decide(Verdict::Deny, authority, &capability, reason.clone(), details);
         record.event.error_message = Nullable::Is(reason);
-        if let Err(failure) = self.0.store.append(&[record]).await {
+        let mut records = call.take_backlog();
+        records.push(record);
+        if let Err(failure) = self.0.store.append(&records).await {
             tracing::error!("a refusal was not recorded: {failure}");
         }
         error

@@ -117,16 +117,22 @@ impl Kernel {
             is_untrusted: labels.untrusted,
             decision_id: decision_id.clone(),
         });
+        let earlier = call.take_backlog();
         let admission = Admission {
             allowances: &allowances,
             rates: &policy.rates(principal, tool),
             approval: wish.as_ref().map(Wish::claim),
             intake: self.intake(authority, exposure.as_slice()),
+            earlier: &earlier,
             record: &record,
             sync: !tool.read_only,
             now: self.now(),
         };
-        match (self.0.store.admit(admission).await?, wish) {
+        let admitted = self.0.store.admit(admission).await?;
+        if let Some(run) = call.run.as_ref().filter(|_| !matches!(admitted, Admitted::Yes { .. })) {
+            run.backlog.put_back(earlier);
+        }
+        match (admitted, wish) {
             (Admitted::Yes { spent }, _) => {
                 prepared.resolutions.extend(spent.into_iter().map(|id| {
                     let details = object([("token_id", id.into()), ("reason", "spent".into())]);

@@ -11,11 +11,11 @@ use weaver_contracts::{EventType, Nullable, Text, Tool};
 use weaver_mask::{Kind, Masker, Placeholder, placeholders};
 
 use crate::{
-    Authority, Call, CallError, ErrorKind, Functions, Kernel, Masked, Need, Reply, Rule,
+    Authority, Backlog, Call, CallError, ErrorKind, Functions, Kernel, Masked, Need, Reply, Rule,
     catalog::Entry,
     offload::offload,
     resource::{Resource, Source},
-    store::Beside,
+    store::{Beside, Record},
 };
 
 /// The server under which flows are capabilities, and the source of what is written in them.
@@ -29,14 +29,16 @@ pub struct InRun {
     /// Placeholders for values that the flow's author wrote in the clear. They go to any tool
     /// without asking, as they would have if they had not been masked.
     pub written: BTreeSet<Placeholder>,
+    /// The run's events that are to be committed with the call's decision.
+    pub backlog: Backlog,
     /// For the entry into a flow, why it needs approval; empty if it does not say so.
     entry: Option<String>,
 }
 
 impl InRun {
     /// A step of the run with this id.
-    pub fn new(id: &str, written: BTreeSet<Placeholder>) -> Self {
-        Self { id: id.into(), written, entry: None }
+    pub fn new(id: &str, written: BTreeSet<Placeholder>, backlog: Backlog) -> Self {
+        Self { id: id.into(), written, backlog, entry: None }
     }
 }
 
@@ -51,6 +53,10 @@ impl Call {
     pub(crate) fn confirmation(&self) -> Option<Need> {
         let reason = self.run.as_ref()?.entry.clone().filter(|reason| !reason.is_empty())?;
         Some(Need::Tool { rule: reason.clone(), reason })
+    }
+
+    pub(crate) fn take_backlog(&self) -> Vec<Record> {
+        self.run.as_ref().map(|run| run.backlog.take()).unwrap_or_default()
     }
 
     pub(crate) fn enters_flow(&self) -> bool {

@@ -32,6 +32,7 @@ mod approval;
 mod arguments;
 mod audit;
 mod authorize;
+mod backlog;
 mod call;
 mod catalog;
 pub mod chain;
@@ -58,6 +59,7 @@ mod token;
 mod vault;
 
 pub use approval::Answer;
+pub use backlog::Backlog;
 pub use call::Call;
 pub use catalog::Registration;
 pub use dataflow::{Labelled, Labels};
@@ -72,6 +74,8 @@ pub use leaves::Leaves;
 pub use need::{ApprovalRequest, Need};
 pub use policy::{Cedar, CedarError, Effect, Explanation, Finding, Policy, RateLimit, Replayed};
 pub use store::Store;
-pub use token::{Authority, Constraint, Limits, Narrowing, Permitted, TokenKey, TokenRequest};
+pub use token::{
+    Authority, Bounds, Constraint, Limits, Narrowing, Permitted, TokenKey, TokenRequest,
+};
 pub use weaver_data::Query;
 pub use weaver_firewall::{Masked, RawOutput, Reply, Rule, repair_surrogates};

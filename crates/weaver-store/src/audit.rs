@@ -23,8 +23,11 @@ use crate::{
 const CHECKPOINT_BYTES: usize = 512;
 
 /// Appends inside the caller's transaction, whose write lock puts all processes in one order.
-pub(crate) fn append(connection: &Connection, records: &[Record]) -> Outcome<()> {
-    let drafts = records.iter().map(Record::draft).collect::<Result<Vec<_>>>();
+pub(crate) fn append<'a>(
+    connection: &Connection,
+    records: impl IntoIterator<Item = &'a Record>,
+) -> Outcome<()> {
+    let drafts = records.into_iter().map(Record::draft).collect::<Result<Vec<_>>>();
     link(connection, &drafts.map_err(|error| Failure::Other(error.to_string()))?)
 }
 

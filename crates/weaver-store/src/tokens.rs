@@ -31,7 +31,7 @@ pub(crate) fn add_key(connection: &Connection, generation: u32) -> Outcome<()> {
 }
 
 pub(crate) fn admit(connection: &Connection, admission: Admission<'_>) -> Outcome<Admitted> {
-    let Admission { allowances, rates, approval, intake, record, now, .. } = admission;
+    let Admission { allowances, rates, approval, intake, earlier, record, now, .. } = admission;
     let mut spent = Vec::new();
     for Allowance { id, calls } in allowances {
         match (standing(connection, id)?, calls) {
@@ -73,7 +73,7 @@ pub(crate) fn admit(connection: &Connection, admission: Admission<'_>) -> Outcom
         connection.prepare_cached(sql)?.execute((key, last_needless, window_start))?;
     }
     exposures::add(connection, intake)?;
-    audit::append(connection, std::slice::from_ref(record))?;
+    audit::append(connection, earlier.iter().chain([record]))?;
     Ok(Admitted::Yes { spent })
 }
 

@@ -1,6 +1,9 @@
 //! Flows as a model meets them: it gives a name or a document, and gets only the output.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
+use weaver_config::Locations;
 use weaver_flow::{Findings, Flow, StepRecord};
 use weaver_flow_runner::{RunResult, Waiting};
 use weaver_kernel::{Authority, Call, CallError, ErrorKind, FLOW_SERVER, Masked, Reply};
@@ -9,7 +12,7 @@ use super::{
     FlowError,
     port::{Origin, Port},
 };
-use crate::Gateway;
+use crate::{Gateway, rules};
 
 /// What `run_flow`'s description says before it teaches the syntax.
 pub(crate) const RUN_FLOW: &str =
@@ -129,6 +132,16 @@ impl Gateway {
         self.kernel().frame_output(authority, &call, Masked::derived(text, error.is_some())).await
     }
 
+    /// The person's terminal does not know the files that only the client was told of.
+    fn resume_flags(&self) -> String {
+        let (settings, standard) = (self.settings(), Locations::standard().ok());
+        let is_own = |file: &&PathBuf| standard.as_ref().is_none_or(|it| it.config_file != **file);
+        let file = settings.files.first().filter(is_own).map(|file| file.to_string_lossy());
+        let config =
+            file.and_then(|file| Some(format!(" --config {}", shlex::try_quote(&file).ok()?)));
+        config.unwrap_or_default() + &rules::approve_flags(&self.0.servers.host.state)
+    }
+
     fn suspended(&self, port: &Port, waiting: &Waiting) -> CallError {
         let Waiting { step_id, capability, approval, reason, .. } = waiting;
         match approval.as_ref().and_then(|id| port.asked.lock().remove(id)) {
@@ -141,8 +154,9 @@ impl Gateway {
             },
             None => ErrorKind::OutcomeUnknown.because(format!(
                 "The flow is paused at `{step_id}`: {capability} may or may not have run ({reason}). Do not start it again. \
-                 Ask your user to find out, and to run `weaver flow resume {}` in their own terminal.",
-                port.run_id
+                 Ask your user to find out, and to run `weaver flow resume {}{}` in their own terminal.",
+                port.run_id,
+                self.resume_flags(),
             )),
         }
     }

@@ -26,7 +26,7 @@ impl Catalogue {
     }
 
     fn shows(&self, tool: &Tool) -> bool {
-        self.view.as_ref().is_none_or(|view| view.shows(tool))
+        tool.held.is_none() && self.view.as_ref().is_none_or(|view| view.shows(tool))
     }
 }
 
@@ -41,7 +41,10 @@ impl ToolSource for Catalogue {
             }
         };
         let tool = self.tools.iter().find(|tool| *tool.id == *name).or_else(by_name)?;
-        Some(if self.shows(tool) { Tool::clone(tool) } else { blank(&tool.server, &tool.name) })
+        Some(match self.shows(tool) {
+            true => Tool::clone(tool),
+            false => Tool { read_only: tool.read_only, ..blank(&tool.server, &tool.name) },
+        })
     }
 
     fn ids(&self) -> Vec<String> {
@@ -50,7 +53,7 @@ impl ToolSource for Catalogue {
 }
 
 /// A tool that the caller may not use is refused by the kernel, on the record, if the run reaches
-/// it. Nothing of its definition shows, and it will change nothing.
+/// it. Nothing of its definition shows.
 fn blank(server: &str, name: &str) -> Tool {
     Tool::new(server, name, "").reading()
 }

@@ -14,7 +14,7 @@ use weaver_contracts::Object;
 use weaver_flow::{Checker, Findings, Flow, Plan};
 use weaver_flow_runner::{
     Decision, Journal, JournalError, Recorded, Replay, RunError, RunInfo, RunResult, Runner, Start,
-    new_run_id,
+    Status, new_run_id,
 };
 use weaver_kernel::{Authority, Call, CallError, ErrorKind};
 
@@ -135,7 +135,7 @@ impl Gateway {
             ..Start::default()
         };
         let result = self.runner(&port).run(&plan, start).await.map_err(explain)?;
-        Ok((port.clone(), port.finish(result)))
+        Ok((port.clone(), port.finish(result).await))
     }
 
     /// Continues a run that was suspended or whose process died. `decision` settles a write whose
@@ -158,11 +158,12 @@ impl Gateway {
     ) -> Result<(Arc<Port>, RunResult), CallError> {
         let (info, memo) = self.own_run(authority, run_id).await?;
         if !info.status.has_ended() {
-            if self.kernel().store().is_revoked(&memo.token_id).await? {
-                return Err(ErrorKind::Token.because(format!(
-                    "The token that started this run was revoked. End it with `weaver flow resume {run_id} --cancel`."
-                )));
-            }
+            memo.bounds.check_unrevoked(self.kernel()).await.map_err(|error| match error.kind {
+                ErrorKind::Token => error.kind.because(format!(
+                    "The token that started this run was revoked. End the run with `weaver flow resume {run_id} --cancel`."
+                )),
+                _ => error,
+            })?;
             // A server that is down would fail the run for good, where waiting loses nothing.
             if let Some((_, down)) = self.start_servers_of(authority, &memo.scope).await.pop() {
                 return Err(down);
@@ -170,18 +171,19 @@ impl Gateway {
         }
         let port = Port::continuing(self, authority, run_id, memo, call).await?;
         let result = self.runner(&port).resume(run_id, decision).await.map_err(explain)?;
-        Ok((port.clone(), port.finish(result)))
+        Ok((port.clone(), port.finish(result).await))
     }
 
-    /// Ends a suspended or interrupted run for good.
+    /// Ends a suspended or interrupted run for good, and gives its status. It shows no result, so
+    /// any token of the run's principal that covers its tools will do.
     pub async fn cancel_flow(
         &self,
         authority: &Authority,
         run_id: &str,
-    ) -> Result<RunResult, CallError> {
-        let (_, memo) = self.own_run(authority, run_id).await?;
+    ) -> Result<Status, CallError> {
+        let (_, memo) = self.covered_run(authority, run_id).await?;
         let port = Port::reading(self, authority, run_id, memo, None);
-        Ok(port.finish(self.runner(&port).cancel(run_id).await.map_err(explain)?))
+        Ok(self.runner(&port).cancel(run_id).await.map_err(explain)?.status)
     }
 
     /// Runs a run's flow, or an `edited` one, on the recorded answers. It calls no tool.
@@ -225,6 +227,20 @@ impl Gateway {
 
     /// A run's journal holds its results, so it is only for one who could have got them.
     async fn own_run(
+        &self,
+        authority: &Authority,
+        run_id: &str,
+    ) -> Result<(RunInfo, Memo), CallError> {
+        let (info, memo) = self.covered_run(authority, run_id).await?;
+        if memo.bounds.fit(authority) {
+            return Ok((info, memo));
+        }
+        Err(ErrorKind::Denied.because(format!(
+            "The run {run_id} was started with other roles or limits than your token has. Use the token that started it."
+        )))
+    }
+
+    async fn covered_run(
         &self,
         authority: &Authority,
         run_id: &str,

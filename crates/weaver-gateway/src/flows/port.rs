@@ -18,7 +18,7 @@ use weaver_data::tokens;
 use weaver_flow::Plan;
 use weaver_flow_runner::RunResult;
 use weaver_kernel::{
-    Authority, Call, CallError, ErrorKind, InRun, Masked, respell, respell_text,
+    Authority, Backlog, Bounds, Call, CallError, ErrorKind, InRun, Masked, respell, respell_text,
     store::ApprovalState,
 };
 use weaver_mask::{Class, Placeholder, placeholders};
@@ -50,7 +50,7 @@ pub(super) struct Memo {
     pub(super) origin: Origin,
     /// `flow.<name>`.
     pub(super) id: String,
-    pub(super) token_id: String,
+    pub(super) bounds: Bounds,
     /// The flow's capabilities that its first token covered.
     pub(super) scope: BTreeSet<String>,
     /// The placeholders of what stood in the clear in the flow and its input.
@@ -64,7 +64,7 @@ impl Memo {
         Self {
             origin,
             id,
-            token_id: authority.token().token_id.to_string(),
+            bounds: authority.bounds(),
             scope: ids.filter(|id| authority.covers(id)).collect(),
             written: BTreeSet::new(),
         }
@@ -87,6 +87,7 @@ pub(super) struct Port {
     /// anew, so that the same secret, read from somewhere or passed as a placeholder, is not free.
     written: Mutex<BTreeMap<Placeholder, Placeholder>>,
     tools: Option<Catalogue>,
+    backlog: Backlog,
     routing_decision: Option<Text>,
     attachment: Option<Arc<dyn Any + Send + Sync>>,
     /// The kernel's words on each approval that the run waits for.
@@ -105,6 +106,7 @@ impl Port {
             is_starting: false,
             written: Mutex::default(),
             tools: None,
+            backlog: Backlog::default(),
             routing_decision: None,
             attachment: None,
             asked: Mutex::default(),
@@ -154,7 +156,7 @@ impl Port {
     }
 
     async fn narrow(&self, authority: &Authority) -> Result<Authority, CallError> {
-        Ok(authority.clone())
+        self.gateway.kernel().narrow_for_run(authority, &self.run_id, &self.memo.scope).await
     }
 
     async fn authority(&self) -> Result<Authority, CallError> {
@@ -188,7 +190,8 @@ impl Port {
     }
 
     /// The result as its caller gets it.
-    pub(super) fn finish(&self, mut result: RunResult) -> RunResult {
+    pub(super) async fn finish(&self, mut result: RunResult) -> RunResult {
+        self.backlog.commit(self.gateway.kernel()).await;
         self.restore_spellings(&mut result.final_output);
         if let Some(error) = &mut result.error {
             respell_text(&mut error.message, &mut |spelt| self.usual(spelt));
@@ -208,11 +211,6 @@ impl Port {
     /// The authority and the kernel's form of a step, unless it is already refused.
     async fn prepare(&self, step: port::Call<'_>) -> Result<(Authority, Call), CallError> {
         let (kernel, authority) = (self.gateway.kernel(), self.authority().await?);
-        if authority.covers(step.capability) && !self.memo.scope.contains(step.capability) {
-            let id = step.capability;
-            return Err(ErrorKind::Denied
-                .because(format!("The token that started this run did not cover {id}.")));
-        }
         let mut audit = self.trail(Some(step.step));
         if let Some(id) = step.approval {
             let approval = kernel.store().approval(id, kernel.now()).await?;
@@ -221,10 +219,10 @@ impl Port {
                     "A person rejected this call. Do not retry; ask them what to do instead.",
                 ));
             }
-            audit.insert("approval_id".into(), id.into());
+            audit.insert("awaited_approval_id".into(), id.into());
         }
         let mut arguments = step.arguments.clone();
-        let run = InRun::new(&self.run_id, self.free_in(&mut arguments));
+        let run = InRun::new(&self.run_id, self.free_in(&mut arguments), self.backlog.clone());
         let call = Call {
             reads_only: step.read_only,
             in_saved_flow: self.memo.origin != Origin::Model,
@@ -339,7 +337,14 @@ impl ExecutionPort for Port {
             record.event.outcome = Some(Outcome::Failure);
             record.event.error_message = Nullable::Is(kind);
         }
-        let appended = kernel.store().append(&[record]).await;
+        // A step's start is committed with its decision, so it still cannot run unrecorded.
+        if event.step.is_some() {
+            self.backlog.push(kernel, record);
+            return Ok(());
+        }
+        let mut records = self.backlog.take();
+        records.push(record);
+        let appended = kernel.store().append(&records).await;
         appended.map_err(|error| Failure::new(FailureKind::Unavailable, error))
     }
 

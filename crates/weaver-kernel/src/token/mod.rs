@@ -1,6 +1,7 @@
 //! Capability tokens: what they say, and issuing, narrowing, checking and revoking them.
 
 mod authority;
+mod bounds;
 mod constraint;
 mod issue;
 mod reading;
@@ -11,6 +12,7 @@ use std::time::Duration;
 pub(crate) use self::constraint::{is_place, places};
 pub use self::{
     authority::Authority,
+    bounds::Bounds,
     constraint::{Constraint, Permitted},
     signing::TokenKey,
 };

@@ -32,7 +32,7 @@ struct Origin {
 }
 
 impl Authority {
-    fn constrained(&self) -> impl Iterator<Item = &Link> {
+    pub(super) fn constrained(&self) -> impl Iterator<Item = &Link> {
         self.0.terms.chain.iter().filter(|link| !link.limits.constraints.is_empty())
     }
 

@@ -272,10 +272,10 @@ impl Resume {
         let gateway = globals.gateway().await?;
         let (authority, id) = (gateway.local_authority().await?, self.run_id.trim());
         if self.cancel {
-            let result = gateway.cancel_flow(&authority, id).await?;
-            return match show(globals, &result) {
-                Err(Failure::Shown) => Ok(()),
-                shown => shown,
+            let status = gateway.cancel_flow(&authority, id).await?.as_str();
+            return match globals.json {
+                true => output::json(&json!({"run_id": id, "status": status})),
+                false => output::text(format_args!("Run {id} has ended: {status}.")),
             };
         }
         let mut result = gateway.resume_flow(&authority, id, None).await?;

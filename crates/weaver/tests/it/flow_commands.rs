@@ -126,6 +126,13 @@ fn a_run_resumes_with_no_more_authority_than_it_had() {
         .fails(1, "cover mail.send_mail");
     assert_eq!((world.received("crm").len(), mailed(&world).len()), (1, 0));
 
+    let counted = world.token("agent", &["--scope", "*", "--calls", "1"]);
+    let run = world.run_as(&counted, &["flow", "run", &file, "--json"]).json();
+    let resume = ["flow", "resume", text(&run["run_id"])];
+    world
+        .run_as(&world.token("agent", &["--scope", "*"]), &resume)
+        .fails(1, "other roles or limits");
+
     let run = world.run_as(&narrow, &["flow", "run", &file, "--json"]).json();
     world.run(&["token", "revoke", &narrow]).ok();
     let (fresh, id) = (world.token("agent", &["--scope", "crm.*"]), text(&run["run_id"]));

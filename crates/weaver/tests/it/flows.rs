@@ -91,6 +91,8 @@ fn a_saved_flow_mails_real_addresses_that_the_model_never_sees() {
     let started = events.iter().find(|event| event["event_type"] == "flow_started").unwrap();
     let of_run = events.iter().filter(|e| e["metadata"]["run_id"] == started["metadata"]["run_id"]);
     let kinds: Vec<_> = of_run.map(|event| event["event_type"].as_str().unwrap()).collect();
+    let step = ["flow_step_started", "capability_authorized", "capability_executed"];
+    assert_eq!(kinds.windows(3).filter(|three| *three == step).count(), 3, "{kinds:?}");
     let count = |kind: &str| kinds.iter().filter(|one| **one == kind).count();
     let per_step = ["flow_step_started", "capability_executed", "flow_step_completed"].map(count);
     assert_eq!((per_step, count("capability_authorized"), count("flow_completed")), ([3; 3], 4, 1));
@@ -135,6 +137,7 @@ fn a_client_that_can_ask_is_asked_for_each_step() {
     client.answers_with = Some(json!({"action": "decline"}));
     chase(&world, &mut client).fails("rejected");
     assert_eq!(mailed(&world).len(), 2);
+    assert_eq!(world.run(&["flow", "runs", "--json"]).lines()[0]["status"], "failed");
 }
 
 #[test]

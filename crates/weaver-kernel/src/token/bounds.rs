@@ -1,0 +1,51 @@
+//! Lets a new token take over work that an older one began, without widening it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Authority, revoked};
+use crate::{CallError, Kernel};
+
+/// All that limits a token, apart from its scope and its life. It grants nothing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Bounds {
+    /// The token, its ancestors and their signing keys.
+    depends_on: Vec<String>,
+    roles: Vec<String>,
+    is_read_only: bool,
+    /// Its ancestors with constraints or a count of calls, for which no other token can stand in.
+    held_to: Vec<String>,
+}
+
+impl Authority {
+    /// Its bounds, to keep with work that may outlive it.
+    pub fn bounds(&self) -> Bounds {
+        let depends_on = self.allowances().iter().map(|one| one.id.clone()).collect();
+        let counted = self.allowances().iter().filter(|one| one.calls.is_some()).map(|one| &one.id);
+        let held_to = counted.chain(self.constrained().map(|link| &link.token_id));
+        Bounds {
+            depends_on,
+            roles: self.roles().into(),
+            is_read_only: self.is_read_only(),
+            held_to: held_to.cloned().collect(),
+        }
+    }
+}
+
+impl Bounds {
+    /// Whether `authority` has the same roles and limits.
+    pub fn fit(&self, authority: &Authority) -> bool {
+        let other = authority.bounds();
+        (&self.roles, self.is_read_only, &self.held_to)
+            == (&other.roles, other.is_read_only, &other.held_to)
+    }
+
+    /// Fails if the token that they came from has since been revoked.
+    pub async fn check_unrevoked(&self, kernel: &Kernel) -> Result<(), CallError> {
+        for id in &self.depends_on {
+            if kernel.0.store.is_revoked(id).await? {
+                return Err(revoked());
+            }
+        }
+        Ok(())
+    }
+}
