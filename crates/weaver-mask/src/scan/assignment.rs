@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::{
     Codec, Page,
+    looks::{looks_random, looks_secret},
     name::{self, LONGEST_NAME, Name},
+    unquoted::is_expression,
     value::Written,
 };
 use crate::bytes::{Bytes, is_identifier};
@@ -195,6 +197,7 @@ impl Page<'_, '_> {
         }
         if self.literal(name, start).is_some()
             || self.wrapped(name, start)
+            || self.fallback(name, start)
             || (bytes.at(mark) == b':' && start > value && self.after_type(name, start))
         {
             return;
@@ -238,7 +241,8 @@ impl Page<'_, '_> {
             value.trim_ascii(),
             [b'+' | b'.' | b',', .., b'+' | b'.' | b',' | b'(']
                 | [b')' | b',' | b';', b' ' | b';' | b',', ..]
-        ) || value.starts_with(b" +");
+        ) && (value.contains(&b'$') || !looks_random(value))
+            || value.starts_with(b" +");
         let is_template = bytes.at(at) == b'f' && value.contains(&b'{');
         if !is_gap && !is_template && !self.repeats_name(at, value) {
             self.claim(name, content.clone(), codec, Written::Quoted);
@@ -296,6 +300,29 @@ impl Page<'_, '_> {
         wrapper.is_some_and(|wrapper| self.literal(name, start + wrapper.len()).is_some())
     }
 
+    /// `lookup() || "x"`, with any language's word for "or else".
+    fn fallback(&mut self, name: Name, mut at: usize) -> bool {
+        for _ in 0..3 {
+            let in_lookup = |byte| is_identifier(byte) || b".$?:()[]\"'".contains(&byte);
+            let end = self.bytes.run_within(at, 96, in_lookup);
+            let operator = self.skip_blanks(end);
+            if end == at
+                || !self.bytes.part(operator..operator + 3).is_any(&["|| ", "?? ", "?: ", "or "])
+            {
+                return false;
+            }
+            // `hunter2 or "x"` offers two values, and the first must not be passed over.
+            if !is_expression(self.bytes.part(at..end)) && !self.is_source(at) {
+                return false;
+            }
+            at = self.skip_blanks(operator + 3);
+            if self.literal(name, at).is_some() {
+                return true;
+            }
+        }
+        false
+    }
+
     fn list(&mut self, name: Name, open: usize) -> bool {
         let mut at = open;
         while at == open || self.bytes.at(at) == b',' {
@@ -323,9 +350,14 @@ impl Page<'_, '_> {
         let is_sure = self.bytes.at(label.start) == b'-'
             || (lead.ends_with(b"(")
                 && lead.before(lead.len() - 1).is_ascii_alphabetic()
-                && !self.bytes.part(label).iter().any(u8::is_ascii_lowercase));
+                && !self.bytes.part(label.clone()).iter().any(u8::is_ascii_lowercase));
         let start = self.skip_blanks(at);
-        if self.bytes.at(start + 1) != b'-' && (is_sure || lead.ends_with(b"(")) {
+        let next = self
+            .bytes
+            .part(start + 1..self.bytes.run_within(start + 1, 64, |byte| !is_quote(byte)));
+        let is_option =
+            next.starts_with(b"-") && (self.bytes.at(label.start) == b'-' || !looks_secret(next));
+        if !is_option && (is_sure || lead.ends_with(b"(")) {
             self.literal(if is_sure { name } else { name.weakened() }, start);
         }
     }

@@ -405,8 +405,11 @@ impl<'w, 'a> Walker<'w, 'a> {
                 self.scanner.spans.extend(found.into_iter().filter(|span| span.range == range));
             }
         }
-        if number::is_bare_card(digits) && !is_identifier_label(self.bytes.part(key)) {
+        if number::is_bare_card(digits) && !is_identifier_label(self.bytes.part(key.clone())) {
             self.scanner.push(Span::shaped(range.clone(), Kind::Card));
+        }
+        if number::is_resident_id(digits) && !is_identifier_label(self.bytes.part(key)) {
+            self.scanner.push(Span::shaped(range.clone(), Kind::NationalId));
         }
         self.quote_number(first, range);
     }

@@ -55,6 +55,17 @@ pub(super) fn is_wordy(value: &[u8]) -> bool {
         && digit_runs <= 1
         && value.iter().any(|byte| !byte.is_ascii_uppercase() && !byte.is_ascii_digit())
         && vowel_share(value) >= 28
+        && !is_in_any_case(value)
+}
+
+/// One long word in which capitals are about as common as small letters, as they are in no name.
+fn is_in_any_case(value: &[u8]) -> bool {
+    let capitals = value.iter().filter(|byte| byte.is_ascii_uppercase()).count();
+    value.len() >= 24
+        && value.iter().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(byte))
+        && value.iter().filter(|byte| !byte.is_ascii_alphabetic()).count() * 6 <= value.len()
+        && switches(value) >= 3
+        && (value.len() * 2 / 5..value.len() * 3 / 4).contains(&capitals)
 }
 
 /// Per hundred letters. English has about 40, and random letters 23.
@@ -88,9 +99,13 @@ pub(super) fn looks_secret(value: &[u8]) -> bool {
 pub(super) fn looks_random(value: &[u8]) -> bool {
     let sample = value.part(0..128);
     let has_digit = sample.iter().any(u8::is_ascii_digit);
+    let is_hex =
+        sample.iter().all(u8::is_ascii_hexdigit) && sample.iter().any(u8::is_ascii_alphabetic);
     sample.len() >= 16
         && sample.iter().all(|&byte| byte.is_ascii_graphic() && !b"\"'()<>[]{}\\".contains(&byte))
         && ((has_digit && switches(sample) * 6 >= sample.len())
+            || (sample.len() >= 24 && is_hex && has_digit)
+            || is_in_any_case(sample)
             || sample
                 .split(|byte| b"-_./:".contains(byte))
                 .any(|part| part.len() >= 16 && is_gibberish(part)))

@@ -247,6 +247,13 @@ impl Name {
             {
                 Some(if matches!(head, Head::Key) { Self::Doubtful } else { Self::Likely })
             }
+            // A broker's routing key is an address, but PagerDuty's is the credential.
+            Head::Key
+                if qualifier.is_any(&["routing"])
+                    && words(name).any(|word| word.is_any(&["pagerduty", "pager", "pd"])) =>
+            {
+                Some(Self::Random)
+            }
             Head::Secret | Head::Pass | Head::Token | Head::Key if is_public() => None,
             Head::Pass
                 if qualifier.is_any(&[
@@ -260,7 +267,14 @@ impl Name {
                 Some(Self::Credential)
             }
             // One makes an AWS request idempotent, and the other names a .NET assembly.
-            Head::Token if name.ends_with(b"ClientToken") || name.ends_with(b"licKeyToken") => None,
+            Head::Token if name.ends_with(b"licKeyToken") => None,
+            Head::Token
+                if name
+                    .strip_suffix(b"ClientToken")
+                    .is_some_and(|lead| !lead.before(lead.len()).is_ascii_alphabetic()) =>
+            {
+                None
+            }
             Head::Token => Some(Self::Likely),
             Head::Key if qualifier.is_empty() || is_phrase => Some(Self::Doubtful),
             // `STRIPE_KEY` is a variable of the environment, where `MAX_LINE_LENGTH_KEY` is a constant.
@@ -347,7 +361,8 @@ pub(super) fn is_identifier_label(label: &[u8]) -> bool {
         "id", "ids", "uid", "order", "invoice", "tracking", "timestamp", "time", "ts", "at", "ns", "nanos", "micros", "serial",
         "imei", "sku", "ean", "gtin", "isbn", "barcode", "seq", "sequence", "offset", "size", "bytes", "count", "total", "hash",
         "seed", "nonce", "version", "trace", "span", "transaction", "txn", "ref", "reference", "ticket", "snowflake", "inode",
+        "commit", "sha",
     ];
     let mut words = words(label).take(3);
-    !words.clone().any(|word| word.is_any(&["card", "cc", "pan"])) && words.any(|word| word.is_any(WORDS))
+    !words.clone().any(|word| word.is_any(&["card", "cc", "pan", "resident", "citizen"])) && words.any(|word| word.is_any(WORDS))
 }

@@ -44,7 +44,7 @@ const SHAPES: &[(&str, Kind, Check)] = &[
     }),
     ("9 99 99 99 999 999 99", Kind::NationalId, checksum::france),
     ("99999999999999999X", Kind::NationalId, checksum::china),
-    ("99999999A", Kind::NationalId, |id| id.at(8) > b'F' && checksum::spain(id)),
+    ("99999999A", Kind::NationalId, checksum::spain),
     ("99999999-A", Kind::NationalId, checksum::spain),
     ("A9999999A", Kind::NationalId, |id| checksum::spain(id) || checksum::singapore(id)),
     ("AA999999A", Kind::NationalId, checksum::united_kingdom),
@@ -99,6 +99,10 @@ pub(super) fn is_bare_card(digits: &[u8]) -> bool {
     (SHORTEST_CARD..=19).contains(&digits.len())
         && digits.iter().all(u8::is_ascii_digit)
         && is_card(digits)
+}
+
+pub(super) fn is_resident_id(digits: &[u8]) -> bool {
+    digits.len() == 18 && digits.iter().all(u8::is_ascii_digit) && checksum::china(digits)
 }
 
 /// Under a name that says so, any number of a card's length is one.
@@ -178,6 +182,7 @@ impl Page<'_, '_> {
             _ if is_bare_card(bytes.part(at..run)) => self.bare_card(at..run),
             // A decimal fraction is by far the most common thing that gets this far.
             _ if bytes.at(run) == b'.'
+                && bytes.at(run + 1).is_ascii_digit()
                 && bytes.at(bytes.run(run + 1, |byte| byte.is_ascii_digit())) != b'.' => {}
             b' ' if run - at == 2
                 && bytes.before(at - 1).is_ascii_uppercase()
@@ -269,9 +274,8 @@ impl Page<'_, '_> {
                 (kind != Kind::NationalId
                     && self.is_called_id(start)
                     && (kind == Kind::Phone || !is_spaced))
-                    || (first_group >= 17
-                        && self.is_called_id(start)
-                        && !checksum::china(bytes.part(start..end)))
+                    // A short hash, or a size in bytes.
+                    || (shape == "99999999A" && bytes.at(end - 1) <= b'F' && self.is_called_id(start))
             };
             if !is_in_row && check(compact(bytes.part(start..end), &mut [0; _])) && !is_id() {
                 return self.found_number(start..end, kind);

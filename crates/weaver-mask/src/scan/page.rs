@@ -243,6 +243,8 @@ pub(super) fn margin(line: &[u8]) -> usize {
     let digits = line.run_within(start, 8, |byte| byte.is_ascii_digit());
     let number = match line.tail(digits) {
         _ if digits == start => start * usize::from(is_path),
+        // `grep` does not indent its numbers, and eight digits and a dash begin a UUID.
+        [b'-', ..] if (start > 0 && !is_path) || digits - start == 8 => 0,
         [b'\t' | b':' | b'|' | b'-' | b' ', ..] => {
             digits + 1 + usize::from(line.tail(digits).starts_with(b" |"))
         }

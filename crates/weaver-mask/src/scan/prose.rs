@@ -81,13 +81,22 @@ impl Page<'_, '_> {
 
     /// One word of a command line.
     pub(super) fn argument(&mut self, name: Name, start: usize) {
-        if self.literal(name, start).is_some() || self.bytes.at(start) == b'-' {
+        if self.literal(name, start).is_some() {
             return;
         }
         let end =
             self.bytes.run_within(start, 4096, |byte| byte > b' ' && !b"\"'`".contains(&byte));
         let value = trim_punctuation(self.bytes, start..end);
         let word = self.bytes.part(value.clone());
+        // The next option, unless it is a generated value that happens to begin with a dash.
+        let is_generated = || {
+            word.iter().any(u8::is_ascii_uppercase)
+                && !word.contains(&b'=')
+                && super::looks::looks_random(word)
+        };
+        if self.bytes.at(start) == b'-' && !is_generated() {
+            return;
+        }
         // Help text: "--password PASSWORD", "--token   The token", "the --password option".
         let is_help = word.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_')
             || self.bytes.before(start.saturating_sub(1)) == b' '

@@ -5,6 +5,7 @@ use std::{ops::Range, sync::LazyLock};
 use super::{
     Page, Span,
     looks::{is_gibberish, is_wordy},
+    number::has_shape,
     trigger::{LONG_RUN, Lexicon, is_base64},
     vendors::{Alphabet, FORMATS, Format},
 };
@@ -21,18 +22,23 @@ fn is_url_safe(byte: u8) -> bool {
 }
 
 /// Tells a token from `sk-learn-compatible-estimator` and from `ghp_xxxxxxxx`.
-fn is_generated(body: &[u8]) -> bool {
+fn is_generated(prefix: &str, body: &[u8]) -> bool {
     let sample = body.part(0..128);
     let is_filler = sample.iter().filter(|&&byte| byte == sample.before(sample.len())).count() * 4
         > sample.len() * 3;
     let is_word = |part: &[u8]| {
         let letters = part.part(0..part.run_back(part.len(), 4, |byte| byte.is_ascii_digit()));
         part.len() < 16
+            && !(part.len() == sample.len() && is_gibberish(part))
             && (letters.tail(1).iter().all(u8::is_ascii_lowercase)
                 || letters.iter().all(u8::is_ascii_uppercase))
     };
+    // Random letters can read like words, but a name seldom has so many capitals or such a prefix.
+    let count = |wanted: fn(&u8) -> bool| sample.iter().filter(|byte| wanted(byte)).count();
+    let may_be_name = (prefix.len() < 5 || prefix == "secret_" || prefix.ends_with('/'))
+        && count(u8::is_ascii_uppercase) * 2 < count(u8::is_ascii_lowercase);
     let is_name = sample.split(|byte| b"-_./".contains(byte)).all(is_word)
-        || (is_wordy(sample) && !is_gibberish(sample));
+        || (may_be_name && is_wordy(sample) && !is_gibberish(sample));
     !is_filler && !is_name
 }
 
@@ -67,7 +73,7 @@ impl Page<'_, '_> {
                     && is_gibberish(bytes.part(start - 24..start)));
             let fits = (format.shortest..=format.longest).contains(&(end - body))
                 && !is_alphanumeric(bytes.at(end));
-            if fits && !is_embedded && is_generated(bytes.part(body..end)) {
+            if fits && !is_embedded && is_generated(prefix, bytes.part(body..end)) {
                 // The address of a webhook stays readable.
                 self.mask(
                     if prefix.ends_with('/') && prefix.len() > 8 { body } else { start }..end,
@@ -133,10 +139,14 @@ impl Page<'_, '_> {
         let bytes = self.bytes;
         let end = bytes.run(start, is_base64);
         self.done.run = end;
-        let word = bytes.run_back(end, 64.min(end - start), is_url_safe)..end;
-        if let Some(token) = self.unprefixed(start..end).or_else(|| {
-            (word.start > start && word.len() >= LONG_RUN).then(|| self.unprefixed(word))?
-        }) {
+        // The sign of a diff or a path may stand before the token.
+        let unsigned = bytes.run_within(start, 2, |byte| b"+-".contains(&byte));
+        let last_word = bytes.run_back(end, 64.min(end - start), is_url_safe);
+        let later =
+            [unsigned, last_word].into_iter().filter(|&at| at > start && end - at >= LONG_RUN);
+        if let Some(token) =
+            [start].into_iter().chain(later).find_map(|at| self.unprefixed(at..end))
+        {
             self.done.run = token.end;
             return self.mask(token, Kind::Secret);
         }
@@ -154,11 +164,25 @@ impl Page<'_, '_> {
             // Telegram: the bot's id, a colon and the key.
             _ if lead.ends_with(b":")
                 && (34..=36).contains(&word.len())
-                && lead.before(lead.len() - 1).is_ascii_digit() =>
+                && (9..=12).contains(&(run.start - back(1, |byte| byte.is_ascii_digit())))
+                && !word.iter().all(|&byte| Alphabet::HexDashed.holds(byte)) =>
             {
-                let id = back(1, |byte| byte.is_ascii_digit());
-                ((9..=12).contains(&(run.start - id)) && !is_hex(word.part(0..8)))
-                    .then_some(id..run.end)
+                Some(back(1, |byte| byte.is_ascii_digit())..run.end)
+            }
+            // 1Password's Secret Key.
+            [b'A', b'3', b'-', key @ ..]
+                if has_shape(key, "XXXXXX-XXXXXXXXXXX-XXXXX-XXXXX-XXXXX")
+                    || has_shape(key, "XXXXXX-XXXXXX-XXXXX-XXXXX-XXXXX-XXXXX") =>
+            {
+                Some(run)
+            }
+            // X: zeros in base64, and a percent-encoded `=` between two parts.
+            _ if word.starts_with(&[b'A'; 21]) && bytes.at(run.end) == b'%' => {
+                let end =
+                    bytes.run_within(run.start, 160, |byte| is_alphanumeric(byte) || byte == b'%');
+                let token = bytes.part(run.start..end);
+                ((100..160).contains(&token.len()) && token.windows(3).any(|code| code == b"%3D"))
+                    .then_some(run.start..end)
             }
             // Twilio.
             [b'S', b'K', key @ ..] if key.len() == 32 && is_hex(key) => Some(run),
@@ -177,7 +201,7 @@ impl Page<'_, '_> {
                     && bytes.at(run.end + 7) == b'.' =>
             {
                 let end = bytes.run_within(run.end + 8, 64, is_url_safe);
-                (end >= run.end + 35 && is_generated(bytes.part(run.start..end)))
+                (end >= run.end + 35 && is_generated("", bytes.part(run.start..end)))
                     .then_some(run.start..end)
             }
             // Terraform Cloud.
@@ -196,6 +220,7 @@ impl Page<'_, '_> {
         let in_secret = |byte| is_url_safe(byte) || byte == b'~' || byte == b'.';
         let (start, end) =
             (self.bytes.run_back(tilde, 6, in_secret), self.bytes.run_within(tilde, 36, in_secret));
+        let start = start + usize::from(tilde - start == 6 && self.bytes.at(start) == b'-');
         if matches!(self.bytes.part(start..tilde), [_, _, _, b'7' | b'8', b'Q'])
             && end - start >= 37
         {

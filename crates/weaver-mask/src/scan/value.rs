@@ -281,7 +281,9 @@ fn is_stand_in(value: &str) -> bool {
                 && (Name::of(bytes).is_some() || is_identifier_label(bytes)))
     };
     let is_colour = matches!(bytes, [b'#', digits @ ..] if digits.len() == 6 && digits.iter().all(u8::is_ascii_hexdigit));
-    let is_constant = bytes.starts_with(b"0x") && bytes.len() <= 11;
+    let is_constant = bytes.starts_with(b"0x")
+        && bytes.len() <= 11
+        && bytes.tail(2).iter().all(|byte| byte.is_ascii_hexdigit() || b"_ulUL".contains(byte));
     let is_pattern =
         ["[a-z", "[A-Z", "[0-9", "a-z]", "A-Z]", "(?:", "\\d+", "\\w+", "\\w*", "\\s+"]
             .iter()

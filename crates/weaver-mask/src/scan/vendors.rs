@@ -74,6 +74,7 @@ pub(super) const FORMATS: &[Format] = &[
     format("CFPAT-", UrlSafe, 40, 64), // Contentful
     format("cio", Alphanumeric, 32, 32), // crates.io
     format("dapi dose", HexDashed, 32, 36), // Databricks
+    format("dnkey-", UrlSafe, 79, 79), // Defined Networking
     format("dop_v1_ doo_v1_ dor_v1_", Alphanumeric, 64, 64), // DigitalOcean
     format("discord.com/api/webhooks/ discordapp.com/api/webhooks/", Base64, 40, 128), // Discord
     format("dckr_pat_ dckr_oat_ SWMTKN-1-", UrlSafe, 20, 128), // Docker
@@ -128,6 +129,7 @@ pub(super) const FORMATS: &[Format] = &[
     format("r8_", Alphanumeric, 37, 40), // Replicate
     format("re_", Word, 30, 36), // Resend
     format("rubygems_", Alphanumeric, 48, 48), // RubyGems
+    format("tk-us-", UrlSafe, 48, 48), // Scalingo
     format("SG.", Dotted, 50, 80), // SendGrid
     format("sntrys_ sntryu_ sntrya_", Base64, 40, 512), // Sentry
     format("shippo_live_ shippo_test_", Alphanumeric, 40, 40), // Shippo

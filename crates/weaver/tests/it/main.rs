@@ -25,5 +25,6 @@ mod learning;
 mod lifecycle;
 mod misbehaving;
 mod remote;
+mod planted;
 mod restoring;
 mod setup;
