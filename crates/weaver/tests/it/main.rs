@@ -24,7 +24,7 @@ mod harness;
 mod learning;
 mod lifecycle;
 mod misbehaving;
-mod remote;
 mod planted;
+mod remote;
 mod restoring;
 mod setup;
