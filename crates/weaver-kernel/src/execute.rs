@@ -60,8 +60,10 @@ impl Execution {
     }
 
     async fn commit(mut self, records: &[Record]) -> Result<(), CallError> {
+        // Set afterwards, since the call can be cancelled while it waits for the store.
+        let appended = self.kernel.0.store.append(records).await;
         self.is_recorded = true;
-        self.kernel.0.store.append(records).await.map_err(|error| {
+        appended.map_err(|error| {
             ErrorKind::Withheld
                 .because(format!("The tool ran, but its result is withheld. {error}"))
         })

@@ -229,9 +229,12 @@ fn is_behind(connection: &Connection) -> Outcome<bool> {
 /// A log under constant writing never empties by itself, so a long one is restarted, which makes
 /// writers wait for the few pages that the first pass did not reach.
 fn checkpoint(connection: &Connection) -> Outcome<()> {
-    let pages: i64 =
-        connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))?;
-    if pages > LONG_LOG_PAGES {
+    let (pages, moved): (i64, i64) =
+        connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| {
+            Ok((row.get(1)?, row.get(2)?))
+        })?;
+    // A long read elsewhere holds the log back, and writers would wait for it in vain.
+    if pages > LONG_LOG_PAGES && pages - moved < BACKLOG_PAGES {
         connection.busy_timeout(Duration::from_millis(50))?;
         let restarted = connection.query_row("PRAGMA wal_checkpoint(RESTART)", [], |_| Ok(()));
         connection.busy_timeout(PATIENCE)?;

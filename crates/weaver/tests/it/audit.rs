@@ -101,6 +101,35 @@ fn each_kind_of_tampering_is_named_and_later_calls_do_not_hide_it() {
 }
 
 #[test]
+fn one_changed_bit_anywhere_is_found_at_its_record() {
+    let (world, mut seed) = (used(), 0x5eed_u64);
+    let database = rusqlite::Connection::open(world.path("state/weaver.db")).unwrap();
+    let mut below = |bound: usize| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (seed >> 33) as usize % bound
+    };
+    run(&world, async |gateway| {
+        let last = gateway.kernel().verify_audit(Vec::new()).await.unwrap().last as usize;
+        for _ in 0..200 {
+            let position = 1 + below(last) as i64;
+            let (column, kind) = [("record", "TEXT"), ("link", "BLOB")][below(2)];
+            let select = format!("SELECT CAST({column} AS BLOB) FROM audit WHERE position = ?1");
+            let update =
+                format!("UPDATE audit SET {column} = CAST(?2 AS {kind}) WHERE position = ?1");
+            let original: Vec<u8> =
+                database.query_row(&select, [position], |row| row.get(0)).unwrap();
+            let mut changed = original.clone();
+            changed[below(original.len())] ^= 1 << below(8);
+            database.execute(&update, (position, changed)).unwrap();
+            let faults = gateway.kernel().verify_audit(Vec::new()).await.unwrap().faults;
+            assert_eq!(faults.first().map(|fault| fault.position as i64), Some(position));
+            database.execute(&update, (position, original)).unwrap();
+        }
+    });
+    world.run(&["audit", "verify"]).ok();
+}
+
+#[test]
 fn a_tail_that_no_checkpoint_covers_cannot_be_cut_either() {
     let world = World::new("");
     run(&world, async |gateway| {

@@ -60,6 +60,9 @@ fn a_changed_tool_is_held_until_a_person_accepts_it() {
     assert!(!format!("{told:?}{listed}{:?}", world.events()).contains("zebra"));
     assert!(listed.contains(r#""held""#) && !world.state_holds("zebra"));
     assert_eq!(world.received("up").len(), calls);
+    let flow = json!({"name": "f", "steps": [{"id": "a", "tool": "up.lookup"}]});
+    client.tool("run_flow", json!({"flow": flow})).fails("is held");
+    assert_eq!(world.received("up").len(), calls);
     client.read("up.echo", json!({"text": "others still run"})).ok();
 
     world.run(&["tools", "accept"]).fails(1, "only a person");
