@@ -21,23 +21,33 @@
 //! # }
 //! ```
 
+mod caller;
+mod features;
 mod framing;
 mod lines;
+mod link;
 mod login;
+mod negotiate;
 mod openapi;
 mod platform;
 mod process;
 mod remote;
 mod rpc;
+mod subscriptions;
+mod switchboard;
 mod transport;
 mod upstream;
 mod web;
 
+pub use caller::{Caller, Change, Clients, LOG_LEVELS, Origin, Refusal, Relay};
+pub use features::List;
 pub use lines::{Line, Lines};
 pub use login::{Authorization, Login, LoginSettings};
+pub use negotiate::Revision;
 pub use openapi::{ApiSettings, ApiUpstream};
 pub use process::Launch;
 pub use remote::{Dialect, Remote};
 pub use rpc::{Peer, RpcError};
+pub use subscriptions::{OnUpdate, Subscription};
 pub use transport::{Connection, Limits, Transport};
 pub use upstream::{Listener, McpUpstream};

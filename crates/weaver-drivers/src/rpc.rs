@@ -7,7 +7,7 @@ use std::{
     collections::HashMap,
     ops::Range,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
@@ -18,7 +18,7 @@ use serde_json::{Value, json, value::RawValue};
 use tokio::sync::{mpsc, oneshot};
 use weaver_kernel::repair_surrogates;
 
-use crate::Listener;
+use crate::{Listener, Refusal, switchboard::Switchboard};
 
 /// A successful answer, still inside its message.
 pub(crate) struct Response {
@@ -44,7 +44,9 @@ pub enum RpcError {
     Unanswered(String),
     /// The answer is over the size limit.
     TooLong,
-    /// The server or the transport refused it, in these words.
+    /// The server answered with an error.
+    Declined(Refusal),
+    /// It was refused or given up, in these words.
     Refused(String),
 }
 
@@ -60,6 +62,7 @@ pub struct Peer {
     version: Mutex<Option<String>>,
     listener: Arc<dyn Listener>,
     strays: strays::Strays,
+    board: OnceLock<Arc<Switchboard>>,
 }
 
 #[derive(Deserialize)]
@@ -68,17 +71,21 @@ struct Envelope<'a> {
     id: Option<Value>,
     method: Option<String>,
     #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow)]
     result: Option<&'a RawValue>,
     #[serde(borrow)]
     error: Option<&'a RawValue>,
 }
 
 /// Tells the server to stop when a request's future is dropped.
-struct Outstanding<'a>(&'a Peer, u64);
+struct Outstanding<'a>(&'a Peer, u64, &'a str);
 
 impl Drop for Outstanding<'_> {
     fn drop(&mut self) {
-        if self.0.take_waiter(self.1).is_some() {
+        // Until the revision is agreed, a server may take any other message amiss.
+        let is_opening = matches!(self.2, "initialize" | "server/discover");
+        if self.0.take_waiter(self.1).is_some() && !is_opening {
             self.0.notify("notifications/cancelled", json!({"requestId": self.1}));
         }
     }
@@ -95,6 +102,7 @@ impl Peer {
             version: Mutex::default(),
             listener,
             strays: strays::Strays::default(),
+            board: OnceLock::new(),
         }
     }
 
@@ -114,11 +122,25 @@ impl Peer {
             (self.next_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
         self.waiting.lock().as_mut().ok_or(RpcError::NotSent)?.insert(id, waiter);
         self.strays.requested(id, method);
-        let _outstanding = Outstanding(self, id);
+        let _outstanding = Outstanding(self, id, method);
         if !self.send(&Request { jsonrpc: "2.0", id, method, params }) {
             return Err(RpcError::NotSent);
         }
         answer.await.unwrap_or(Err(RpcError::Lost))
+    }
+
+    /// Makes a request whose answer does not matter.
+    pub(crate) fn request_and_forget(&self, method: &str, params: Value) {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
+    }
+
+    /// Has what the server says on its own go to the switchboard that `make` gives.
+    pub(crate) fn connect_board(
+        &self,
+        make: impl FnOnce(mpsc::UnboundedSender<Vec<u8>>) -> Switchboard,
+    ) -> Arc<Switchboard> {
+        self.board.get_or_init(|| Arc::new(make(self.outbound.clone()))).clone()
     }
 
     pub(crate) fn notify(&self, method: &str, params: Value) {
@@ -188,7 +210,8 @@ impl Peer {
 
     /// Gives `message` back unless it is exactly one message.
     fn take_in(&self, message: String) -> Result<(), String> {
-        let Ok(Envelope { jsonrpc, id, method, result, error }) = serde_json::from_str(&message)
+        let Ok(Envelope { jsonrpc, id, method, params, result, error }) =
+            serde_json::from_str(&message)
         else {
             return Err(message);
         };
@@ -198,9 +221,9 @@ impl Peer {
         }
         let number = id.as_ref().and_then(|id| id.as_u64().or_else(|| whole_number(id)));
         match (method, error) {
-            (Some(method), _) => self.serve(&method, id),
+            (Some(method), _) => self.serve(method, id, params),
             (None, Some(error)) => {
-                self.settle(number, Err(RpcError::Refused(error_text(error.get()))))
+                self.settle(number, Err(RpcError::Declined(refusal(error.get()))))
             }
             (None, None) => {
                 let result = result.map_or(0..0, |result| {
@@ -229,16 +252,17 @@ impl Peer {
         self.settle(digits.and_then(|digits| digits.parse().ok()), Err(RpcError::TooLong));
     }
 
-    fn serve(&self, method: &str, id: Option<Value>) {
-        match (method, id) {
-            ("notifications/tools/list_changed", _) => self.listener.tools_changed(),
-            ("ping", Some(id)) => {
+    fn serve(&self, method: String, id: Option<Value>, params: Option<&RawValue>) {
+        let params =
+            params.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default();
+        match (method.as_str(), id, self.board.get()) {
+            ("notifications/tools/list_changed", ..) => self.listener.tools_changed(),
+            ("ping", Some(id), _) => {
                 self.send(&json!({"jsonrpc": "2.0", "id": id, "result": {}}));
             }
-            (_, Some(id)) => {
-                self.send(&json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}}));
-            }
-            (_, None) => {}
+            (_, Some(id), Some(board)) => board.serve(id, method, params),
+            (_, None, Some(board)) => board.hear(&method, params),
+            (_, _, None) => {}
         }
     }
 }
@@ -248,11 +272,14 @@ fn whole_number(id: &Value) -> Option<u64> {
     id.to_string().trim_matches('"').trim_end_matches(".0").parse().ok()
 }
 
-fn error_text(error: &str) -> String {
+fn refusal(error: &str) -> Refusal {
     let parsed: Value = serde_json::from_str(error).unwrap_or_default();
-    match (parsed.get("message").and_then(Value::as_str), parsed.get("data")) {
-        (Some(message), None | Some(Value::Null)) => message.into(),
-        (Some(message), Some(data)) => format!("{message}\n{data}"),
-        (None, _) => error.into(),
-    }
+    let code = parsed.get("code").and_then(Value::as_i64).unwrap_or(-32603);
+    let data = parsed.get("data").cloned().unwrap_or_default();
+    let message = match parsed.get("message").and_then(Value::as_str) {
+        Some(message) if data.is_null() => message.into(),
+        Some(message) => format!("{message}\n{data}"),
+        None => error.into(),
+    };
+    Refusal { code, message, data }
 }

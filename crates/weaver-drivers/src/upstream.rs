@@ -3,8 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json, value::RawValue};
+use serde::Serialize;
 use tokio::{
     sync::Mutex,
     time::{Instant, timeout},
@@ -12,10 +11,11 @@ use tokio::{
 use weaver_contracts::{Object, Tool};
 use weaver_kernel::{Driver, DriverError, Permit, RawOutput};
 
-use crate::{Connection, Limits, RpcError, Transport};
+use crate::{
+    Clients, Connection, Limits, Refusal, Revision, RpcError, Transport, link::Link,
+    negotiate::Negotiation, subscriptions::Watchers, switchboard::Switchboard,
+};
 
-const PROTOCOL_VERSION: &str = "2025-11-25";
-const MOST_PAGES: usize = 10_000;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
@@ -33,12 +33,18 @@ pub struct McpUpstream {
     transport: Box<dyn Transport>,
     limits: Limits,
     listener: Arc<dyn Listener>,
+    clients: Arc<Clients>,
+    /// The revision to speak in place of negotiating.
+    revision: Option<Revision>,
+    pub(crate) watchers: Arc<Watchers>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    connection: Option<Arc<dyn Connection>>,
+    connection: Option<Arc<Link>>,
+    /// What it spoke last, which is tried first.
+    revision: Option<Revision>,
     failed_starts: u32,
     /// Why the last start failed, and when the next may be tried.
     backoff: Option<(String, Instant)>,
@@ -52,13 +58,27 @@ impl McpUpstream {
         listener: Arc<dyn Listener>,
     ) -> Self {
         let (limits, transport) = (transport.limits(), Box::new(transport));
-        Self { name: name.into(), transport, limits, listener, state: Mutex::default() }
+        Self {
+            name: name.into(),
+            transport,
+            limits,
+            listener,
+            clients: Arc::default(),
+            revision: None,
+            watchers: Arc::default(),
+            state: Mutex::default(),
+        }
+    }
+
+    /// Lets the server reach `clients`. With `revision`, that is spoken in place of negotiating.
+    pub fn serving(self, clients: Arc<Clients>, revision: Option<Revision>) -> Self {
+        Self { clients, revision, ..self }
     }
 
     /// Every tool that it lists, less any that cannot be read. An error is not masked yet.
     pub async fn tools(&self) -> Result<Vec<Tool>, String> {
         let connection = self.connect().await?;
-        let listed = timeout(self.limits.start_timeout, self.list(&*connection)).await;
+        let listed = timeout(self.limits.start_timeout, self.list_tools(&connection)).await;
         listed.unwrap_or_else(|_| {
             Err(format!("it did not list its tools within {:?}", self.limits.start_timeout))
         })
@@ -76,45 +96,36 @@ impl McpUpstream {
         }
     }
 
-    async fn list(&self, connection: &dyn Connection) -> Result<Vec<Tool>, String> {
-        #[derive(Deserialize)]
-        struct Page<'a> {
-            #[serde(borrow)]
-            tools: Option<Vec<&'a RawValue>>,
-            #[serde(default, rename = "nextCursor")]
-            next: Value,
-        }
-        let (mut tools, mut params) = (Vec::new(), json!({}));
-        let mut seen = std::collections::HashSet::new();
-        for _ in 0..MOST_PAGES {
-            let response = match connection.peer().request("tools/list", &params).await {
-                Ok(response) => response,
-                Err(error) => {
-                    return Err(format!(
-                        "it did not list its tools: {}",
-                        explain(error, connection).await
-                    ));
-                }
-            };
-            let page: Page<'_> = serde_json::from_str(response.json())
-                .map_err(|error| format!("its list of tools cannot be read: {error}"))?;
-            for entry in page.tools.unwrap_or_default() {
-                match Tool::from_mcp(&self.name, entry.get()) {
-                    Ok(tool) => tools.push(tool),
-                    Err(error) => {
-                        self.listener.log(&format!("one of its tools was left out: {error}"))
-                    }
-                }
+    async fn list_tools(&self, link: &Link) -> Result<Vec<Tool>, String> {
+        let mut listed = link.list("tools/list", "tools").await;
+        // A call that brought the server down meanwhile is no reason to count it as broken.
+        let fresh;
+        let link = if listed.is_err() && link.peer().is_closed() && link.has_had_calls() {
+            fresh = self.connect().await?;
+            listed = fresh.list("tools/list", "tools").await;
+            &*fresh
+        } else {
+            link
+        };
+        let entries = match listed {
+            Ok(entries) => entries,
+            // One with only resources or prompts refuses in its own way.
+            Err(RpcError::Declined(_)) if !link.offers("tools") && link.offers_more() => Vec::new(),
+            Err(error) => {
+                return Err(format!("it did not list its tools: {}", explain(error, link).await));
             }
-            if page.next.is_null() || page.next == "" || !seen.insert(page.next.to_string()) {
-                break;
-            }
-            params = json!({"cursor": page.next});
-        }
-        Ok(tools)
+        };
+        let read = entries.iter().filter_map(|entry| {
+            let tool = Tool::from_mcp(&self.name, entry.get());
+            tool.inspect_err(|error| {
+                self.listener.log(&format!("one of its tools was left out: {error}"))
+            })
+            .ok()
+        });
+        Ok(read.collect())
     }
 
-    async fn connect(&self) -> Result<Arc<dyn Connection>, String> {
+    pub(crate) async fn connect(&self) -> Result<Arc<Link>, String> {
         let mut state = self.state.lock().await;
         if let Some(connection) =
             state.connection.as_ref().filter(|connection| !connection.peer().is_closed())
@@ -125,12 +136,16 @@ impl McpUpstream {
         {
             return Err(why.clone());
         }
-        match self.start().await {
+        match self.start(state.revision).await {
             Ok(connection) => {
                 if state.connection.is_some() {
                     self.listener.tools_changed();
                 }
-                *state = State { connection: Some(connection.clone()), ..State::default() };
+                *state = State {
+                    connection: Some(connection.clone()),
+                    revision: Some(connection.revision()),
+                    ..State::default()
+                };
                 Ok(connection)
             }
             Err(why) => {
@@ -143,39 +158,88 @@ impl McpUpstream {
         }
     }
 
-    async fn start(&self) -> Result<Arc<dyn Connection>, String> {
-        let connection = self.transport.connect(self.listener.clone()).await?;
-        let client = json!({"name": "weaver", "version": env!("CARGO_PKG_VERSION")});
-        let params =
-            json!({"protocolVersion": PROTOCOL_VERSION, "capabilities": {}, "clientInfo": client});
-        match timeout(self.limits.start_timeout, connection.peer().request("initialize", &params))
+    async fn start(&self, known: Option<Revision>) -> Result<Arc<Link>, String> {
+        let preferred =
+            if self.clients.is_stateless() { Revision::Stateless } else { Revision::Handshake };
+        let first = known.unwrap_or(preferred);
+        let opened = async {
+            match self.open(first).await? {
+                // Some servers exit at any request that comes before the handshake.
+                Err(_) if first == Revision::Stateless && self.revision.is_none() => {
+                    self.open(Revision::Handshake).await?
+                }
+                opened => opened,
+            }
+        };
+        let patience = self.limits.start_timeout;
+        timeout(patience, opened)
             .await
-        {
-            Ok(Ok(response)) => {
-                let answer: Value = serde_json::from_str(response.json()).unwrap_or_default();
-                let version = answer.get("protocolVersion").and_then(Value::as_str);
-                connection.peer().set_version(version.or(Some(PROTOCOL_VERSION)));
-                connection.peer().notify("notifications/initialized", json!({}));
-            }
-            Ok(Err(error)) => {
-                return Err(format!("it did not start: {}", explain(error, &*connection).await));
-            }
-            Err(_) => {
-                return Err(format!(
-                    "it did not answer within {:?} of starting",
-                    self.limits.start_timeout
-                ));
-            }
-        }
-        Ok(connection)
+            .map_err(|_| format!("it did not answer within {patience:?} of starting"))?
     }
 
-    async fn call_once(&self, permit: &Permit) -> Result<RawOutput, Attempt> {
-        #[derive(Serialize)]
-        struct Params<'a> {
-            name: &'a str,
-            arguments: &'a Object,
+    /// The outer error is the transport's, and the inner one the server's.
+    async fn open(&self, first: Revision) -> Result<Result<Arc<Link>, String>, String> {
+        let connection = self.transport.connect(self.listener.clone()).await?;
+        let (peer, capabilities) = (connection.peer(), self.clients.capabilities());
+        let has_roots = capabilities.contains_key("roots");
+        let board = peer.connect_board(|outbound| {
+            Switchboard::new(&self.name, self.clients.clone(), self.watchers.clone(), outbound)
+        });
+        let negotiation = Negotiation { peer, capabilities };
+        let agreed = match self.revision {
+            Some(revision) => negotiation.insist(revision).await,
+            None => negotiation.prefer(first).await,
+        };
+        let agreement = match agreed {
+            Ok(agreement) => agreement,
+            Err(error) => {
+                let why = format!("it did not start: {}", explain(error, &*connection).await);
+                connection.stop().await;
+                return Ok(Err(why));
+            }
+        };
+        let link = Link::open(connection, board.clone(), self.watchers.clone(), agreement).await;
+        if has_roots && !link.is_stateless() {
+            self.clients.offer_roots(&board);
+            link.settle_roots().await;
         }
+        Ok(Ok(link))
+    }
+
+    /// Sends a permitted request, and once more if it was lost and may safely run twice.
+    pub(crate) async fn send(
+        &self,
+        method: &str,
+        params: &(impl Serialize + Sync),
+        permit: &Permit,
+    ) -> Result<RawOutput, DriverError> {
+        let tool = permit.tool();
+        let (outcome, was_sent) = match self.call_once(method, params, permit).await {
+            Err(Attempt::NotSent) => (self.call_once(method, params, permit).await, false),
+            Err(Attempt::Lost(_)) if tool.read_only || tool.idempotent => {
+                (self.call_once(method, params, permit).await, true)
+            }
+            outcome => (outcome, false),
+        };
+        outcome.map_err(|attempt| match attempt {
+            Attempt::Lost(how) => self.interrupted(tool, &how),
+            Attempt::NotSent | Attempt::Final(DriverError::Unavailable(_)) if was_sent => {
+                self.interrupted(tool, "stopped during the call")
+            }
+            Attempt::NotSent => DriverError::Unavailable(format!(
+                "The server {} keeps stopping. Tell your user.",
+                self.name
+            )),
+            Attempt::Final(error) => error,
+        })
+    }
+
+    async fn call_once(
+        &self,
+        method: &str,
+        params: &(impl Serialize + Sync),
+        permit: &Permit,
+    ) -> Result<RawOutput, Attempt> {
         let (name, limit) = (&self.name, self.limits.call_timeout);
         let connection = self.connect().await.map_err(|why| {
             Attempt::Final(DriverError::Unavailable(format!(
@@ -183,23 +247,24 @@ impl McpUpstream {
             )))
         })?;
         connection.prepare(permit.tool());
-        let params = Params { name: &permit.tool().name, arguments: permit.arguments() };
-        match timeout(limit, connection.peer().request("tools/call", &params)).await {
-            Ok(Ok(response)) => Ok(RawOutput::mcp_within(response.message, response.result)),
-            Ok(Err(RpcError::Refused(text))) => Ok(RawOutput::error(text)),
-            Ok(Err(RpcError::NotSent)) => Err(Attempt::NotSent),
-            Ok(Err(RpcError::Undelivered(why))) => Err(Attempt::Final(DriverError::Unavailable(
+        match connection.call(method, params, permit, limit).await {
+            Some(Ok(response)) => Ok(RawOutput::mcp_within(response.message, response.result)),
+            Some(Err(
+                RpcError::Refused(text) | RpcError::Declined(Refusal { message: text, .. }),
+            )) => Ok(RawOutput::error(text)),
+            Some(Err(RpcError::NotSent)) => Err(Attempt::NotSent),
+            Some(Err(RpcError::Undelivered(why))) => Err(Attempt::Final(DriverError::Unavailable(
                 format!("The server {name} did not take the call; tell your user why: {why}"),
             ))),
-            Ok(Err(RpcError::Unanswered(why))) => Err(Attempt::Lost(format!("failed: {why}"))),
-            Ok(Err(RpcError::Lost)) => {
+            Some(Err(RpcError::Unanswered(why))) => Err(Attempt::Lost(format!("failed: {why}"))),
+            Some(Err(RpcError::Lost)) => {
                 Err(Attempt::Lost(format!("stopped during the call ({})", connection.stop().await)))
             }
-            Ok(Err(RpcError::TooLong)) => Err(Attempt::Final(DriverError::Unreadable(format!(
+            Some(Err(RpcError::TooLong)) => Err(Attempt::Final(DriverError::Unreadable(format!(
                 "The tool ran, but its result is over the limit of {} bytes. Ask it for a smaller part.",
                 self.limits.max_message
             )))),
-            Err(_) => Err(Attempt::Final(
+            None => Err(Attempt::Final(
                 self.interrupted(permit.tool(), &format!("did not answer within {limit:?}")),
             )),
         }
@@ -228,31 +293,20 @@ enum Attempt {
 #[async_trait]
 impl Driver for McpUpstream {
     async fn call(&self, permit: Permit) -> Result<RawOutput, DriverError> {
-        let tool = permit.tool();
-        let (outcome, was_sent) = match self.call_once(&permit).await {
-            Err(Attempt::NotSent) => (self.call_once(&permit).await, false),
-            Err(Attempt::Lost(_)) if tool.read_only || tool.idempotent => {
-                (self.call_once(&permit).await, true)
-            }
-            outcome => (outcome, false),
-        };
-        outcome.map_err(|attempt| match attempt {
-            Attempt::Lost(how) => self.interrupted(tool, &how),
-            Attempt::NotSent | Attempt::Final(DriverError::Unavailable(_)) if was_sent => {
-                self.interrupted(tool, "stopped during the call")
-            }
-            Attempt::NotSent => DriverError::Unavailable(format!(
-                "The server {} keeps stopping. Tell your user.",
-                self.name
-            )),
-            Attempt::Final(error) => error,
-        })
+        #[derive(Serialize)]
+        struct Params<'a> {
+            name: &'a str,
+            arguments: &'a Object,
+        }
+        let params = Params { name: &permit.tool().name, arguments: permit.arguments() };
+        self.send("tools/call", &params, &permit).await
     }
 }
 
-async fn explain(error: RpcError, connection: &dyn Connection) -> String {
+pub(crate) async fn explain(error: RpcError, connection: &dyn Connection) -> String {
     match error {
         RpcError::Refused(text) | RpcError::Undelivered(text) | RpcError::Unanswered(text) => text,
+        RpcError::Declined(refusal) => refusal.message,
         RpcError::TooLong => "its answer is too long".into(),
         RpcError::NotSent | RpcError::Lost => connection.stop().await,
     }

@@ -37,9 +37,10 @@ impl Kernel {
         call: &mut Call,
     ) -> Result<(Permit, Authorized), CallError> {
         let view = self.unchecked_view(authority);
-        let found = self
-            .check_unexpired(authority)
-            .and_then(|()| self.0.catalog.read().find(&call.tool, |tool| view.shows(tool)));
+        let found = self.check_unexpired(authority).and_then(|()| match &call.unlisted {
+            Some(unlisted) => Ok(unlisted.0.clone()),
+            None => self.0.catalog.read().find(&call.tool, |tool| view.shows(tool)),
+        });
         let capability: Option<Text> = found.as_ref().ok().map(|entry| entry.tool.id.clone());
         let outcome = match found {
             Ok(entry) => self.admit(authority, entry, call).await,

@@ -5,7 +5,7 @@ use std::{any::Any, sync::Arc};
 use serde_json::Value;
 use weaver_contracts::{Object, RoutingDecision, Text};
 
-use crate::{Authority, CallError, ErrorKind, InRun, Kernel, Reply};
+use crate::{Authority, CallError, ErrorKind, InRun, Kernel, Reply, Unlisted};
 
 /// One call of one capability.
 #[derive(Clone, Default)]
@@ -28,6 +28,8 @@ pub struct Call {
     pub run: Option<InRun>,
     /// Added to the metadata of the call's events. Never put payloads here.
     pub audit: Object,
+    /// Runs in place of looking `tool` up.
+    pub unlisted: Option<Unlisted>,
     /// Passed to the driver untouched, such as a way back to the client for progress.
     pub attachment: Option<Arc<dyn Any + Send + Sync>>,
 }

@@ -234,7 +234,7 @@ impl Kernel {
         Ok(masked)
     }
 
-    async fn mask(
+    pub(crate) async fn mask(
         &self,
         authority: &Authority,
         raw: RawOutput,

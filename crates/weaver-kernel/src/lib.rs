@@ -30,6 +30,7 @@
 mod admission;
 mod approval;
 mod arguments;
+mod aside;
 mod audit;
 mod authorize;
 mod backlog;
@@ -60,6 +61,7 @@ mod vault;
 
 pub use approval::Answer;
 pub use backlog::Backlog;
+pub use aside::Unlisted;
 pub use call::Call;
 pub use catalog::Registration;
 pub use dataflow::{Labelled, Labels};

@@ -20,8 +20,13 @@ impl Kernel {
 
     /// The same for the words of `server`, in which its own password is masked however common.
     pub fn scrub_from(&self, server: &str, text: &str) -> String {
+        self.scrub_by(server, &Rules::default(), text)
+    }
+
+    /// The same, with that server's own rules.
+    pub fn scrub_by(&self, server: &str, rules: &Rules, text: &str) -> String {
         let source = Source { server: server.into(), resource: Resource::Server };
-        self.scrub_with(text, &Rules::default(), Some(&source))
+        self.scrub_with(text, rules, Some(&source))
     }
 
     /// Masks `secrets`, such as OAuth tokens, wherever they turn up from now on. They are not stored.

@@ -1,26 +1,76 @@
-//! The gateway as an MCP server.
+//! The gateway as an MCP server, in the 2025 revisions and the stateless one.
+//!
+//! A transport ([`serve_stdio`], [`serve_http`]) turns each request into an `Exchange`, which
+//! yields the messages to send back. The `Line` of an exchange is the way by which a server reaches
+//! the client during it.
 
 mod approval;
+mod client;
+mod directory;
+mod exchange;
+mod forward;
 mod handler;
+mod http;
+mod interest;
+mod line;
+mod names;
+mod parking;
+mod prompts;
+mod resources;
 mod stdio;
+mod tools;
+mod wire;
 
-use weaver_kernel::{CallError, ErrorKind};
+use std::sync::Arc;
 
-use self::{handler::Handler, stdio::Stdio};
+use weaver_drivers::Clients;
+
+pub use self::{
+    http::{HttpOptions, serve_http},
+    stdio::serve_stdio,
+};
 use crate::Gateway;
 
-/// Serves the local user on stdin and stdout until the client hangs up.
-pub async fn serve_stdio(gateway: Gateway) -> Result<(), CallError> {
-    use rmcp::service::ServerInitializeError::ConnectionClosed;
+/// Which tools a client is shown.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Expose {
+    /// The gateway's own few, and those that are pinned.
+    #[default]
+    Search,
+    /// Every tool by name.
+    All,
+}
 
-    match rmcp::serve_server(Handler::new(gateway), Stdio::new()).await {
-        Ok(running) => {
-            running.waiting().await.map(drop).map_err(|error| ErrorKind::Unavailable.because(error))
-        }
-        Err(ConnectionClosed(_)) => Ok(()),
-        Err(error) => {
-            Err(ErrorKind::Invalid
-                .because(format!("the client did not open an MCP session: {error}")))
-        }
+/// What all of one listener's clients share.
+struct Face {
+    gateway: Gateway,
+    expose: Expose,
+    /// Whether clients are on this machine, so that their roots name its folders.
+    is_local: bool,
+    tools: tools::Cache,
+    rules: forward::Cache,
+    directory: directory::Directory,
+    parking: parking::Parking,
+}
+
+impl Face {
+    fn new(gateway: Gateway, expose: Expose, is_local: bool) -> Arc<Self> {
+        Arc::new(Self {
+            tools: tools::Cache::new(&gateway),
+            gateway,
+            expose,
+            is_local,
+            rules: forward::Cache::default(),
+            directory: directory::Directory::default(),
+            parking: parking::Parking::default(),
+        })
+    }
+
+    fn clients(&self) -> &Clients {
+        &self.gateway.0.servers.host.clients
+    }
+
+    fn new_id(&self, prefix: &str) -> String {
+        self.gateway.kernel().new_id(prefix).to_string()
     }
 }

@@ -1,114 +1,104 @@
-//! MCP on stdio. Unlike rmcp's own transport, it answers a message that it cannot read.
+//! MCP on stdin and stdout, for the local user.
 
-use std::{io, sync::Arc};
+use std::{sync::Arc, time::Duration};
 
-use rmcp::{
-    RoleServer,
-    model::{
-        ClientJsonRpcMessage, ClientRequest, CustomRequest, RequestId, RequestMetaObject,
-        ServerJsonRpcMessage,
-    },
-    transport::{
-        Transport,
-        io::{StdioReader, StdioWriter, stdio_pipes},
-    },
-};
-use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::Value;
 use tokio::{
-    io::AsyncWriteExt,
-    sync::{Notify, mpsc},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
+    sync::mpsc,
+    task::JoinSet,
+    time::timeout,
 };
-use weaver_contracts::Object;
 use weaver_drivers::{Line, Lines};
-use weaver_kernel::repair_surrogates;
 
-use super::handler::CALL_TOOL;
+use super::{
+    Expose, Face,
+    client::{Client, Who},
+    exchange::{Exchange, Output},
+    wire::{self, Fault, Incoming, LARGEST_REQUEST, Response},
+};
+use crate::Gateway;
 
-const LARGEST_REQUEST: usize = 64 << 20;
+/// How long requests may still take once the client has closed its end, as a script does at once.
+const DRAIN: Duration = Duration::from_secs(5);
+const BACKLOG: usize = 256;
 
-pub(super) struct Stdio {
-    lines: Lines<StdioReader>,
-    outbound: Option<mpsc::UnboundedSender<Vec<u8>>>,
-    flushed: Arc<Notify>,
-}
+type Outbound = mpsc::Sender<Vec<u8>>;
 
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    id: Option<Value>,
-    method: Option<String>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
-}
-
-impl Stdio {
-    pub(super) fn new() -> Self {
-        let ((reader, writer), (outbound, queue)) = (stdio_pipes(), mpsc::unbounded_channel());
-        let flushed = Arc::new(Notify::new());
-        tokio::spawn(write_messages(writer, queue, flushed.clone()));
-        Self { lines: Lines::new(reader, LARGEST_REQUEST), outbound: Some(outbound), flushed }
-    }
-
-    fn queue(&self, message: &impl serde::Serialize) -> io::Result<()> {
-        let message = serde_json::to_vec(message)?;
-        self.outbound
-            .as_ref()
-            .and_then(|queue| queue.send(message).ok())
-            .ok_or(io::ErrorKind::BrokenPipe.into())
-    }
-
-    fn refuse(&self, id: Option<Value>, code: i32, message: String) {
-        let _ = self.queue(
-            &json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}),
-        );
-    }
-
-    fn read(&self, mut line: Vec<u8>) -> Option<ClientJsonRpcMessage> {
-        repair_surrogates(&mut line);
-        let line = String::from_utf8_lossy(&line);
-        let line =
-            Some(line.trim_start_matches('\u{feff}').trim()).filter(|line| !line.is_empty())?;
-        let envelope: Envelope<'_> = serde_json::from_str(line)
-            .map_err(|error| self.refuse(None, -32700, format!("Parse error: {error}")))
-            .ok()?;
-        let read = match (&envelope.id, envelope.method.as_deref()) {
-            (Some(id), Some("tools/call")) => tool_call(id, envelope.params),
-            _ => serde_json::from_str(line),
-        };
-        match (read, envelope) {
-            (Ok(message), _) => return Some(message),
-            (Err(error), Envelope { id: id @ Some(_), method: Some(_), .. }) => {
-                self.refuse(id, -32602, format!("The request cannot be read: {error}"));
+/// Serves the local user until the client hangs up.
+pub async fn serve_stdio(gateway: Gateway, expose: Expose) {
+    let ((reader, writer), (outbound, queue)) = (streams(), mpsc::channel(BACKLOG));
+    let writing = tokio::spawn(write_messages(writer, queue));
+    let (face, client) = (Face::new(gateway, expose, true), Client::new(String::new()));
+    let (mut lines, mut requests, mut streams) =
+        (Lines::new(reader, LARGEST_REQUEST), JoinSet::new(), JoinSet::new());
+    while let Some(line) = lines.next().await {
+        while requests.try_join_next().or_else(|| streams.try_join_next()).is_some() {}
+        let incoming = match line {
+            Line::Whole(line) if line.trim_ascii().is_empty() => continue,
+            Line::Whole(line) => wire::read(line),
+            Line::TooLong(_) => {
+                Incoming::Refused(Response { id: Value::Null, outcome: Err(Fault::too_long()) })
             }
-            (Err(_), _) => {}
+        };
+        match incoming {
+            Incoming::Request(request) => {
+                let is_stateless = request.version().is_some();
+                if is_stateless {
+                    declare(&face, &client, &request);
+                } else if request.method == "initialize" {
+                    streams.spawn(pump(
+                        Exchange::standing(&face, &client, Who::Local, true),
+                        outbound.clone(),
+                    ));
+                }
+                let tasks = if request.method == "subscriptions/listen" {
+                    &mut streams
+                } else {
+                    &mut requests
+                };
+                let exchange = Exchange::start(&face, &client, Who::Local, request, is_stateless);
+                tasks.spawn(pump(exchange, outbound.clone()));
+            }
+            Incoming::Notification { method, params } => client.notified(&face, &method, &params),
+            Incoming::Answer { id, outcome } => {
+                client.settle(id.as_str().unwrap_or_default(), outcome);
+            }
+            Incoming::Refused(response) => drop(outbound.send(response.to_bytes()).await),
         }
-        None
+    }
+    face.clients().set_sole(None);
+    streams.shutdown().await;
+    // A client that has died reads nothing, so there is nothing to wait for.
+    tokio::select! {
+        _ = timeout(DRAIN, async { while requests.join_next().await.is_some() {} }) => {}
+        () = outbound.closed() => {}
+    }
+    requests.shutdown().await;
+    drop(outbound);
+    let _ = timeout(DRAIN, writing).await;
+}
+
+/// Servers that need a handshake are told what the only client can do.
+fn declare(face: &Face, client: &Arc<Client>, request: &wire::Request) {
+    if let (Ok(envelope), None) = (request.envelope(), client.capabilities.get()) {
+        face.clients().declare(envelope.capabilities);
     }
 }
 
-/// A call travels as a custom request, since rmcp's types are slow to parse and would drop what
-/// they do not know from the result.
-fn tool_call(id: &Value, params: Option<&RawValue>) -> serde_json::Result<ClientJsonRpcMessage> {
-    let mut params: Object = serde_json::from_str(params.map_or("{}", RawValue::get))?;
-    let meta = params
-        .shift_remove("_meta")
-        .filter(Value::is_object)
-        .map(serde_json::from_value::<RequestMetaObject>);
-    let mut request = CustomRequest::new(CALL_TOOL, Some(params.into()));
-    if let Some(meta) = meta {
-        request.extensions.insert(meta?);
+async fn pump(mut exchange: Exchange, outbound: Outbound) {
+    while let Some(output) = exchange.next().await {
+        let bytes = match output {
+            Output::Message(message) => message.to_string().into_bytes(),
+            Output::Response(response) => response.to_bytes(),
+        };
+        if outbound.send(bytes).await.is_err() {
+            return;
+        }
     }
-    Ok(ClientJsonRpcMessage::request(
-        ClientRequest::CustomRequest(request),
-        RequestId::deserialize(id)?,
-    ))
 }
 
-async fn write_messages(
-    mut writer: StdioWriter,
-    mut queue: mpsc::UnboundedReceiver<Vec<u8>>,
-    flushed: Arc<Notify>,
-) {
+async fn write_messages(mut writer: Writer, mut queue: mpsc::Receiver<Vec<u8>>) {
     while let Some(mut batch) = queue.recv().await {
         batch.push(b'\n');
         while let Ok(message) = queue.try_recv() {
@@ -119,42 +109,22 @@ async fn write_messages(
             break;
         }
     }
-    flushed.notify_one();
 }
 
-impl Transport<RoleServer> for Stdio {
-    type Error = io::Error;
+type Reader = Box<dyn AsyncRead + Send + Unpin>;
+type Writer = Box<dyn AsyncWrite + Send + Unpin>;
 
-    fn send(
-        &mut self,
-        message: ServerJsonRpcMessage,
-    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        std::future::ready(self.queue(&message))
-    }
-
-    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        loop {
-            match self.lines.next().await? {
-                Line::Whole(line) => {
-                    if let Some(message) = self.read(line) {
-                        return Some(message);
-                    }
-                }
-                Line::TooLong(_) => {
-                    self.refuse(
-                        None,
-                        -32600,
-                        "A request may have at most 64 MB; pass large data as a Handle.".into(),
-                    );
-                }
-            }
+/// Tokio's own stdin and stdout cost two thread hops a message. Pipes are opened anew, so that
+/// they do not turn non-blocking for other processes that hold them.
+fn streams() -> (Reader, Writer) {
+    #[cfg(target_os = "linux")]
+    {
+        let pipes = tokio::net::unix::pipe::OpenOptions::new();
+        if let (Ok(input), Ok(output)) =
+            (pipes.open_receiver("/proc/self/fd/0"), pipes.open_sender("/proc/self/fd/1"))
+        {
+            return (Box::new(input), Box::new(output));
         }
     }
-
-    async fn close(&mut self) -> io::Result<()> {
-        if self.outbound.take().is_some() {
-            self.flushed.notified().await;
-        }
-        Ok(())
-    }
+    (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()))
 }

@@ -21,6 +21,7 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 use weaver_config::{Server, Settings};
+use weaver_drivers::Clients;
 use weaver_kernel::Kernel;
 
 pub(crate) use self::{
@@ -39,6 +40,7 @@ const HANDOVER: Duration = Duration::from_secs(2);
 pub(crate) struct Host {
     pub(crate) kernel: Kernel,
     pub(crate) state: PathBuf,
+    pub(crate) clients: Arc<Clients>,
     /// Ticks whenever the catalogue, or who may see what in it, has changed.
     pub(crate) catalog: watch::Sender<()>,
     /// When a server whose tools were unknown last started, answered or failed.
@@ -61,7 +63,7 @@ pub(crate) struct Servers {
 impl Servers {
     pub(crate) fn new(kernel: Kernel, state: PathBuf) -> Self {
         let (catalog, progress) = (watch::Sender::new(()), Mutex::new(Instant::now()));
-        let host = Arc::new(Host { kernel, state, catalog, progress });
+        let host = Arc::new(Host { kernel, state, clients: Arc::default(), catalog, progress });
         Self { host, slots: RwLock::default(), leaving: Arc::default() }
     }
 

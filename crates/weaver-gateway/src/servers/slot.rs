@@ -234,7 +234,7 @@ impl Slot {
 
     /// Why its tools are missing or will not run, if that is so.
     pub(super) fn problem(&self) -> Option<String> {
-        let (name, is_started) = (&self.name, self.pool.lock().instances().next().is_some());
+        let (name, is_started) = (&self.name, self.is_started());
         match &*self.known.borrow() {
             Known { failure: Some(why), .. } => Some(unavailable(name, why)),
             Known { listing: None, .. } if is_started => {
@@ -242,6 +242,11 @@ impl Slot {
             }
             _ => None,
         }
+    }
+
+    /// Whether any connection to it is open or opening.
+    pub(crate) fn is_started(&self) -> bool {
+        self.pool.lock().instances().next().is_some()
     }
 
     /// The connection for the calls of `principal`, which starts if there is none.
@@ -335,6 +340,9 @@ impl Slot {
 /// Principals' connections can differ. The catalogue has the tools of all, each at its least safe.
 fn merge(fresh: &Listing, others: &[Arc<Listing>]) -> Arc<Listing> {
     let mut merged = fresh.clone();
+    for (list, has_entries) in others.iter().flat_map(|other| &other.lists) {
+        *merged.lists.entry(list.clone()).or_default() |= has_entries;
+    }
     let mut places: HashMap<&str, usize> =
         fresh.tools.iter().enumerate().rev().map(|(at, tool)| (tool.name.as_str(), at)).collect();
     for tool in others.iter().flat_map(|other| &other.tools) {

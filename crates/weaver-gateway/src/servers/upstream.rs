@@ -1,12 +1,12 @@
 //! What the gateway needs of any kind of server, and how each kind is reached.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use weaver_config::Source;
+use weaver_config::{Protocol, Source};
 use weaver_contracts::Tool;
-use weaver_drivers::{ApiUpstream, Launch, Listener, McpUpstream};
+use weaver_drivers::{ApiUpstream, Launch, Listener, McpUpstream, Revision};
 use weaver_kernel::Driver;
 
 use super::{Config, Host, remote};
@@ -15,6 +15,8 @@ use super::{Config, Host, remote};
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Listing {
     pub(crate) tools: Vec<Tool>,
+    /// Its lists of resources and prompts, and whether each has entries.
+    pub(crate) lists: BTreeMap<String, bool>,
 }
 
 /// One connection to a server. Errors are not masked yet.
@@ -26,6 +28,10 @@ pub(crate) trait Upstream: Driver {
     async fn is_connected(&self) -> bool;
     /// Ends the connection, and any process behind it.
     async fn stop(&self);
+    /// For what only MCP servers have.
+    fn as_mcp(&self) -> Option<&McpUpstream> {
+        None
+    }
 }
 
 /// A connection that is not open yet. There is one for each principal, unless they share.
@@ -35,6 +41,11 @@ pub(super) fn build(
     listener: Arc<dyn Listener>,
 ) -> Result<Arc<dyn Upstream>, String> {
     let Config { settings, server } = config;
+    let revision = server.protocol.map(|protocol| match protocol {
+        Protocol::Handshake => Revision::Handshake,
+        Protocol::Stateless => Revision::Stateless,
+    });
+    let serve = |upstream: McpUpstream| Arc::new(upstream.serving(host.clients.clone(), revision));
     match &server.source {
         Source::Command(command) => {
             let launch = Launch {
@@ -46,11 +57,11 @@ pub(super) fn build(
                 call_timeout: server.timeout,
                 max_message: settings.firewall.max_result.try_into().unwrap_or(usize::MAX),
             };
-            Ok(Arc::new(McpUpstream::new(&server.name, launch, listener)))
+            Ok(serve(McpUpstream::new(&server.name, launch, listener)))
         }
         Source::Remote(source) => {
             let transport = remote::transport(host, settings, server, source)?;
-            Ok(Arc::new(McpUpstream::new(&server.name, transport, listener)))
+            Ok(serve(McpUpstream::new(&server.name, transport, listener)))
         }
         Source::OpenApi(source) => {
             let api = remote::api(settings, server, source);
@@ -71,7 +82,11 @@ pub(super) fn is_built_alike(old: &Config, new: &Config) -> bool {
 #[async_trait]
 impl Upstream for McpUpstream {
     async fn list(&self) -> Result<Listing, String> {
-        Ok(Listing { tools: self.tools().await? })
+        Ok(Listing { tools: self.tools().await?, lists: self.lists().await? })
+    }
+
+    fn as_mcp(&self) -> Option<&McpUpstream> {
+        Some(self)
     }
 
     async fn is_connected(&self) -> bool {
@@ -86,7 +101,7 @@ impl Upstream for McpUpstream {
 #[async_trait]
 impl Upstream for ApiUpstream {
     async fn list(&self) -> Result<Listing, String> {
-        Ok(Listing { tools: self.tools().await? })
+        Ok(Listing { tools: self.tools().await?, ..Listing::default() })
     }
 
     async fn is_connected(&self) -> bool {

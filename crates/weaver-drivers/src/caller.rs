@@ -1,0 +1,146 @@
+//! The way back from a server to the clients that use it.
+
+use std::sync::{
+    Arc, Weak,
+    atomic::{AtomicBool, Ordering},
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::broadcast;
+use weaver_contracts::Object;
+
+use crate::switchboard::Switchboard;
+
+/// MCP's log levels, from the most talkative.
+pub const LOG_LEVELS: [&str; 8] =
+    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
+/// Who is speaking to a client.
+#[derive(Debug, Clone)]
+pub struct Origin {
+    /// The server's name.
+    pub server: String,
+    /// The tool that is running; empty outside a call.
+    pub tool: String,
+}
+
+/// A JSON-RPC error.
+#[derive(Debug, Clone)]
+pub struct Refusal {
+    /// Its code.
+    pub code: i64,
+    /// Its words.
+    pub message: String,
+    /// Its data, or null.
+    pub data: Value,
+}
+
+impl Refusal {
+    /// An error without data.
+    pub fn new(code: i64, message: impl ToString) -> Self {
+        Self { code, message: message.to_string(), data: Value::Null }
+    }
+}
+
+/// A client, as a server may address it. Nothing that it is handed has been masked.
+#[async_trait]
+pub trait Caller: Send + Sync {
+    /// The same for all calls of one client, and different for others.
+    fn client_id(&self) -> &str;
+    /// What it declared of elicitation, sampling and roots.
+    fn capabilities(&self) -> &Object;
+    /// The place in [`LOG_LEVELS`] that it asked for.
+    fn log_level(&self) -> Option<usize>;
+    /// Whether it asked for progress.
+    fn wants_progress(&self) -> bool;
+    /// Passes a notification on.
+    fn tell(&self, origin: &Origin, method: &str, params: Object);
+    /// Puts each `{method, params}` to it, and gives its results under the same keys.
+    async fn ask(&self, origin: &Origin, questions: Object) -> Result<Object, Refusal>;
+    /// The server answered the call with a protocol error, whose text goes through the firewall.
+    fn refused(&self, refusal: &Refusal);
+}
+
+/// The [attachment](weaver_kernel::Call::attachment) by which a call's server reaches its caller.
+pub struct Relay(pub Arc<dyn Caller>);
+
+/// A server says that its resources or its prompts have changed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    /// The server's name.
+    pub server: String,
+    /// `resources` or `prompts`.
+    pub list: &'static str,
+}
+
+/// What all servers may know of the gateway's clients.
+pub struct Clients {
+    capabilities: Mutex<Object>,
+    is_stateless: AtomicBool,
+    sole: Mutex<Option<Arc<dyn Caller>>>,
+    changes: broadcast::Sender<Change>,
+    boards: Mutex<Vec<Weak<Switchboard>>>,
+}
+
+impl Default for Clients {
+    fn default() -> Self {
+        Self {
+            capabilities: Mutex::default(),
+            is_stateless: AtomicBool::new(false),
+            sole: Mutex::default(),
+            changes: broadcast::Sender::new(256),
+            boards: Mutex::default(),
+        }
+    }
+}
+
+impl Clients {
+    /// Sets the capabilities that later handshakes declare.
+    pub fn declare(&self, capabilities: Object) {
+        *self.capabilities.lock() = capabilities;
+    }
+
+    /// Sets the revision that is tried first, so that a server is opened as its client would.
+    pub fn prefer_stateless(&self, is_stateless: bool) {
+        self.is_stateless.store(is_stateless, Ordering::Relaxed);
+    }
+
+    /// Names the only client there is, which hears what servers say outside any call.
+    pub fn set_sole(&self, client: Option<Arc<dyn Caller>>) {
+        *self.sole.lock() = client;
+    }
+
+    /// Later changes to lists of resources and prompts.
+    pub fn changes(&self) -> broadcast::Receiver<Change> {
+        self.changes.subscribe()
+    }
+
+    /// Tells the servers that were offered roots to ask for them again.
+    pub fn roots_changed(&self) {
+        self.boards.lock().iter().filter_map(Weak::upgrade).for_each(|board| board.roots_changed());
+    }
+
+    pub(crate) fn capabilities(&self) -> Object {
+        self.capabilities.lock().clone()
+    }
+
+    pub(crate) fn is_stateless(&self) -> bool {
+        self.is_stateless.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn sole(&self) -> Option<Arc<dyn Caller>> {
+        self.sole.lock().clone()
+    }
+
+    pub(crate) fn announce(&self, server: &str, list: &'static str) {
+        let _ = self.changes.send(Change { server: server.into(), list });
+    }
+
+    pub(crate) fn offer_roots(&self, board: &Arc<Switchboard>) {
+        let mut boards = self.boards.lock();
+        boards.retain(|board| board.strong_count() > 0);
+        boards.push(Arc::downgrade(board));
+    }
+}

@@ -1,0 +1,292 @@
+//! A connection on which the revision is agreed. It hides the differences between the two.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
+use tokio::{
+    task::AbortHandle,
+    time::{sleep, timeout},
+};
+use weaver_contracts::{Object, Tool};
+use weaver_kernel::Permit;
+
+use crate::{
+    Caller, Connection, LOG_LEVELS, Peer, Refusal, Relay, Revision, RpcError,
+    negotiate::{Agreement, envelope},
+    rpc::Response,
+    subscriptions::Watchers,
+    switchboard::Switchboard,
+};
+
+const MOST_PAGES: usize = 10_000;
+/// How often one call may come back for input.
+const MOST_ROUNDS: usize = 100;
+/// The wait for an answer that a server may never give, and that nothing depends on.
+const COURTESY: Duration = Duration::from_millis(300);
+const ROOTS_PATIENCE: Duration = Duration::from_secs(2);
+const ROOTS_SETTLING: Duration = Duration::from_millis(50);
+const RELISTEN_PAUSE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Link {
+    connection: Arc<dyn Connection>,
+    board: Arc<Switchboard>,
+    watchers: Arc<Watchers>,
+    agreement: Agreement,
+    /// The most talkative level that a handshake server was set to.
+    log_level: AtomicUsize,
+    listening: Mutex<Option<AbortHandle>>,
+}
+
+#[derive(Serialize)]
+struct Params<'a, P> {
+    #[serde(flatten)]
+    own: &'a P,
+    #[serde(rename = "_meta", skip_serializing_if = "Object::is_empty")]
+    meta: Object,
+    #[serde(rename = "inputResponses", skip_serializing_if = "Option::is_none")]
+    answers: Option<Object>,
+    #[serde(rename = "requestState", skip_serializing_if = "Option::is_none")]
+    state: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Interim {
+    result_type: String,
+    input_requests: Option<Object>,
+    request_state: Option<Value>,
+}
+
+impl Interim {
+    fn of(response: &Response) -> Option<Self> {
+        memchr::memmem::find(response.json().as_bytes(), b"\"input_required\"")?;
+        let interim: Self = serde_json::from_str(response.json()).ok()?;
+        (interim.result_type == "input_required").then_some(interim)
+    }
+}
+
+impl Link {
+    pub(crate) async fn open(
+        connection: Arc<dyn Connection>,
+        board: Arc<Switchboard>,
+        watchers: Arc<Watchers>,
+        agreement: Agreement,
+    ) -> Arc<Self> {
+        let (log_level, listening) = (AtomicUsize::new(usize::MAX), Mutex::default());
+        let link = Arc::new(Self { connection, board, watchers, agreement, log_level, listening });
+        *link.watchers.link.lock() = Arc::downgrade(&link);
+        if link.is_stateless() {
+            link.listen_and_wait().await;
+        } else {
+            for uri in link.watchers.uris() {
+                link.peer().request_and_forget("resources/subscribe", json!({"uri": uri}));
+            }
+        }
+        link
+    }
+
+    /// Lets a server take in the client's roots before its first call, as it would have if the
+    /// client had started it. It asks for them before it answers the ping.
+    pub(crate) async fn settle_roots(&self) {
+        let _ = timeout(COURTESY, self.peer().request("ping", &json!({}))).await;
+        let _ = timeout(ROOTS_PATIENCE, self.board.all_answered()).await;
+        if self.board.was_asked() {
+            sleep(ROOTS_SETTLING).await;
+        }
+    }
+
+    pub(crate) fn has_had_calls(&self) -> bool {
+        self.board.has_had_calls()
+    }
+
+    pub(crate) fn revision(&self) -> Revision {
+        self.agreement.revision
+    }
+
+    pub(crate) fn is_stateless(&self) -> bool {
+        self.revision() == Revision::Stateless
+    }
+
+    /// Whether the server declared this capability, such as `resources` or `resources/subscribe`.
+    pub(crate) fn offers(&self, capability: &str) -> bool {
+        let declared = self.agreement.offers.pointer(&format!("/{capability}"));
+        declared.is_some_and(|declared| !declared.is_null() && declared != false)
+    }
+
+    pub(crate) fn offers_more(&self) -> bool {
+        self.offers("resources") || self.offers("prompts")
+    }
+
+    fn params<'a, P>(&self, own: &'a P, caller: Option<&dyn Caller>) -> Params<'a, P> {
+        let mut meta = Object::new();
+        if self.is_stateless() {
+            meta = envelope(caller.map(|caller| caller.capabilities().clone()).unwrap_or_default());
+            let level = caller.and_then(|caller| LOG_LEVELS.get(caller.log_level()?));
+            meta.extend(
+                level.map(|level| ("io.modelcontextprotocol/logLevel".into(), json!(level))),
+            );
+        }
+        Params { own, meta, answers: None, state: None }
+    }
+
+    /// The entries under `key` on every page.
+    pub(crate) async fn list(
+        &self,
+        method: &str,
+        key: &str,
+    ) -> Result<Vec<Box<RawValue>>, RpcError> {
+        let unreadable = |error| RpcError::Refused(format!("the list cannot be read: {error}"));
+        let (mut entries, mut own, mut seen) = (Vec::new(), json!({}), HashSet::new());
+        for _ in 0..MOST_PAGES {
+            let response = match self.peer().request(method, &self.params(&own, None)).await {
+                Err(RpcError::Declined(Refusal { code: -32601, .. })) if key != "tools" => break,
+                answer => answer?,
+            };
+            let page: HashMap<String, &RawValue> =
+                serde_json::from_str(response.json()).map_err(unreadable)?;
+            let member = |key| page.get(key).map_or("null", |member| member.get());
+            let listed: Option<Vec<_>> = serde_json::from_str(member(key)).map_err(unreadable)?;
+            entries.extend(listed.unwrap_or_default());
+            let next: Value = serde_json::from_str(member("nextCursor")).unwrap_or_default();
+            if next.is_null() || next == "" || !seen.insert(next.to_string()) {
+                break;
+            }
+            own = json!({"cursor": next});
+        }
+        Ok(entries)
+    }
+
+    /// Makes a permitted request, and fetches from the caller whatever input the server comes back
+    /// for. It gives `None` if the server takes longer than `limit` over one round.
+    pub(crate) async fn call(
+        &self,
+        method: &str,
+        own: &(impl Serialize + Sync),
+        permit: &Permit,
+        limit: Duration,
+    ) -> Option<Result<Response, RpcError>> {
+        let caller = permit.attachment::<Relay>().map(|relay| relay.0.clone());
+        let seated = self.board.seat(permit.principal(), &permit.tool().name, caller.clone());
+        let mut params = self.params(own, caller.as_deref());
+        if let Some(caller) = &caller {
+            self.raise_log_level(caller.log_level());
+            if caller.wants_progress() {
+                params.meta.insert("progressToken".into(), seated.number.into());
+            }
+        }
+        for _ in 0..MOST_ROUNDS {
+            let outcome = timeout(limit, self.peer().request(method, &params)).await.ok()?;
+            if let (Err(RpcError::Declined(refusal)), Some(caller)) = (&outcome, &caller) {
+                caller.refused(refusal);
+            }
+            let Some(interim) = outcome.as_ref().ok().and_then(Interim::of) else {
+                return Some(outcome);
+            };
+            params.state = interim.request_state;
+            params.answers = match (interim.input_requests.filter(|all| !all.is_empty()), &caller) {
+                // It only wants to be called again later.
+                (None, _) => {
+                    sleep(COURTESY).await;
+                    None
+                }
+                (Some(_), None) => return Some(Err(needs_input("no MCP client made the call"))),
+                (Some(questions), Some(caller)) => {
+                    match caller.ask(&self.board.origin(&permit.tool().name), questions).await {
+                        Ok(answers) => Some(answers),
+                        Err(refusal) => return Some(Err(needs_input(&refusal.message))),
+                    }
+                }
+            };
+        }
+        Some(Err(needs_input(&format!("it asked {MOST_ROUNDS} times"))))
+    }
+
+    fn raise_log_level(&self, level: Option<usize>) {
+        let Some(level) = level.filter(|_| !self.is_stateless() && self.offers("logging")) else {
+            return;
+        };
+        if self.log_level.fetch_min(level, Ordering::Relaxed) > level {
+            self.peer()
+                .request_and_forget("logging/setLevel", json!({"level": LOG_LEVELS.get(level)}));
+        }
+    }
+
+    pub(crate) fn unsubscribe(&self, uri: &str) {
+        if self.is_stateless() {
+            self.listen();
+        } else {
+            self.peer().request_and_forget("resources/unsubscribe", json!({"uri": uri}));
+        }
+    }
+
+    pub(crate) async fn listen_and_wait(&self) {
+        let acknowledged = self.board.acknowledged.notified();
+        if self.listen() {
+            let _ = timeout(COURTESY, acknowledged).await;
+        }
+    }
+
+    /// Replaces the stream on which a stateless server announces changes, if it announces any.
+    fn listen(&self) -> bool {
+        let lists = ["tools", "prompts", "resources"].into_iter();
+        let mut wanted: Object = lists
+            .filter(|list| self.offers(&format!("{list}/listChanged")))
+            .map(|list| (format!("{list}ListChanged"), true.into()))
+            .collect();
+        let uris = self.watchers.uris();
+        wanted.extend((!uris.is_empty()).then(|| ("resourceSubscriptions".into(), uris.into())));
+        let runtime = tokio::runtime::Handle::try_current().ok().filter(|_| !wanted.is_empty());
+        let params = json!({"notifications": wanted, "_meta": envelope(Object::new())});
+        let connection = self.connection.clone();
+        let task = runtime.map(|runtime| {
+            runtime.spawn(async move {
+                while !connection.peer().is_closed() {
+                    match connection.peer().request("subscriptions/listen", &params).await {
+                        Err(RpcError::Declined(_)) => break,
+                        _ => sleep(RELISTEN_PAUSE).await,
+                    }
+                }
+            })
+        });
+        let task = task.map(|task| task.abort_handle());
+        let is_listening = task.is_some();
+        std::mem::replace(&mut *self.listening.lock(), task).inspect(AbortHandle::abort);
+        is_listening
+    }
+}
+
+#[async_trait]
+impl Connection for Link {
+    fn peer(&self) -> &Peer {
+        self.connection.peer()
+    }
+
+    fn prepare(&self, tool: &Tool) {
+        self.connection.prepare(tool);
+    }
+
+    async fn stop(&self) -> String {
+        self.connection.stop().await
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.listening.lock().take().inspect(AbortHandle::abort);
+        self.board.hang_up();
+    }
+}
+
+fn needs_input(why: &str) -> RpcError {
+    RpcError::Refused(format!("The server needs input that it could not be given: {why}"))
+}

@@ -1,0 +1,292 @@
+//! MCP's streamable HTTP at `/mcp`. A reply is plain JSON unless something must precede it.
+
+mod guard;
+mod sessions;
+
+use std::{convert::Infallible, io, sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::{Request as HttpRequest, State},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
+    response::{IntoResponse, Response as HttpResponse},
+    routing::any,
+    serve::ListenerExt,
+};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, time::timeout};
+use weaver_drivers::Refusal;
+use weaver_kernel::Authority;
+
+use self::{guard::Guard, sessions::Sessions};
+use super::{
+    Expose, Face,
+    client::{Client, Who},
+    exchange::{Exchange, Output},
+    wire::{
+        self, Fault, HANDSHAKES, INVALID_REQUEST, Incoming, LARGEST_REQUEST, Request, Response,
+    },
+};
+use crate::Gateway;
+
+const SESSION: &str = "mcp-session-id";
+const EVENT_STREAM: &str = "text/event-stream";
+/// After this much silence a comment is sent, so that nothing on the way gives up.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// How to serve over HTTP.
+#[derive(Debug, Clone, Default)]
+pub struct HttpOptions {
+    /// Which tools are listed.
+    pub expose: Expose,
+    /// Names by which clients reach the gateway, beside `localhost` and addresses.
+    pub hosts: Vec<String>,
+}
+
+struct Http {
+    face: Arc<Face>,
+    guard: Guard,
+    sessions: Sessions,
+}
+
+/// Serves whoever has a token, for ever.
+pub async fn serve_http(
+    gateway: Gateway,
+    listener: TcpListener,
+    options: HttpOptions,
+) -> io::Result<()> {
+    let is_local = listener.local_addr()?.ip().is_loopback() && options.hosts.is_empty();
+    let face = Face::new(gateway, options.expose, is_local);
+    // A connection outlives its first client. Roots would be one client's, imposed on the others.
+    face.clients()
+        .declare(wire::object(json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}})));
+    let http = Http { face, guard: Guard::new(options.hosts), sessions: Sessions::default() };
+    let routes = Router::new()
+        .route("/mcp", any(serve))
+        .route("/mcp/", any(serve))
+        .fallback(async || (StatusCode::NOT_FOUND, "MCP is served at /mcp.\n"))
+        .with_state(Arc::new(http));
+    axum::serve(listener.tap_io(|socket| drop(socket.set_nodelay(true))), routes).await
+}
+
+async fn serve(State(http): State<Arc<Http>>, request: HttpRequest) -> HttpResponse {
+    http.serve(request)
+        .await
+        .unwrap_or_else(|fault| reply(&Response { id: Value::Null, outcome: Err(fault) }))
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+impl Http {
+    async fn serve(&self, request: HttpRequest) -> Result<HttpResponse, Fault> {
+        let (parts, body) = request.into_parts();
+        let (face, headers) = (&self.face, &parts.headers);
+        self.guard.check_place(headers)?;
+        let authority = self.guard.authenticate(face.gateway.kernel(), headers).await?;
+        if parts.method == Method::POST {
+            return self.post(authority, headers, body).await;
+        }
+        face.gateway.kernel().view(&authority).await?;
+        match (parts.method, header(headers, SESSION)) {
+            (Method::GET, Some(id)) => {
+                let client = self.sessions.get(id, &authority)?;
+                let exchange = Exchange::standing(face, &client, Who::Bearer(authority), false);
+                Ok(events(None, Flight { exchange: Some(exchange), outlives_connection: false }))
+            }
+            (Method::DELETE, Some(id)) => {
+                self.sessions.end(id, &authority).map(|()| StatusCode::OK.into_response())
+            }
+            _ => Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),
+        }
+    }
+
+    async fn post(
+        &self,
+        authority: Authority,
+        headers: &HeaderMap,
+        body: Body,
+    ) -> Result<HttpResponse, Fault> {
+        if header(headers, "content-length").and_then(|it| it.parse().ok()) > Some(LARGEST_REQUEST)
+        {
+            return Err(Fault::too_long());
+        }
+        let body =
+            axum::body::to_bytes(body, LARGEST_REQUEST).await.map_err(|_| Fault::too_long())?;
+        let session = header(headers, SESSION).map(|id| self.sessions.get(id, &authority));
+        let message = match wire::read(body.into()) {
+            Incoming::Request(request) => {
+                let id = request.id.clone();
+                let answered = self.request(authority, headers, session, request).await;
+                return Ok(
+                    answered.unwrap_or_else(|fault| reply(&Response { id, outcome: Err(fault) }))
+                );
+            }
+            Incoming::Refused(response) => return Ok(reply(&response)),
+            message => message,
+        };
+        self.face.gateway.kernel().view(&authority).await?;
+        match (message, session.transpose()?) {
+            (Incoming::Notification { method, params }, Some(client)) => {
+                client.notified(&self.face, &method, &params)
+            }
+            (Incoming::Answer { id, outcome }, Some(client)) => {
+                client.settle(id.as_str().unwrap_or_default(), outcome);
+            }
+            _ => {}
+        }
+        Ok(StatusCode::ACCEPTED.into_response())
+    }
+
+    async fn request(
+        &self,
+        authority: Authority,
+        headers: &HeaderMap,
+        session: Option<Result<Arc<Client>, Fault>>,
+        request: Request,
+    ) -> Result<HttpResponse, Fault> {
+        // The kernel checks a call's token itself, and records the refusal.
+        if request.method != "tools/call" || request.params.contains_key("requestState") {
+            self.face.gateway.kernel().view(&authority).await?;
+        }
+        let version = header(headers, "mcp-protocol-version");
+        let is_opening = request.method == "initialize" && request.version().is_none();
+        let is_stateless = !is_opening
+            && (request.version().is_some() || version.is_some_and(|it| !HANDSHAKES.contains(&it)));
+        let client = if is_stateless {
+            check_routing_headers(headers, &request)?;
+            Client::new(authority.token().token_id.to_string())
+        } else if is_opening {
+            self.sessions.open(self.face.new_id("ses"), &authority)?
+        } else {
+            let message =
+                "Send `initialize` first, and then its Mcp-Session-Id header with each request.";
+            session.ok_or_else(|| Fault::new(INVALID_REQUEST, message).status(400))??
+        };
+        let is_stream = request.method == "subscriptions/listen";
+        let exchange =
+            Exchange::start(&self.face, &client, Who::Bearer(authority), request, is_stateless);
+        let flight = Flight { exchange: Some(exchange), outlives_connection: !is_stateless };
+        let can_stream = header(headers, "accept")
+            .is_none_or(|it| it.contains(EVENT_STREAM) || it.contains("*/*"));
+        let mut response = answer(flight, &client, can_stream || is_stream).await;
+        if let Some(id) = is_opening.then(|| HeaderValue::from_str(&client.id).ok()).flatten() {
+            response.headers_mut().insert(SESSION, id);
+        }
+        Ok(response)
+    }
+}
+
+/// What routes by these headers must not be told something other than what runs.
+fn check_routing_headers(headers: &HeaderMap, request: &Request) -> Result<(), Fault> {
+    let Some(version) = request.version() else { return Ok(()) };
+    let expected = [
+        ("mcp-protocol-version", Some(version)),
+        ("mcp-method", Some(&*request.method)),
+        ("mcp-name", request.subject()),
+    ];
+    for (name, expected) in expected.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+        let matches = |given: &str| match given
+            .strip_prefix("=?base64?")
+            .and_then(|it| it.strip_suffix("?="))
+        {
+            Some(encoded) => STANDARD.decode(encoded).is_ok_and(|it| it == expected.as_bytes()),
+            None => given == expected,
+        };
+        if !header(headers, name).is_some_and(matches) || headers.get_all(name).iter().count() > 1 {
+            let message = format!("The {name} header must be given once, and match the request.");
+            return Err(Fault::new(-32020, message).status(400));
+        }
+    }
+    Ok(())
+}
+
+/// An exchange that a connection is waiting on.
+struct Flight {
+    exchange: Option<Exchange>,
+    /// In a session, only a cancellation stops a request. A stateless one stops with its connection.
+    outlives_connection: bool,
+}
+
+impl Flight {
+    /// The next output, or `Err` after a long silence.
+    async fn next(&mut self) -> Result<Option<Output>, tokio::time::error::Elapsed> {
+        let Some(exchange) = &mut self.exchange else { return Ok(None) };
+        let output = timeout(KEEP_ALIVE, exchange.next()).await?;
+        if !matches!(output, Some(Output::Message(_))) {
+            self.exchange = None;
+        }
+        Ok(output)
+    }
+}
+
+impl Drop for Flight {
+    fn drop(&mut self) {
+        if let Some(mut exchange) = self.exchange.take().filter(|_| self.outlives_connection)
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            exchange.stop_listening();
+            runtime.spawn(async move { while exchange.next().await.is_some() {} });
+        }
+    }
+}
+
+async fn answer(mut flight: Flight, client: &Client, can_stream: bool) -> HttpResponse {
+    loop {
+        match flight.next().await {
+            Ok(Some(Output::Response(response))) => return reply(&response),
+            Ok(None) => return events(None, flight),
+            first if can_stream => return events(first.ok().flatten(), flight),
+            Ok(Some(Output::Message(message))) => {
+                let refusal =
+                    Refusal::new(INVALID_REQUEST, "The client does not accept an event stream.");
+                client.settle(
+                    message.get("id").and_then(Value::as_str).unwrap_or_default(),
+                    Err(refusal),
+                );
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+fn reply(response: &Response) -> HttpResponse {
+    let status =
+        response.outcome.as_ref().err().and_then(|it| StatusCode::from_u16(it.status).ok());
+    let mut reply = HttpResponse::new(Body::from(response.to_bytes()));
+    *reply.status_mut() = status.unwrap_or_default();
+    reply.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    if status == Some(StatusCode::UNAUTHORIZED) {
+        reply
+            .headers_mut()
+            .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer realm=\"weaver\""));
+    }
+    reply
+}
+
+fn events(first: Option<Output>, flight: Flight) -> HttpResponse {
+    let rest = stream::unfold(flight, |mut flight| async {
+        match flight.next().await {
+            Ok(output) => Some((Some(output?), flight)),
+            Err(_) => Some((None, flight)),
+        }
+    });
+    let events = stream::iter([first]).chain(rest).map(|output| {
+        let json = match output {
+            None => return Ok::<_, Infallible>(b":\n\n".to_vec()),
+            Some(Output::Message(message)) => message.to_string().into_bytes(),
+            Some(Output::Response(response)) => response.to_bytes(),
+        };
+        Ok([b"event: message\ndata: ", &json[..], b"\n\n"].concat())
+    });
+    let headers = [
+        ("content-type", EVENT_STREAM),
+        ("cache-control", "no-store"),
+        ("x-accel-buffering", "no"),
+    ];
+    (headers, Body::from_stream(events)).into_response()
+}

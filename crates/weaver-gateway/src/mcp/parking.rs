@@ -1,0 +1,83 @@
+//! Calls that wait for a stateless client to come back with answers.
+//!
+//! The `requestState` is only a random name for what is kept here. So it holds nothing to tamper
+//! with, it is good once, and the call is authorized once and never starts over.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::{sync::oneshot, task::JoinSet, time::Instant};
+use weaver_contracts::Object;
+
+use super::{
+    Face,
+    exchange::{Binding, Work},
+    wire::{Fault, INTERNAL_ERROR},
+};
+
+const LIFE: Duration = Duration::from_secs(30 * 60);
+const MOST_FOR_ONE_CLIENT: usize = 256;
+const MOST: usize = 10_000;
+
+#[derive(Default)]
+pub(super) struct Parking(Mutex<HashMap<String, Parked>>);
+
+struct Parked {
+    work: Work,
+    binding: Binding,
+    reply: oneshot::Sender<Object>,
+    since: Instant,
+    _expiry: JoinSet<()>,
+}
+
+impl Face {
+    /// Keeps `work` until its questions are answered, and gives the state that names it.
+    pub(super) fn park(
+        self: &Arc<Self>,
+        work: Work,
+        binding: Binding,
+        reply: oneshot::Sender<Object>,
+    ) -> Result<String, Fault> {
+        let mut all = self.parking.0.lock();
+        let own = || all.iter().filter(|(_, parked)| parked.binding.client == binding.client);
+        if own().count() >= MOST_FOR_ONE_CLIENT {
+            let oldest =
+                own().min_by_key(|(_, parked)| parked.since).map(|(state, _)| state.clone());
+            oldest.map(|state| all.remove(&state));
+        } else if all.len() >= MOST {
+            return Err(Fault::new(
+                INTERNAL_ERROR,
+                "Too many calls wait for answers. Try again later.",
+            ));
+        }
+        let (state, mut expiry) = (self.new_id("ask"), JoinSet::new());
+        let (face, name) = (self.clone(), state.clone());
+        expiry.spawn(async move {
+            tokio::time::sleep(LIFE).await;
+            face.parking.0.lock().remove(&name);
+        });
+        let (work, since) = (work.in_background(), Instant::now());
+        all.insert(state.clone(), Parked { work, binding, reply, since, _expiry: expiry });
+        Ok(state)
+    }
+}
+
+impl Parking {
+    pub(super) fn resume(
+        &self,
+        state: &Value,
+        binding: &Binding,
+        answers: Object,
+    ) -> Result<Work, Fault> {
+        let (state, mut all) = (state.as_str().unwrap_or_default(), self.0.lock());
+        let is_theirs = all.get(state).is_some_and(|parked| parked.binding == *binding);
+        let parked = is_theirs.then(|| all.remove(state)).flatten().ok_or_else(|| {
+            Fault::invalid(
+                "That `requestState` is unknown, used or lapsed. Make the call again without it.",
+            )
+        })?;
+        let _ = parked.reply.send(answers);
+        Ok(parked.work)
+    }
+}

@@ -1,0 +1,126 @@
+//! Finds the server that has a resource, and reads it.
+//!
+//! A URI stays as its server wrote it, so that links in results work. One that several servers
+//! list becomes `weaver:<server>/<uri>`, a form that always works.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde_json::{Value, json};
+use weaver_kernel::Authority;
+
+use super::{
+    directory::Kind,
+    forward::Forward,
+    line::Line,
+    wire::{self, Fault, INVALID_PARAMS, Outcome},
+};
+use crate::servers::Slot;
+
+pub(super) const SCHEME: &str = "weaver:";
+/// What the 2025 revisions answer for a resource that does not exist.
+const NOT_FOUND: i64 = -32002;
+
+pub(super) fn qualified(server: &str, uri: &str) -> String {
+    format!("{SCHEME}{server}/{uri}")
+}
+
+/// Whether `uri` has the fixed parts of `template`, in order.
+fn fits(template: &str, uri: &str) -> bool {
+    let mut fixed = template.split(['{', '}']).step_by(2);
+    let Some(rest) = fixed.next().and_then(|first| uri.strip_prefix(first)) else { return false };
+    let mut fixed: Vec<&str> = fixed.collect();
+    let Some(last) = fixed.pop() else { return rest.is_empty() };
+    let rest = fixed.iter().try_fold(rest, |rest, part| Some(rest.split_once(part)?.1));
+    rest.is_some_and(|rest| rest.ends_with(last))
+}
+
+fn scheme(uri: &str) -> Option<&str> {
+    Some(uri.split_once(':')?.0)
+}
+
+/// The servers whose entry, as last shown, `matches`.
+fn having(
+    line: &Line,
+    authority: &Authority,
+    kind: Kind,
+    matches: impl Fn(&str) -> bool,
+) -> BTreeSet<String> {
+    let entries = line.face.directory.last_shown(authority, kind);
+    entries.iter().filter(|entry| matches(&entry.own)).map(|entry| entry.server.clone()).collect()
+}
+
+/// A URI goes to one server or to none: trying each in turn would tell them all of it.
+async fn owners(line: &Line, uri: &str) -> Result<BTreeSet<String>, Fault> {
+    let (face, authority) = (&line.face, line.authority().await?);
+    let known = || {
+        let ways = [
+            having(line, &authority, Kind::Resources, |own| own == uri),
+            face.directory.linked_by(&line.client.id, uri).into_iter().collect(),
+            having(line, &authority, Kind::Templates, |own| fits(own, uri)),
+        ];
+        ways.into_iter().find(|servers| !servers.is_empty())
+    };
+    if let Some(servers) = known() {
+        return Ok(servers);
+    }
+    tokio::try_join!(
+        face.gather(&authority, Kind::Resources),
+        face.gather(&authority, Kind::Templates)
+    )?;
+    if let Some(servers) = known() {
+        return Ok(servers);
+    }
+    let alike = [Kind::Resources, Kind::Templates].into_iter();
+    let alike: BTreeSet<_> = alike
+        .flat_map(|kind| having(line, &authority, kind, |own| scheme(own) == scheme(uri)))
+        .collect();
+    Ok(match &face.offering(&authority, Kind::Resources).await?[..] {
+        [(only, _)] => BTreeSet::from([only.name.clone()]),
+        _ => alike,
+    })
+}
+
+/// The server that has `uri`, and the URI by which it knows it.
+pub(super) async fn locate<'a>(line: &Line, uri: &'a str) -> Result<(Arc<Slot>, &'a str), Fault> {
+    let (server, own) = match uri.strip_prefix(SCHEME).and_then(|rest| rest.split_once('/')) {
+        Some((server, own)) => (Some(server.to_owned()), own),
+        None => {
+            let mut servers = owners(line, uri).await?;
+            if servers.len() > 1 {
+                let choices: Vec<_> =
+                    servers.iter().map(|it| format!("{:.300}", qualified(it, uri))).collect();
+                let message = format!(
+                    "Several servers may have that resource. Use one of: {}",
+                    choices.join(" ")
+                );
+                return Err(Fault::invalid(message).data(json!({"uri": uri})));
+            }
+            (servers.pop_first(), uri)
+        }
+    };
+    let slot = server.and_then(|server| line.face.gateway.0.servers.get(&server));
+    Ok((slot.ok_or_else(|| not_found(line, uri, "Resource not found"))?, own))
+}
+
+fn not_found(line: &Line, uri: &str, message: &str) -> Fault {
+    let code = if line.envelope.is_some() { INVALID_PARAMS } else { NOT_FOUND };
+    Fault::new(code, message).data(json!({"uri": uri}))
+}
+
+pub(super) async fn read(line: &Arc<Line>, uri: &str) -> Outcome {
+    let (slot, own) = locate(line, uri).await?;
+    let params = wire::object(json!({"uri": own}));
+    let mut result = match Forward::to(slot, None).send(line, "resources/read", params).await {
+        Err(fault) if matches!(line.refusal_code(), Some(NOT_FOUND | INVALID_PARAMS)) => {
+            return Err(not_found(line, uri, &fault.message));
+        }
+        outcome => outcome?,
+    };
+    result.shift_remove("content");
+    // Clients match contents to their request by the URI.
+    if let Value::Array(contents) = result.entry("contents").or_insert_with(|| json!([])) {
+        let uris = contents.iter_mut().filter_map(|content| content.get_mut("uri"));
+        uris.filter(|it| **it == own).for_each(|it| *it = uri.into());
+    }
+    Ok(result)
+}
