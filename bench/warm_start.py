@@ -64,7 +64,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         config = write_config(Path(folder), options.servers, options.tools, options.semantic)
         print(f"cold: {first_search(config)[0]:.0f} ms")
-        walls, cpus, children = zip(*(first_search(config) for _ in range(options.runs)), strict=True)
+        walls, cpus, children = zip(
+            *(first_search(config) for _ in range(options.runs)), strict=True
+        )
     print(f"warm: median {statistics.median(walls):.0f} ms, worst {max(walls):.0f} ms (target 200)")
     print(f"      median CPU {statistics.median(cpus):.0f} ms, {max(children)} processes started")
 

@@ -16,7 +16,7 @@ mod unix {
     /// Its output is the server's input. Holding that open keeps the server there until its
     /// descendants are noted, since some, such as browsers, have left the group.
     const WATCH: &str = r#"
-        trap '' HUP INT TERM PIPE
+        trap '' HUP INT TERM PIPE TTIN TTOU
         note() {
             for list in /proc/$1/task/*/children; do
                 read -r children < "$list"

@@ -1,5 +1,6 @@
 //! A server that misbehaves costs only its own calls, and every call gets an answer.
 
+use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
 use crate::harness::{Client, World, eventually};
@@ -232,4 +233,23 @@ fn a_client_that_never_reads_the_log_stalls_nothing() {
     let answered = std::thread::spawn(move || lines.any(|line| line.unwrap().contains("fine")));
     eventually("the answer", || answered.is_finished());
     assert!(answered.join().unwrap() && gateway.wait().unwrap().success());
+}
+
+#[test]
+fn no_noise_around_an_answer_hides_it() {
+    let world = world_with("timeout = '10s'");
+    let client = std::cell::RefCell::new(world.client());
+    let config = ProptestConfig {
+        cases: 100,
+        rng_seed: RngSeed::Fixed(6),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let noise =
+        r#"(\{|\}|\[|\]|"|\\|:|,| |\r|\n|\n|NaN|-|é|"id"|7|null|Content-Length: |word){0,24}"#;
+    proptest!(config, |(before in noise, after in noise)| {
+        emit(&world, format!("{before}\n{{\"jsonrpc\":\"2.0\",\"id\":@id,{RESULT}}}{after}\n"));
+        let answer = client.borrow_mut().read("bad.look", json!({}));
+        prop_assert_eq!(answer.text(), "fine");
+    });
 }
