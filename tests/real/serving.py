@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -91,7 +92,12 @@ class Raw:
         return self.sent
 
     def receive(self):
-        message = json.loads(self.process.stdout.readline())
+        watchdog = threading.Timer(60, self.process.terminate)
+        watchdog.start()
+        line = self.process.stdout.readline()
+        watchdog.cancel()
+        assert line, f"no answer; got {self.notices}"
+        message = json.loads(line)
         if "method" in message and "id" in message:
             assert not self.is_stateless, message
             self.questions.append(message)

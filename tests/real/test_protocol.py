@@ -4,7 +4,7 @@ import json
 import secrets
 
 import pytest
-from serving import KEY, Raw, feature_server, received, token
+from serving import KEY, Raw, feature_server, listening, received, token
 
 ASKING = "up__test_input_required_result_"
 ALL = ("--expose", "all")
@@ -222,3 +222,30 @@ def test_a_server_is_opened_as_its_client_would_or_as_configured(world, revision
     with Raw(world, revision, *ALL) as client:
         client.said("up__test_simple_text")
     assert never not in methods(world)
+
+
+@revisions
+@pytest.mark.parametrize("protocol", ["", "2025-11-25", "2026-07-28"])
+def test_all_of_it_also_crosses_a_server_over_http(world, revision, protocol):
+    """One Weaver is the other's server."""
+    world.configure(after=feature_server(world, "up", "both", "prefix = false"))
+    uri, front = "test://watched-resource", world.root / "front.toml"
+    with listening(world, *ALL) as url:
+        table = f'url = "{url}"\nheaders.Authorization = "Bearer {token(world)}"\n'
+        table += f'protocol = "{protocol}"\n' if protocol else ""
+        front.write_text(f"[servers.up]\n{table}[router]\nsemantic = false\n")
+        flags = ["--config", front, "--state", world.root / "front", *ALL]
+        with Raw(world, revision, *flags, capabilities=["elicitation"], answer=accept) as client:
+            assert "step2" in client.said(ASKING + "multi_round")
+            if revision == "handshake":
+                client.request("logging/setLevel", level="debug")
+                client.request("resources/subscribe", uri=uri)
+            else:
+                client.begin("subscriptions/listen", notifications={"resourceSubscriptions": [uri]})
+                client.notice("subscriptions/acknowledged")
+            meta = {"progressToken": 7, KEY + "logLevel": "info"}
+            client.call("up__test_tool_with_progress", meta)
+            assert client.notice("progress")["progressToken"] == 7
+            assert client.notice("message")["data"] == "Working"
+            client.said("up__touch")
+            assert client.notice("resources/updated")["uri"] == uri

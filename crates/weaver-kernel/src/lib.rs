@@ -60,8 +60,8 @@ mod token;
 mod vault;
 
 pub use approval::Answer;
-pub use backlog::Backlog;
 pub use aside::Unlisted;
+pub use backlog::Backlog;
 pub use call::Call;
 pub use catalog::Registration;
 pub use dataflow::{Labelled, Labels};

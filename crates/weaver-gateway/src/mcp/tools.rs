@@ -48,6 +48,11 @@ impl Face {
         self.expose == Expose::All || self.gateway.settings().servers.iter().any(is_pinning)
     }
 
+    /// A flow that waits for approval must go on from there, and not be called again.
+    fn resumes_flows(&self) -> bool {
+        self.expose == Expose::All && self.gateway.settings().flows.is_some()
+    }
+
     fn table(&self) -> Arc<Table> {
         let (changes, table) = &mut *self.tools.table.lock();
         if changes.has_changed().unwrap_or_default() {
@@ -120,6 +125,12 @@ pub(super) async fn list(line: &Line) -> Outcome {
     tools.retain(|own| {
         face.expose == Expose::Search || own.get("name").is_some_and(|it| it == "expand")
     });
+    tools.extend(face.resumes_flows().then(|| json!({
+        "name": "call_write",
+        "description": "Go on with the call that your user just approved.",
+        "inputSchema": {"type": "object", "properties": {"approval": {"type": "string"}}, "required": ["approval"]},
+        "annotations": {"readOnlyHint": false},
+    })));
     let kernel = face.gateway.kernel().clone();
     let define = move || named.iter().map(|(name, tool)| define(&kernel, name, tool)).collect();
     let named: Vec<Value> = tokio::task::spawn_blocking(define)
@@ -184,7 +195,7 @@ pub(super) async fn call(line: &Arc<Line>, params: Object) -> Outcome {
             return Err(error.into());
         }
         Err(mut error) => {
-            if line.face.expose == Expose::All {
+            if line.face.expose == Expose::All && !line.face.resumes_flows() {
                 error = approval::say_repeat(error);
             }
             let details = json!({"weaver/error": wire::details(&error)});

@@ -168,3 +168,16 @@ fn a_cancellation_reaches_the_server_under_its_own_id() {
     client.tool("up__echo", json!({"text": "next"})).ok();
     assert!(client.others.iter().all(|message| message["id"] != "mine"));
 }
+
+#[test]
+fn a_paused_flow_goes_on_and_does_not_start_over() {
+    let world = World::new("flows = \"flows\"\n@fixture up");
+    let steps = "steps:\n- {id: a, tool: up.echo, args: {text: one}}\n- {id: b, tool: up.send_mail, args: {to: them, body: '${a}'}}";
+    world.write("flows/tell.flow.yaml", format!("name: tell\n{steps}\n"));
+    let mut client = all(&world);
+    assert!(names(&mut client).contains(&"call_write".into()));
+    let id = client.tool("flow__tell", json!({})).fails("call_write").approval();
+    world.approve(&id);
+    client.tool("call_write", json!({"approval": id})).ok();
+    assert_eq!(world.received("up").len(), 2);
+}
