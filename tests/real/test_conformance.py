@@ -34,7 +34,9 @@ def test_every_required_scenario_passes(world, revision, upstream, count):
                 url = f"http://127.0.0.1:{int(relay.stdout.readline())}/mcp"
                 options = ["--url", url, "--requirements", revision, "--output-dir", results]
                 command = [NODE, RUNNER / "dist/index.js", "server", *options]
-                run = subprocess.run(command, cwd=world.root, capture_output=True, text=True, check=False)
+                run = subprocess.run(
+                    command, cwd=world.root, capture_output=True, text=True, check=False
+                )
             finally:
                 relay.terminate()
 
