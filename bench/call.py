@@ -68,7 +68,7 @@ def cedar_policies(count: int) -> str:
     tools = ("echo" if n % 10 == 0 else f"other_{n}" for n in range(count))
     return "\n".join(
         f'forbid (principal, action, resource == Tool::"up.{tool}") '
-        f'when {{ context.args has text && context.args.text like "*banned {n}*" }};'
+        f'when {{ context.arguments has text && context.arguments.text like "*banned {n}*" }};'
         for n, tool in enumerate(tools)
     )
 

@@ -296,10 +296,7 @@ impl Kernel {
                 audit: object([(APPROVAL_ID, request.id.into())]),
                 ..Call::default()
             }),
-            Err(error) => {
-                let call = Call { tool: "weaver.approval".into(), ..Call::default() };
-                Err(self.deny(Some(authority), &call, None, error).await)
-            }
+            Err(error) => Err(self.refuse(authority, "weaver.approval", error).await),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
-use weaver_contracts::{EventType, Object, Text, Verdict};
+use weaver_contracts::{EventType, Object, Text, Tool, Verdict};
 use weaver_mask::Class;
 
 use crate::{
@@ -44,12 +44,31 @@ impl Kernel {
         let capability: Option<Text> = found.as_ref().ok().map(|entry| entry.tool.id.clone());
         let outcome = match found {
             Ok(entry) => self.admit(authority, entry, call).await,
-            Err(error) => Err(error),
+            Err(error) => Err(self.unlisted(authority, call, error)),
         };
         match outcome {
             Err(error) => Err(self.deny(Some(authority), call, capability.as_ref(), error).await),
             admitted => admitted,
         }
+    }
+
+    /// No server is started to list a tool that is denied by name, so that denial is told here.
+    fn unlisted(&self, authority: &Authority, call: &mut Call, error: CallError) -> CallError {
+        let (server, name) = call.tool.split_once('.').unwrap_or_default();
+        let (settings, tool) = (self.settings(), Tool::new(server, &format!("{name:.200}"), ""));
+        let is_denied = authority.covers(&tool.id) && settings.policy.deny.matches(&tool.id);
+        if error.kind != ErrorKind::NotFound || server.is_empty() || !is_denied {
+            return error;
+        }
+        let question =
+            Question { principal: authority.principal(), roles: authority.roles(), tool: &tool };
+        let denial = note_ruling(call, question, &settings.policy.judge(question)).err();
+        denial.map_or(error, |denial| denial.kind.because(self.scrub(&denial.message)))
+    }
+
+    /// Records the refusal of something other than a call, under the name `what`, and gives it back.
+    pub(crate) async fn refuse(&self, authority: &Authority, what: &str, error: CallError) -> CallError {
+        self.deny(Some(authority), &Call { tool: what.into(), ..Call::default() }, None, error).await
     }
 
     pub(crate) async fn admit(

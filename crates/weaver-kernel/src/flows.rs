@@ -97,7 +97,10 @@ impl Kernel {
     ) -> Result<(), CallError> {
         let tool = Arc::new(Tool::new("", id, ""));
         let entry = Entry::new(tool, Arc::default(), Arc::new(Functions::default()));
-        let records = self.draw_handles(authority, &entry, input).await?;
+        let records = match self.draw_handles(authority, &entry, input).await {
+            Ok(records) => records,
+            Err(error) => return Err(self.refuse(authority, id, error).await),
+        };
         if !records.is_empty() {
             self.0.store.append(&records).await?;
         }

@@ -175,8 +175,10 @@ impl Kernel {
 
     /// What `authority` may see. It fails if the token no longer holds.
     pub async fn view(&self, authority: &Authority) -> Result<View, CallError> {
-        self.check_alive(authority).await?;
-        Ok(self.unchecked_view(authority))
+        match self.check_alive(authority).await {
+            Ok(()) => Ok(self.unchecked_view(authority)),
+            Err(error) => Err(self.refuse(authority, "weaver.view", error).await),
+        }
     }
 
     pub(crate) fn unchecked_view(&self, authority: &Authority) -> View {
@@ -194,10 +196,11 @@ impl Kernel {
         if view.shows(&tool) {
             return Ok(tool);
         }
-        Err(crate::ErrorKind::Denied.because(format!(
+        let error = crate::ErrorKind::Denied.because(format!(
             "You may not use {}. Search with find_tools for another way.",
             tool.id
-        )))
+        ));
+        Err(self.refuse(authority, "weaver.describe", error).await)
     }
 
     /// The store, for reading the audit log.

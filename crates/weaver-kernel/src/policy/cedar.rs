@@ -81,6 +81,7 @@ pub(super) struct Slice {
     pub(super) open: Vec<usize>,
     roles: Vec<String>,
     tags: Vec<String>,
+    annotations: String,
     /// Whether the tool was read-only and idempotent, and its labels.
     marks: (bool, bool, Labels),
     /// Built by the first call, since a search slices many tools that are never called.
@@ -163,8 +164,9 @@ impl Cedar {
     pub(super) fn slice(&self, question: Question<'_>, labels: Labels) -> Arc<Slice> {
         let Question { principal, roles, tool } = question;
         let marks = (tool.read_only, tool.idempotent, labels);
+        let annotations = context::annotations(tool);
         let fits =
-            |one: &&Arc<Slice>| one.marks == marks && one.roles == roles && one.tags == tool.tags;
+            |one: &&Arc<Slice>| one.marks == marks && one.roles == roles && one.tags == tool.tags && one.annotations == annotations;
         let known = |slices: &Slices| {
             slices.by_principal.get(principal)?.get(&tool.id)?.iter().find(fits).cloned()
         };
@@ -177,7 +179,7 @@ impl Cedar {
             (Vec::new(), (0..self.rules.len()).collect())
         });
         let (roles, tags) = (roles.to_vec(), tool.tags.clone());
-        let slice = Arc::new(Slice { fixed, open, roles, tags, marks, ready: OnceLock::new() });
+        let slice = Arc::new(Slice { fixed, open, roles, tags, annotations: annotations.into(), marks, ready: OnceLock::new() });
         let mut slices = self.slices.write();
         if slices.count >= MOST_SLICES {
             *slices = Slices::default();

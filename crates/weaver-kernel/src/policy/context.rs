@@ -7,7 +7,7 @@ use cedar_policy::{
     Context, Entities, Entity, EntityId, EntityUid, Request, RestrictedExpression as Expression,
 };
 use serde_json::Value;
-use weaver_contracts::Object;
+use weaver_contracts::{Object, Tool};
 
 use super::{Question, lint::Uses};
 use crate::{
@@ -38,13 +38,22 @@ fn text(text: &str) -> Expression {
     Expression::new_string(text.into())
 }
 
+pub(super) fn annotations(tool: &Tool) -> &str {
+    tool.annotations.as_ref().map_or("", |json| json.get())
+}
+
 impl Parties {
     pub(super) fn new(question: Question<'_>, labels: Labels) -> Option<Self> {
         let Question { principal: name, roles, tool: facts } = question;
         let (principal, tool) = (uid("Principal", name)?, uid("Tool", &facts.id)?);
         let server = uid("Server", &facts.server)?;
         let roles = roles.iter().map(|role| uid("Role", role)).collect::<Option<_>>()?;
+        // MCP takes a hint that is not given to be true.
+        let hints: Value = serde_json::from_str(annotations(facts)).unwrap_or_default();
+        let hinted = |name| hints.get(name) != Some(&Value::Bool(false));
         let attributes = [
+            ("destructive", Expression::new_bool(!facts.read_only && hinted("destructiveHint"))),
+            ("open_world", Expression::new_bool(hinted("openWorldHint"))),
             ("name", text(&facts.name)),
             ("server", text(&facts.server)),
             ("read_only", Expression::new_bool(facts.read_only)),

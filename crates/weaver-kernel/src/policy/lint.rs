@@ -7,7 +7,7 @@ use serde_json::Value;
 
 const ANNOTATIONS: [&str; 3] = ["id", "ask", "reason"];
 const TYPES: [&str; 5] = ["Principal", "Role", "Action", "Tool", "Server"];
-const TOOL_ATTRIBUTES: [&str; 6] = ["name", "server", "read_only", "idempotent", "tags", "labels"];
+const TOOL_ATTRIBUTES: [&str; 8] = ["name", "server", "read_only", "idempotent", "destructive", "open_world", "tags", "labels"];
 const LABELS: [&str; 3] = ["private", "untrusted", "outbound"];
 
 /// A cause and its fix.
@@ -127,17 +127,12 @@ fn walk(node: &Value, servers: &[&str], uses: &mut Uses) -> Result<(), Fault> {
             "use `context.arguments.NAME`, `context.arguments has NAME`, `context.decimals.NAME` or `context.path`".into(),
         ));
     }
-    for operator in ["==", "!=", "in", "contains"] {
+    for operator in ["==", "!=", "in", "contains", "containsAny", "containsAll"] {
         let side = |side: &str| node.get(operator)?.get(side);
         let (Some(left), Some(right)) = (side("left"), side("right")) else { continue };
-        let text = |pointer| right.pointer(pointer).and_then(Value::as_str);
-        match (attribute(left), text("/Value"), variable(left).zip(text("/Value/__entity/type"))) {
-            (Some(("resource", "server")), Some(name), _) => {
-                one_of("configured server", name, servers)?
-            }
-            (Some(("resource", "labels")), Some(name), _) => one_of("label", name, &LABELS)?,
-            (_, _, Some((variable, kind))) => check_comparison(variable, operator, kind)?,
-            _ => {}
+        check_literals(left, operator, right, servers)?;
+        if operator != "in" {
+            check_literals(right, operator, left, servers)?;
         }
     }
     match node {
@@ -145,6 +140,20 @@ fn walk(node: &Value, servers: &[&str], uses: &mut Uses) -> Result<(), Fault> {
         Value::Object(members) => members.values().try_for_each(|one| walk(one, servers, uses)),
         _ => Ok(()),
     }
+}
+
+/// Checks the literal, or the set of them, that `subject` is compared with.
+fn check_literals(subject: &Value, operator: &str, other: &Value, servers: &[&str]) -> Result<(), Fault> {
+    let literals = other.get("Set").and_then(Value::as_array);
+    literals.map_or(std::slice::from_ref(other), Vec::as_slice).iter().try_for_each(|literal| {
+        let text = |pointer| literal.pointer(pointer).and_then(Value::as_str);
+        match (attribute(subject), text("/Value"), variable(subject).zip(text("/Value/__entity/type"))) {
+            (Some(("resource", "server")), Some(name), _) => one_of("configured server", name, servers),
+            (Some(("resource", "labels")), Some(name), _) => one_of("label", name, &LABELS),
+            (_, _, Some((variable, kind))) => check_comparison(variable, operator, kind),
+            _ => Ok(()),
+        }
+    })
 }
 
 fn one_of(what: &str, word: &str, choices: &[&str]) -> Result<(), Fault> {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use weaver_contracts::{
     CapabilityToken, EventType, Invalid, NonEmpty, Nullable, Timestamp, TokenClaims,
 };
@@ -12,7 +12,7 @@ use super::{
     authority::{Link, Terms, Verified},
     refused, revoked,
 };
-use crate::{Call, CallError, ErrorKind, Kernel, audit::object, kernel::micros, store::Allowance};
+use crate::{CallError, ErrorKind, Kernel, audit::object, kernel::micros, store::Allowance};
 
 const LONGEST_LIFE: Duration = Duration::from_secs(10 * 366 * 24 * 3600);
 const LONGEST_CHAIN: usize = 16;
@@ -59,10 +59,7 @@ impl Kernel {
             Ok(bearer)
         };
         match narrowed.await {
-            Err(error) => {
-                let call = Call::new("weaver.narrow", Value::Null);
-                Err(self.deny(Some(parent), &call, None, error).await)
-            }
+            Err(error) => Err(self.refuse(parent, "weaver.narrow", error).await),
             bearer => bearer,
         }
     }

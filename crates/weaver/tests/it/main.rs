@@ -11,6 +11,7 @@
 )]
 
 mod audit;
+mod authority;
 mod calls;
 mod commands;
 mod crate_graph;
