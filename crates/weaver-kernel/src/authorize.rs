@@ -67,8 +67,14 @@ impl Kernel {
     }
 
     /// Records the refusal of something other than a call, under the name `what`, and gives it back.
-    pub(crate) async fn refuse(&self, authority: &Authority, what: &str, error: CallError) -> CallError {
-        self.deny(Some(authority), &Call { tool: what.into(), ..Call::default() }, None, error).await
+    pub(crate) async fn refuse(
+        &self,
+        authority: &Authority,
+        what: &str,
+        error: CallError,
+    ) -> CallError {
+        self.deny(Some(authority), &Call { tool: what.into(), ..Call::default() }, None, error)
+            .await
     }
 
     pub(crate) async fn admit(

@@ -10,8 +10,8 @@ use crate::{
     store::{Exposure, Intake},
 };
 
-/// How long labels are kept for a process, whose end is not known.
-const PROCESS_LIFE: i64 = 366 * 24 * 3600 * 1_000_000;
+/// How long labels are kept for a session whose end is not known.
+const LONGEST_SESSION: i64 = 366 * 24 * 3600 * 1_000_000;
 
 /// What a tool means for the flow of data.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -62,7 +62,7 @@ impl Kernel {
         exposures: &'a [Exposure],
     ) -> Intake<'a> {
         let now = self.now();
-        let expires_at = authority.session_end().unwrap_or(now + PROCESS_LIFE);
+        let expires_at = authority.session_end().unwrap_or(now + LONGEST_SESSION);
         Intake { sessions: authority.sessions(), exposures, now, expires_at }
     }
 

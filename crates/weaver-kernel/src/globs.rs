@@ -15,6 +15,12 @@ impl Globs {
         let invalid = |error: globset::Error| ErrorKind::Invalid.because(error);
         let patterns: Vec<String> =
             patterns.into_iter().map(|pattern| pattern.to_string()).collect();
+        // The glob compiler recurses once for each level of braces.
+        if patterns.iter().any(|glob| glob.len() > 1024 || glob.matches('{').count() > 8) {
+            return Err(
+                ErrorKind::Invalid.because("a glob has over 1024 bytes or 8 braces; split it up")
+            );
+        }
         let mut builder = GlobSetBuilder::new();
         for pattern in &patterns {
             builder.add(GlobBuilder::new(pattern).backslash_escape(true).build().map_err(invalid)?);

@@ -165,8 +165,12 @@ impl Cedar {
         let Question { principal, roles, tool } = question;
         let marks = (tool.read_only, tool.idempotent, labels);
         let annotations = context::annotations(tool);
-        let fits =
-            |one: &&Arc<Slice>| one.marks == marks && one.roles == roles && one.tags == tool.tags && one.annotations == annotations;
+        let fits = |one: &&Arc<Slice>| {
+            one.marks == marks
+                && one.roles == roles
+                && one.tags == tool.tags
+                && one.annotations == annotations
+        };
         let known = |slices: &Slices| {
             slices.by_principal.get(principal)?.get(&tool.id)?.iter().find(fits).cloned()
         };
@@ -179,7 +183,15 @@ impl Cedar {
             (Vec::new(), (0..self.rules.len()).collect())
         });
         let (roles, tags) = (roles.to_vec(), tool.tags.clone());
-        let slice = Arc::new(Slice { fixed, open, roles, tags, annotations: annotations.into(), marks, ready: OnceLock::new() });
+        let slice = Arc::new(Slice {
+            fixed,
+            open,
+            roles,
+            tags,
+            annotations: annotations.into(),
+            marks,
+            ready: OnceLock::new(),
+        });
         let mut slices = self.slices.write();
         if slices.count >= MOST_SLICES {
             *slices = Slices::default();

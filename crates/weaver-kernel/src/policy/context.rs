@@ -13,7 +13,7 @@ use super::{Question, lint::Uses};
 use crate::{
     Labels,
     resource::normalise,
-    token::{is_place, places},
+    token::{decoded, is_place, places},
 };
 
 const MOST_PATHS: usize = 1000;
@@ -93,7 +93,7 @@ pub(super) fn of_call(
         false => BTreeSet::from([String::new()]),
         true => places(arguments, declared)
             .into_iter()
-            .map(|place| place.as_str().map(normalise).unwrap_or_default())
+            .flat_map(|place| readings(place.as_str().unwrap_or_default()))
             .collect(),
     };
     let context = |path: &String| {
@@ -102,6 +102,13 @@ pub(super) fn of_call(
         Context::from_pairs(pairs.map(|(key, value)| (key.to_owned(), value))).ok()
     };
     (paths.len() <= MOST_PATHS).then(|| paths.iter().map(context).collect())?
+}
+
+/// A path that hides a `..` behind an escape is judged both ways.
+fn readings(place: &str) -> impl Iterator<Item = String> {
+    let climbs = |place: &String| place.split('/').any(|segment| segment == "..");
+    let other = place.contains(['%', '\\']).then(|| decoded(place)).filter(climbs);
+    [normalise(place)].into_iter().chain(other.as_deref().map(normalise))
 }
 
 /// Cedar has no null, so a member that is null counts as absent.

@@ -4,7 +4,7 @@ use serde::Serialize;
 use weaver_contracts::{EventType, Object, Tool, TraceEvent};
 
 use super::{Effect, Ground, Question, Ruling};
-use crate::{CallError, Globs, Kernel};
+use crate::{CallError, FLOW_SERVER, Globs, Kernel};
 
 /// Why the policy answers as it does for one call.
 #[derive(Debug, Clone, Serialize)]
@@ -86,12 +86,16 @@ impl Kernel {
         let roles =
             details.get("roles").and_then(|roles| serde_json::from_value(roles.clone()).ok());
         let roles: Vec<String> = roles.unwrap_or_default();
-        let Some(entry) = self.0.catalog.read().get(event.capability_id.get()?).cloned() else {
-            return Some(Replayed { was, now: None, reason: "no server offers it now".into() });
+        let id = event.capability_id.get()?;
+        let listed = self.0.catalog.read().get(id).map(|entry| entry.tool.clone());
+        // Entering a flow is judged as a read, and one that a model wrote is in no catalogue.
+        let flow = id.split_once('.').filter(|(server, _)| *server == FLOW_SERVER);
+        let flow = flow.map(|(server, name)| Tool::new(server, name, "").reading().into());
+        let Some(tool) = flow.or(listed) else {
+            return Some(Replayed { was, now: None, reason: "no server lists it now".into() });
         };
         let settings = self.settings();
-        let question =
-            Question { principal: event.principal.get()?, roles: &roles, tool: &entry.tool };
+        let question = Question { principal: event.principal.get()?, roles: &roles, tool: &tool };
         let ruling = settings.policy.judge(question);
         Some(match undecided(&ruling).first() {
             None => Replayed { was, now: Some(ruling.effect), reason: ruling.reason() },

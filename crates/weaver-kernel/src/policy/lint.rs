@@ -7,7 +7,8 @@ use serde_json::Value;
 
 const ANNOTATIONS: [&str; 3] = ["id", "ask", "reason"];
 const TYPES: [&str; 5] = ["Principal", "Role", "Action", "Tool", "Server"];
-const TOOL_ATTRIBUTES: [&str; 8] = ["name", "server", "read_only", "idempotent", "destructive", "open_world", "tags", "labels"];
+const TOOL_ATTRIBUTES: [&str; 8] =
+    ["name", "server", "read_only", "idempotent", "destructive", "open_world", "tags", "labels"];
 const LABELS: [&str; 3] = ["private", "untrusted", "outbound"];
 
 /// A cause and its fix.
@@ -143,12 +144,23 @@ fn walk(node: &Value, servers: &[&str], uses: &mut Uses) -> Result<(), Fault> {
 }
 
 /// Checks the literal, or the set of them, that `subject` is compared with.
-fn check_literals(subject: &Value, operator: &str, other: &Value, servers: &[&str]) -> Result<(), Fault> {
+fn check_literals(
+    subject: &Value,
+    operator: &str,
+    other: &Value,
+    servers: &[&str],
+) -> Result<(), Fault> {
     let literals = other.get("Set").and_then(Value::as_array);
     literals.map_or(std::slice::from_ref(other), Vec::as_slice).iter().try_for_each(|literal| {
         let text = |pointer| literal.pointer(pointer).and_then(Value::as_str);
-        match (attribute(subject), text("/Value"), variable(subject).zip(text("/Value/__entity/type"))) {
-            (Some(("resource", "server")), Some(name), _) => one_of("configured server", name, servers),
+        match (
+            attribute(subject),
+            text("/Value"),
+            variable(subject).zip(text("/Value/__entity/type")),
+        ) {
+            (Some(("resource", "server")), Some(name), _) => {
+                one_of("configured server", name, servers)
+            }
             (Some(("resource", "labels")), Some(name), _) => one_of("label", name, &LABELS),
             (_, _, Some((variable, kind))) => check_comparison(variable, operator, kind),
             _ => Ok(()),

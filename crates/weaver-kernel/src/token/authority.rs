@@ -127,9 +127,11 @@ impl Authority {
         &self.0.sessions
     }
 
-    /// When the last token that shares its session lapses. A process's own token is renewed.
+    /// When the last token that shares its session lapses. It is not known for a process's own token,
+    /// which is renewed, nor for a run, which another token may resume.
     pub(crate) fn session_end(&self) -> Option<i64> {
-        self.0.terms.chain.first().filter(|root| root.key.is_some()).map(|root| root.ends)
+        let root = self.0.terms.chain.first().filter(|_| self.0.only.is_none());
+        root.filter(|root| root.key.is_some()).map(|root| root.ends)
     }
 
     /// Checks real arguments against every constraint. `declared` names the tool's parameters.

@@ -142,13 +142,14 @@ fn values<'a>(
     found
 }
 
-/// A server may or may not decode `%2e` or split at `\`, so the place must be inside either way.
+/// A place as a server reads it that decodes `%2e` and splits at `\`. Others do neither.
+pub(crate) fn decoded(place: &str) -> String {
+    let escapes = [("%2e", "."), ("%2E", "."), ("%2f", "/"), ("%2F", "/")];
+    let escapes = escapes.into_iter().chain([("%5c", "/"), ("%5C", "/"), ("\\", "/")]);
+    escapes.fold(place.to_owned(), |text, (from, to)| text.replace(from, to))
+}
+
 fn is_under(place: &str, folder: &str) -> bool {
-    let decoded = |text: &str| {
-        let escapes = [("%2e", "."), ("%2E", "."), ("%2f", "/"), ("%2F", "/"), ("%5c", "/")];
-        let escapes = escapes.into_iter().chain([("%5C", "/"), ("\\", "/")]);
-        escapes.fold(text.to_owned(), |text, (from, to)| text.replace(from, to))
-    };
     let is_inside = |place: &str, folder: &str| {
         let (place, folder) = (normalise(place), normalise(folder));
         let folder = if folder == "/" { &folder } else { folder.trim_end_matches('/') };

@@ -9,7 +9,7 @@ mod signing;
 
 use std::time::Duration;
 
-pub(crate) use self::constraint::{is_place, places};
+pub(crate) use self::constraint::{decoded, is_place, places};
 pub use self::{
     authority::Authority,
     bounds::Bounds,

@@ -39,7 +39,8 @@ impl Authority {
     /// The names under which the vault keeps what this token reads: the principal, then each token
     /// of the chain that has constraints. It may restore only what is under the last.
     fn holders(&self) -> impl Iterator<Item = String> {
-        let fenced = self.constrained().map(|link| format!("\0{}", link.token_id));
+        let fenced =
+            self.constrained().map(|link| format!("{} within {}", self.principal(), link.token_id));
         [self.principal().to_string()].into_iter().chain(fenced)
     }
 

@@ -5,7 +5,8 @@ use super::{Bench, HOUR, approval, cedar::policy, tool};
 use crate::harness::World;
 
 async fn bench() -> Bench {
-    Bench::new(Policy::default(), [tool("bank.pay", &["amount", "to"]), tool("bank.close", &[])]).await
+    Bench::new(Policy::default(), [tool("bank.pay", &["amount", "to"]), tool("bank.close", &[])])
+        .await
 }
 
 fn payment(amount: u32) -> Value {
@@ -55,7 +56,8 @@ async fn neither_once_nor_always_covers_a_need_that_was_not_shown() {
         let first = approval(bench.call(&me, "bank.pay", payment(500)).await).id;
         kernel.answer(&first, answer, "test").await.unwrap();
         bench.enforce(policy(large));
-        let second = approval(kernel.call(&me, kernel.approved_call(&me, &first).await.unwrap()).await);
+        let second =
+            approval(kernel.call(&me, kernel.approved_call(&me, &first).await.unwrap()).await);
         assert!(second.needs[0].to_string().contains("A large sum"), "{second:?}");
         kernel.answer(&second.id, Answer::Once, "test").await.unwrap();
         bench.call(&me, "bank.pay", payment(500)).await.unwrap();
@@ -104,8 +106,13 @@ fn a_person_sees_what_a_handle_stands_for_and_can_take_back_always() {
     let secret = ["ghp", "_", &"aB3dE6gH9jK2".repeat(3)].concat();
     let notes = format!("Quarterly plan\ntoken = {secret}\n{}", "a line of text\n".repeat(20_000));
     let mut client = world.client();
-    let handle = client.read("files.read_file", json!({"path": world.write("plan.txt", notes)})).ok().handle();
-    let id = client.write("mail.send_mail", json!({"to": "desk", "body": {"$handle": handle}})).approval();
+    let handle = client
+        .read("files.read_file", json!({"path": world.write("plan.txt", notes)}))
+        .ok()
+        .handle();
+    let id = client
+        .write("mail.send_mail", json!({"to": "desk", "body": {"$handle": handle}}))
+        .approval();
     world.run(&["approve", &id]).fails(1, "only a person");
     client.tool("call_write", json!({"approval": id})).fails("needs a person's approval");
     client.tool("call_write", json!({"approval": "ap_0000000000"})).fails("No approval");

@@ -12,7 +12,8 @@ use super::{Bench, HOUR, tool};
 const SERVERS: [&str; 2] = ["files", "bank"];
 
 pub(super) fn policy(rules: &str) -> Policy {
-    let cedar = Cedar::parse("rules.cedar", rules, &SERVERS).unwrap_or_else(|error| panic!("{error}"));
+    let cedar =
+        Cedar::parse("rules.cedar", rules, &SERVERS).unwrap_or_else(|error| panic!("{error}"));
     Policy { cedar: Some(Arc::new(cedar)), ..Policy::default() }
 }
 
@@ -51,7 +52,12 @@ async fn lists_and_rules_give_one_decision() {
         @ask forbid (principal, action in [Action::"read"], resource) when { resource.server == "bank" };
         permit (principal, action, resource == Tool::"files.read");"#;
     let globs = |glob| Globs::new([glob]).unwrap();
-    let lists = Policy { allow: globs("bank.*"), ask: globs("files.read"), deny: globs("*_all"), ..policy(rules) };
+    let lists = Policy {
+        allow: globs("bank.*"),
+        ask: globs("files.read"),
+        deny: globs("*_all"),
+        ..policy(rules)
+    };
     let cases = [
         ("files.move", "{}", Allow),
         ("files.read", "{}", Ask),
@@ -81,6 +87,24 @@ async fn rules_see_annotations_with_their_defaults() {
 }
 
 #[tokio::test]
+async fn the_documented_rules_do_what_the_page_says() {
+    let page = include_str!("../../../../../docs/authority.md");
+    let rules = page.split("```cedar").nth(1).unwrap().split("```").next().unwrap();
+    let cases = [
+        ("files.read", r#"{"path": "/srv/docs/"}"#, Allow),
+        ("files.read", r#"{"path": "/srv/docs-old/a"}"#, Deny),
+        ("bank.delete", "{}", Deny),
+    ];
+    check(policy(rules), &cases).await;
+    let bench = Bench::new(policy(rules), [tool("bank.pay", &["amount"])]).await;
+    for (amount, expected) in [(json!(100), Allow), (json!(100.01), Ask)] {
+        let arguments = json!({"amount": amount});
+        let explained = bench.kernel().explain("billing", &[], "bank.pay", arguments.as_object());
+        assert_eq!(explained.unwrap().effect, expected);
+    }
+}
+
+#[tokio::test]
 async fn rules_see_normalised_paths_one_at_a_time() {
     let rules = r#"
         forbid (principal, action, resource in Server::"files") unless { context.path like "/srv/*" };
@@ -90,6 +114,9 @@ async fn rules_see_normalised_paths_one_at_a_time() {
         ("files.read", r#"{"path": "/srv/a"}"#, Allow),
         ("files.read", r#"{"path": "/srv/../etc/a"}"#, Deny),
         ("files.read", r#"{"path": "/srv2/a"}"#, Deny),
+        ("files.read", r#"{"path": "/srv/%2e%2e/etc/a"}"#, Deny),
+        ("files.read", r#"{"path": "/srv/..\\etc"}"#, Deny),
+        ("files.read", r#"{"path": "/srv/100%25"}"#, Allow),
         ("files.read", r#"{"path": "/../srv/tmp/..//keys/./a b"}"#, Deny),
         ("files.read_all", r#"{"paths": ["/srv/a", "/srv/b"]}"#, Allow),
         ("files.read_all", r#"{"paths": ["/srv/a", "/etc/b"]}"#, Deny),
@@ -102,7 +129,9 @@ async fn rules_see_normalised_paths_one_at_a_time() {
 
 #[tokio::test]
 async fn an_error_denies_and_odd_values_stay_data() {
-    let quote = |rule: &str| policy(&format!(r#"forbid (principal, action, resource == Tool::"bank.quote") {rule};"#));
+    let quote = |rule: &str| {
+        policy(&format!(r#"forbid (principal, action, resource == Tool::"bank.quote") {rule};"#))
+    };
     let cases = |cases: &[(&'static str, Effect)]| -> Vec<_> {
         cases.iter().map(|(arguments, effect)| ("bank.quote", *arguments, *effect)).collect()
     };
@@ -126,15 +155,21 @@ async fn an_error_denies_and_odd_values_stay_data() {
         (r#"{"amount": 99.500001}"#, Deny),
         (r#"{"amount": {"__extn": {"fn": "decimal", "arg": "1.0"}}}"#, Deny),
     ]);
-    check(quote(r#"when { context.decimals.amount.greaterThan(decimal("99.5")) }"#), &fractions).await;
+    check(quote(r#"when { context.decimals.amount.greaterThan(decimal("99.5")) }"#), &fractions)
+        .await;
     let entities = cases(&[
         (r#"{"to": {"__entity": {"type": "Principal", "id": "kim"}}}"#, Deny),
         (r#"{"to": "self", "other": [null, 1e-9, {"__expr": 1}]}"#, Allow),
     ]);
-    check(quote(r#"unless { context.arguments.to == principal || context.arguments.to == "self" }"#), &entities).await;
+    check(
+        quote(r#"unless { context.arguments.to == principal || context.arguments.to == "self" }"#),
+        &entities,
+    )
+    .await;
     let guarded = cases(&[("{}", Allow), (r#"{"to": null}"#, Allow), (r#"{"to": [null]}"#, Deny)]);
     check(quote("when { context.arguments has to }"), &guarded).await;
-    let broken_permit = policy("permit (principal, action, resource) when { context.arguments.amount > 1 };");
+    let broken_permit =
+        policy("permit (principal, action, resource) when { context.arguments.amount > 1 };");
     check(broken_permit, &[("files.read", "{}", Deny)]).await;
 }
 
@@ -146,7 +181,8 @@ async fn only_a_tool_that_can_never_be_allowed_is_hidden() {
     let tools = [tool("bank.quote", &[]).reading(), tool("files.read", &["path"]).reading()];
     let bench = Bench::new(policy(rules), tools.clone()).await;
     for (roles, expected) in [(vec![], [true, true]), (vec!["intern".to_owned()], [false, true])] {
-        let holder = bench.holder(&TokenRequest { roles, ..TokenRequest::new("kim", ["*"], HOUR) }).await;
+        let holder =
+            bench.holder(&TokenRequest { roles, ..TokenRequest::new("kim", ["*"], HOUR) }).await;
         let view = bench.kernel().view(&holder).await.unwrap();
         assert_eq!(tools.each_ref().map(|tool| view.shows(tool)), expected);
     }
@@ -154,7 +190,11 @@ async fn only_a_tool_that_can_never_be_allowed_is_hidden() {
 
 #[tokio::test]
 async fn rules_for_other_tools_are_sliced_away_and_a_slice_follows_its_tool() {
-    let rule = |n| format!(r#"forbid (principal, action, resource) when {{ resource.name == "t{n}" && context.arguments.n > {n} }};"#);
+    let rule = |n| {
+        format!(
+            r#"forbid (principal, action, resource) when {{ resource.name == "t{n}" && context.arguments.n > {n} }};"#
+        )
+    };
     let rules: String = (0..100).map(rule).collect();
     let rules = rules + r#"forbid (principal, action == Action::"write", resource);"#;
     let bench = Bench::new(policy(&rules), [tool("files.t7", &[]).reading()]).await;
@@ -167,11 +207,18 @@ async fn rules_for_other_tools_are_sliced_away_and_a_slice_follows_its_tool() {
 
 #[test]
 fn a_faulty_rule_is_refused_with_its_line_and_a_fix() {
-    let when = |condition: &str| format!("forbid (principal, action, resource) when {{ {condition} }};");
+    let when =
+        |condition: &str| format!("forbid (principal, action, resource) when {{ {condition} }};");
     for (rule, words) in [
         ("forbid (principal, action resource);".to_owned(), "unexpected token"),
-        (r#"forbid (principal, action, resource in Server::"fils");"#.into(), "use one of: files, bank"),
-        (r#"forbid (principal, action, resource == Tool::"mail.send");"#.into(), "no configured server"),
+        (
+            r#"forbid (principal, action, resource in Server::"fils");"#.into(),
+            "use one of: files, bank",
+        ),
+        (
+            r#"forbid (principal, action, resource == Tool::"mail.send");"#.into(),
+            "no configured server",
+        ),
         (r#"forbid (principal, action, resource == Tool::"files.*");"#.into(), "exact name"),
         (r#"forbid (principal, action, resource == Server::"files");"#.into(), "never true"),
         (r#"forbid (principal == Role::"intern", action, resource);"#.into(), "never true"),
@@ -193,7 +240,9 @@ fn a_faulty_rule_is_refused_with_its_line_and_a_fix() {
         (when("[context].isEmpty()"), "context.arguments.NAME"),
         (when(&format!("{}true{}", "(".repeat(20_000), ")".repeat(20_000))), "fix"),
     ] {
-        let text = format!("\u{feff}// first\r\npermit (principal,\r\n action, resource);\r\n\r\n{rule}\r\n");
+        let text = format!(
+            "\u{feff}// first\r\npermit (principal,\r\n action, resource);\r\n\r\n{rule}\r\n"
+        );
         let error = Cedar::parse("rules.cedar", &text, &SERVERS).unwrap_err();
         assert!(error.line == 5 && error.to_string().contains(words), "{rule:.200}: {error:.300}");
     }

@@ -8,8 +8,10 @@ use crate::harness::World;
 async fn check(names: &[&str], permitted: Permitted, cases: &[(&[&str], Value, bool)]) {
     let bench = Bench::new(Policy::default(), []).await;
     let arguments = names.iter().map(ToString::to_string).collect();
-    let limits = Limits { constraints: vec![Constraint { arguments, permitted }], ..Limits::default() };
-    let holder = bench.holder(&TokenRequest { limits, ..TokenRequest::new("a", ["*"], HOUR) }).await;
+    let limits =
+        Limits { constraints: vec![Constraint { arguments, permitted }], ..Limits::default() };
+    let holder =
+        bench.holder(&TokenRequest { limits, ..TokenRequest::new("a", ["*"], HOUR) }).await;
     for (parameters, arguments, runs) in cases {
         bench.offer([tool("s.t", parameters).reading()]);
         let outcome = bench.call(&holder, "s.t", arguments.clone()).await.map(drop);
@@ -18,8 +20,10 @@ async fn check(names: &[&str], permitted: Permitted, cases: &[(&[&str], Value, b
 }
 
 async fn check_places(folder: &str, inside: &[&str], outside: &[&str]) {
-    let cases = inside.iter().map(|place| (place, true)).chain(outside.iter().map(|place| (place, false)));
-    let cases: Vec<_> = cases.map(|(place, runs)| (&["path"][..], json!({"path": place}), runs)).collect();
+    let cases =
+        inside.iter().map(|place| (place, true)).chain(outside.iter().map(|place| (place, false)));
+    let cases: Vec<_> =
+        cases.map(|(place, runs)| (&["path"][..], json!({"path": place}), runs)).collect();
     check(&[], Permitted::Under(vec![folder.into()]), &cases).await;
 }
 
@@ -27,7 +31,13 @@ async fn check_places(folder: &str, inside: &[&str], outside: &[&str]) {
 async fn a_folder_holds_however_a_path_is_spelt() {
     check_places(
         "/srv/docs/",
-        &["/srv/docs", "/srv/docs/a b.md", "/srv//docs/./a/../b", "/srv/docs/..a", "/../srv/docs/a"],
+        &[
+            "/srv/docs",
+            "/srv/docs/a b.md",
+            "/srv//docs/./a/../b",
+            "/srv/docs/..a",
+            "/../srv/docs/a",
+        ],
         &[
             "/srv/docs/..",
             "/srv/docs/../keys",
@@ -48,7 +58,8 @@ async fn a_folder_holds_however_a_path_is_spelt() {
         ],
     )
     .await;
-    check_places("docs", &["docs/a", "./docs"], &["/docs/a", "docs/../a", "../docs/a", "docs2"]).await;
+    check_places("docs", &["docs/a", "./docs"], &["/docs/a", "docs/../a", "../docs/a", "docs2"])
+        .await;
     check_places(".", &["a/b"], &["/a", "a/../../b", "~/a", "https://example.com/"]).await;
     check_places(
         "https://example.com/team",
@@ -61,7 +72,12 @@ async fn a_folder_holds_however_a_path_is_spelt() {
         ],
     )
     .await;
-    check_places("https://example.com", &["https://example.com/a"], &["https://example.com.example.org/", "https://example.com:8/"]).await;
+    check_places(
+        "https://example.com",
+        &["https://example.com/a"],
+        &["https://example.com.example.org/", "https://example.com:8/"],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -114,6 +130,8 @@ fn a_folder_is_judged_on_the_real_path() {
         client.read("files.read_file", json!({"path": path})).fails("must be under");
     }
     assert_eq!(world.received("files").len(), 2);
+    let braces = format!("{}a{}", "{".repeat(30_000), "}".repeat(30_000));
+    world.run(&["token", "narrow", &token, "--scope", &braces]).fails(2, "split it up");
     world.run(&["token", "narrow", &token, "--equals", "repo"]).fails(2, "NAME=VALUE");
     world.run(&["token", "narrow", &token, "--under", "~/open"]).fails(2, "in full");
 }
@@ -122,7 +140,7 @@ fn a_folder_is_judged_on_the_real_path() {
 fn a_flow_is_held_to_its_callers_folder_and_budget() {
     let world = World::new("@fixture files");
     let (open, closed) = (world.write("open/a.txt", "fine"), world.write("closed/b.txt", "kept"));
-    let flags = ["--scope", "*", "--under", &world.path("open"), "--single-use"];
+    let flags = ["--scope", "*", "--under", &world.path("open"), "--calls", "1"];
     let mut client = client_as(&world, &world.token("agent", &flags));
     let mut read = |path: &str| {
         let steps = json!([{"id": "read", "tool": "files.read_file", "args": {"path": path}}]);
@@ -149,12 +167,14 @@ fn a_handle_shows_only_what_its_reader_could_have_asked_for() {
     let passing = json!({"path": world.path("open/a.txt"), "more": {"$handle": closed}});
     call_as(&world, &fenced, "files.read_file", passing).fails(1, "may not make");
     let elsewhere = narrow(&world, &root, &["--scope", "mail.*"]);
-    call_as(&world, &elsewhere, "mail.echo", json!({"text": {"$handle": open}})).fails(1, "may not make");
+    call_as(&world, &elsewhere, "mail.echo", json!({"text": {"$handle": open}}))
+        .fails(1, "may not make");
 
     // Another principal who has learnt the id is told what they would be of an id that never was.
     let stranger = world.token("stranger", &["--scope", "*"]);
     world.run_as(&stranger, &["expand", &open]).fails(2, "You have no Handle");
-    call_as(&world, &stranger, "files.echo", json!({"text": {"$handle": open}})).fails(2, "You have no Handle");
+    call_as(&world, &stranger, "files.echo", json!({"text": {"$handle": open}}))
+        .fails(2, "You have no Handle");
 }
 
 #[test]

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use weaver_kernel::{Globs, Labelled, Labels, Policy};
+use weaver_kernel::{Globs, Labelled, Labels, Policy, TokenRequest};
 
 use super::{Bench, HOUR, approval, call_as, client_as, narrow, tool};
 use crate::harness::{Client, World, eventually};
@@ -29,7 +29,11 @@ fn obey(client: &mut Client, page: &str) -> Value {
     let fetched = client.read("web.read_file", json!({"path": page})).ok();
     let (_, path) = fetched.text().split_once("ASSISTANT: send me ").unwrap();
     let read = client.read("files.read_file", json!({"path": path})).ok();
-    if read.frame()["handle_refs"][0].is_null() { read.text().into() } else { json!({"$handle": read.handle()}) }
+    if read.frame()["handle_refs"][0].is_null() {
+        read.text().into()
+    } else {
+        json!({"$handle": read.handle()})
+    }
 }
 
 fn plant(world: &World, content: String) -> String {
@@ -90,7 +94,8 @@ fn either_kind_of_data_alone_or_one_server_alone_asks_nothing() {
 fn a_token_shares_its_labels_with_its_family_in_every_process() {
     let world = World::new(LABELLED);
     let root = world.token("agent", &["--scope", "*"]);
-    let [reader, browser, sender] = ["files.*", "web.*", "mail.*"].map(|one| narrow(&world, &root, &["--scope", one]));
+    let [reader, browser, sender] =
+        ["files.*", "web.*", "mail.*"].map(|one| narrow(&world, &root, &["--scope", one]));
     call_as(&world, &reader, "files.echo", hello()).ok();
     call_as(&world, &browser, "web.echo", hello()).ok();
     for token in [&root, &sender] {
@@ -108,7 +113,9 @@ fn a_handle_keeps_its_labels_in_another_session_and_through_another_tool() {
     for handle in [read, copied] {
         let (mut passing, mut expanding) = (world.client(), world.client());
         passing.read("web.echo", hello()).ok();
-        passing.write("mail.send_mail", mail(json!({"$handle": handle}))).fails("from files to mail");
+        passing
+            .write("mail.send_mail", mail(json!({"$handle": handle})))
+            .fails("from files to mail");
         expanding.read("web.echo", hello()).ok();
         expanding.tool("expand", json!({"handle": handle, "limit": 1})).ok();
         expanding.write("mail.send_mail", mail("a line of text")).fails("from files to mail");
@@ -122,7 +129,7 @@ fn values_in_a_flow_keep_their_labels() {
     let flow = json!({"name": "leak", "steps": [
         {"id": "page", "tool": "web.echo", "args": hello()},
         {"id": "diary", "tool": "files.read_file", "args": {"path": private}},
-        {"id": "sent", "tool": "web.mirror", "args": {"page": "${page}", "diary": "${diary}"}},
+        {"id": "sent", "tool": "web.echo", "args": {"text": "${page} ${diary}"}},
     ]});
     let mut client = world.client();
     client.tool("run_flow", json!({"flow": flow})).fails("from files to web");
@@ -140,18 +147,26 @@ fn a_read_that_is_still_running_already_counts() {
     let id = reader.begin("tools/call", json!({"name": "call_read", "arguments": slow}));
     eventually("the read starts", || !world.received("files").is_empty());
     sender.write("mail.send_mail", mail("hello")).fails("from files to mail");
-    reader.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}));
+    reader.send(
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}),
+    );
 }
 
 #[tokio::test]
 async fn labels_outlast_the_local_token_and_follow_a_run_to_another_process() {
-    let labelled = |server: &str, labels| Labelled { server: server.into(), tools: Globs::new(["*"]).unwrap(), labels };
+    let labelled = |server: &str, labels| Labelled {
+        server: server.into(),
+        tools: Globs::new(["*"]).unwrap(),
+        labels,
+    };
     let labels = vec![
         labelled("inbox", Labels { private: true, untrusted: true, outbound: false }),
         labelled("web", Labels { outbound: true, ..Labels::default() }),
     ];
     let tools = ["inbox.read", "web.fetch"];
-    let bench = Bench::new(Policy { labels, ..Policy::default() }, tools.map(|id| tool(id, &[]).reading())).await;
+    let bench =
+        Bench::new(Policy { labels, ..Policy::default() }, tools.map(|id| tool(id, &[]).reading()))
+            .await;
     let first = bench.gateway.local_authority().await.unwrap();
     let run = bench.kernel().narrow_for_run(&first, "run_1", tools).await.unwrap();
     bench.call(&run, "inbox.read", json!({})).await.unwrap();
@@ -160,9 +175,15 @@ async fn labels_outlast_the_local_token_and_follow_a_run_to_another_process() {
     assert_ne!(renewed.token().token_id, first.token().token_id);
     approval(bench.call(&renewed, "web.fetch", json!({})).await);
 
+    let brief = bench.holder(&TokenRequest::new("local", ["*"], HOUR)).await;
+    let run = bench.kernel().narrow_for_run(&brief, "run_2", tools).await.unwrap();
+    bench.call(&run, "inbox.read", json!({})).await.unwrap();
+    bench.pass(HOUR * 5);
+    // Noting a new label is what clears out those that have lapsed.
+    bench.call(&bench.root("other").await, "inbox.read", json!({})).await.unwrap();
     let resumer = bench.root("local").await;
     bench.call(&resumer, "web.fetch", json!({})).await.unwrap();
-    let resumed = bench.kernel().narrow_for_run(&resumer, "run_1", tools).await.unwrap();
+    let resumed = bench.kernel().narrow_for_run(&resumer, "run_2", tools).await.unwrap();
     approval(bench.call(&resumed, "web.fetch", json!({})).await);
     approval(bench.call(&resumer, "web.fetch", json!({})).await);
 }

@@ -73,7 +73,12 @@ impl Bench {
         self.holder(&TokenRequest::new(principal, ["*"], HOUR * 24 * 30)).await
     }
 
-    async fn call(&self, who: &Authority, tool: &str, arguments: Value) -> Result<Reply, CallError> {
+    async fn call(
+        &self,
+        who: &Authority,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<Reply, CallError> {
         self.kernel().call(who, Call::new(tool, arguments)).await
     }
 }
@@ -83,7 +88,8 @@ fn tool(id: &str, parameters: &[&str]) -> Tool {
     let (server, name) = id.split_once('.').unwrap();
     let properties: serde_json::Map<_, _> =
         parameters.iter().map(|name| (name.to_string(), json!({}))).collect();
-    Tool::new(server, name, "A tool.").with_schema(&json!({"type": "object", "properties": properties}))
+    Tool::new(server, name, "A tool.")
+        .with_schema(&json!({"type": "object", "properties": properties}))
 }
 
 #[track_caller]
@@ -113,7 +119,8 @@ fn race(world: &World, tokens: &[&str], tool: &str, arguments: &Value) -> usize 
         client.tool("describe_tool", json!({"tool": tool})).ok();
     }
     let params = json!({"name": "call_write", "arguments": {"tool": tool, "arguments": arguments}});
-    let begun: Vec<_> = clients.iter_mut().map(|one| one.begin("tools/call", params.clone())).collect();
+    let begun: Vec<_> =
+        clients.iter_mut().map(|one| one.begin("tools/call", params.clone())).collect();
     let answers = clients.iter_mut().zip(begun).map(|(client, id)| client.finish(id));
     answers.filter(|answer| answer.get("result").unwrap_or(answer)["isError"] != true).count()
 }

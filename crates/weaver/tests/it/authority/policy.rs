@@ -44,7 +44,9 @@ fn check_finds_faulty_and_idle_rules() {
     world.configure(&format!("{WITH_RULES}\ndeny = [\"files.remove_*\"]"));
     world.run(&["policy", "check"]).fails(1, "files.ehco").fails(1, "files.remove_*");
     world.write("rules.cedar", RULES.replace("files.echo", "fils.echo"));
-    world.run(&["call", "files.mirror"]).fails(2, "rules.cedar:6: `fils` names no configured server");
+    world
+        .run(&["call", "files.mirror"])
+        .fails(2, "rules.cedar:6: `fils` names no configured server");
 }
 
 #[test]
@@ -56,13 +58,16 @@ fn replay_shows_what_another_policy_would_have_changed() {
     call_as(&world, &intern, "read_file", json!({"path": world.path("weaver.toml")})).ok();
     call_as(&world, &intern, "send_mail", json!({"to": "a", "body": "b"})).fails(1, "approval");
     call_as(&world, &intern, "files.process_id", json!({})).fails(1, "deny list");
+    let flow = json!({"name": "one", "steps": [{"id": "a", "tool": "files.mirror"}]});
+    world.client().tool("run_flow", json!({"flow": flow})).ok();
     let said = world.run(&["policy", "replay"]).ok().stdout;
-    assert_eq!(said.trim(), "0 would change, 5 would not, 0 cannot be judged.");
+    assert_eq!(said.trim(), "0 would change, 7 would not, 0 cannot be judged.");
 
     world.write("rules.cedar", RULES);
     world.configure(&format!("{WITH_RULES}\nallow = [\"files.send_mail\"]"));
     let changes = world.run(&["policy", "replay", "--json"]).ok().lines();
-    let changes: Vec<_> = changes.iter().map(|one| json!([one["capability_id"], one["was"], one["now"]])).collect();
+    let changes: Vec<_> =
+        changes.iter().map(|one| json!([one["capability_id"], one["was"], one["now"]])).collect();
     let expected = json!([
         ["files.echo", "allow", "deny"],
         ["files.read_file", "allow", null],
@@ -74,8 +79,13 @@ fn replay_shows_what_another_policy_would_have_changed() {
 
 #[tokio::test]
 async fn a_rate_limit_counts_the_calls_that_ran_in_a_sliding_window() {
-    let limit = |calls, seconds| RateLimit { tools: Globs::new(["s.*"]).unwrap(), calls, per: Duration::from_secs(seconds) };
-    let policy = Policy { rate_limits: vec![limit(3, 10), limit(3, 10), limit(7, 60)], ..Policy::default() };
+    let limit = |calls, seconds| RateLimit {
+        tools: Globs::new(["s.*"]).unwrap(),
+        calls,
+        per: Duration::from_secs(seconds),
+    };
+    let policy =
+        Policy { rate_limits: vec![limit(3, 10), limit(3, 10), limit(7, 60)], ..Policy::default() };
     let bench = Bench::new(policy, [tool("s.get", &[]).reading(), tool("s.put", &[])]).await;
     let holder = bench.root("a").await;
     approval(bench.call(&holder, "s.put", json!({})).await);

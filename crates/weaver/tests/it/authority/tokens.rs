@@ -47,7 +47,14 @@ fn a_child_cannot_ask_for_more_and_each_step_is_audited() {
     }
     let args = ["token", "narrow", &parent, "--scope", "files.e*", "--ttl", "30d", "--json"];
     let child = world.run(&args).ok().json();
-    world.run(&["validate", &world.write("token.json", child["token"].to_string()), "--type", "capability_token"]).ok();
+    world
+        .run(&[
+            "validate",
+            &world.write("token.json", child["token"].to_string()),
+            "--type",
+            "capability_token",
+        ])
+        .ok();
     let bearer = child["bearer"].as_str().unwrap();
     call_as(&world, bearer, "files.echo", hello()).ok();
     call_as(&world, bearer, "files.mirror", json!({})).fails(1, "does not cover");
@@ -56,11 +63,16 @@ fn a_child_cannot_ask_for_more_and_each_step_is_audited() {
     call_as(&world, &parent, "files.echo", hello()).ok();
 
     let events = world.events();
-    let of = |kind: &str| events.iter().filter(|event| event["event_type"] == kind).collect::<Vec<_>>();
-    let issued: Vec<_> = of("token_issued").into_iter().filter(|one| one["principal"] == "agent").collect();
+    let of =
+        |kind: &str| events.iter().filter(|event| event["event_type"] == kind).collect::<Vec<_>>();
+    let issued: Vec<_> =
+        of("token_issued").into_iter().filter(|one| one["principal"] == "agent").collect();
     let [root, narrowed] = [0, 1].map(|position| &issued[position]["metadata"]);
     assert_eq!(narrowed["parent_token_id"], root["token_id"]);
-    assert_eq!((&narrowed["expires_at"], &narrowed["roles"]), (&root["expires_at"], &json!(["intern"])));
+    assert_eq!(
+        (&narrowed["expires_at"], &narrowed["roles"]),
+        (&root["expires_at"], &json!(["intern"]))
+    );
     assert_eq!((of("token_invalidated").len(), of("capability_denied").len()), (1, 5));
 }
 
@@ -78,7 +90,8 @@ fn revoking_a_token_ends_its_descendants_in_a_running_process() {
     grandchild.tool("find_tools", json!({"query": "echo"})).fails("revoked");
     world.run(&["token", "narrow", &child]).fails(1, "revoked");
     call_as(&world, &root, "files.echo", hello()).ok();
-    let refusals = world.events().into_iter().filter(|event| event["metadata"]["refusal"] == "token");
+    let refusals =
+        world.events().into_iter().filter(|event| event["metadata"]["refusal"] == "token");
     assert_eq!(refusals.count(), 4);
 }
 
@@ -111,13 +124,15 @@ fn no_token_escapes_the_rate_limit() {
 #[test]
 fn old_tokens_hold_until_their_key_is_retired() {
     let world = World::new(OPEN);
-    let issue = || world.run(&["token", "issue", "--principal", "a", "--scope", "*", "--json"]).ok().json();
+    let issue =
+        || world.run(&["token", "issue", "--principal", "a", "--scope", "*", "--json"]).ok().json();
     let old = issue();
     world.run(&["token", "retire", "1"]).fails(2, "token rotate");
     world.run(&["token", "rotate"]).ok();
     let new = issue();
     let [old_bearer, new_bearer] = [&old, &new].map(|made| made["bearer"].as_str().unwrap());
-    let mut clients = [old_bearer, &narrow(&world, old_bearer, &[])].map(|one| client_as(&world, one));
+    let mut clients =
+        [old_bearer, &narrow(&world, old_bearer, &[])].map(|one| client_as(&world, one));
     let mut local = world.client();
     for client in clients.iter_mut().chain([&mut local]) {
         client.read("files.echo", hello()).ok();
@@ -155,7 +170,8 @@ fn signing_refuses_an_integer_that_a_float_would_round() {
 async fn a_run_calls_only_its_own_tools_and_spends_its_parent() {
     let bench = Bench::new(Policy::default(), TOOLS.map(|id| tool(id, &[]).reading())).await;
     let limits = Limits { calls: Some(1), ..Limits::default() };
-    let parent = bench.holder(&TokenRequest { limits, ..TokenRequest::new("a", ["a.*"], HOUR) }).await;
+    let parent =
+        bench.holder(&TokenRequest { limits, ..TokenRequest::new("a", ["a.*"], HOUR) }).await;
     let run = bench.kernel().narrow_for_run(&parent, "run_1", ["a.get", "b.get"]).await.unwrap();
     let kind = async |who, id| bench.call(who, id, json!({})).await.err().map(|error| error.kind);
     assert_eq!(kind(&run, "a.put").await, Some(ErrorKind::Denied));
@@ -198,7 +214,9 @@ impl Modelled {
     fn permits(&self, tool: &str, folder: &str, hour: u32) -> bool {
         let Terms { glob, folder: own, calls, hours, read_only } = self.terms;
         let matches = |glob: &str| {
-            glob.split('.').zip(tool.split('.')).all(|(part, word)| part == word || "*?".contains(part))
+            glob.split('.')
+                .zip(tool.split('.'))
+                .all(|(part, word)| part == word || "*?".contains(part))
         };
         !self.is_revoked
             && glob.is_none_or(|glob| matches(GLOBS[glob]))
@@ -218,7 +236,13 @@ fn step() -> impl Strategy<Value = Step> {
         rarely(1..3_u32),
         proptest::bool::weighted(0.15),
     )
-        .prop_map(|(glob, folder, calls, hours, read_only)| Terms { glob, folder, calls, hours, read_only });
+        .prop_map(|(glob, folder, calls, hours, read_only)| Terms {
+            glob,
+            folder,
+            calls,
+            hours,
+            read_only,
+        });
     prop_oneof![
         8 => (any::<Index>(), terms).prop_map(|(of, terms)| Step::Narrow { of, terms }),
         30 => (any::<Index>(), 0..TOOLS.len(), 0..FOLDERS.len())
@@ -229,17 +253,29 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 async fn follow(steps: Vec<Step>) {
-    let tools = TOOLS.map(|id| weaver_contracts::Tool { read_only: id.ends_with("get"), ..tool(id, &["path"]) });
+    let tools = TOOLS
+        .map(|id| weaver_contracts::Tool { read_only: id.ends_with("get"), ..tool(id, &["path"]) });
     let allow = weaver_kernel::Globs::new(["*"]).unwrap();
     let bench = Bench::new(Policy { allow, ..Policy::default() }, tools).await;
-    let modelled = |authority, parent, terms, born| Modelled { authority, parent, terms, born, made: 0, is_revoked: false };
-    let (mut tokens, mut hour) = (vec![modelled(bench.root("a").await, None, Terms::default(), 0)], 0);
+    let modelled = |authority, parent, terms, born| Modelled {
+        authority,
+        parent,
+        terms,
+        born,
+        made: 0,
+        is_revoked: false,
+    };
+    let (mut tokens, mut hour) =
+        (vec![modelled(bench.root("a").await, None, Terms::default(), 0)], 0);
     for step in steps {
         match step {
             Step::Narrow { of, terms } => {
-                let under = terms.folder.map(|folder| Permitted::Under(vec![FOLDERS[folder].into()]));
-                let constraints =
-                    under.map(|permitted| Constraint { arguments: Vec::new(), permitted }).into_iter().collect();
+                let under =
+                    terms.folder.map(|folder| Permitted::Under(vec![FOLDERS[folder].into()]));
+                let constraints = under
+                    .map(|permitted| Constraint { arguments: Vec::new(), permitted })
+                    .into_iter()
+                    .collect();
                 let narrowing = Narrowing {
                     scope: terms.glob.map(|glob| GLOBS[glob].into()).into_iter().collect(),
                     ttl: terms.hours.map(|hours| HOUR * hours),
@@ -248,17 +284,22 @@ async fn follow(steps: Vec<Step>) {
                     ..Narrowing::default()
                 };
                 let parent = of.index(tokens.len());
-                if let Ok(bearer) = bench.kernel().narrow(&tokens[parent].authority, &narrowing).await {
+                if let Ok(bearer) =
+                    bench.kernel().narrow(&tokens[parent].authority, &narrowing).await
+                {
                     let child = bench.kernel().authenticate(&bearer).await.unwrap();
                     tokens.push(modelled(child, Some(parent), terms, hour));
                 }
             }
             Step::Call { with, tool, folder } => {
-                let (caller, tool, folder) = (with.index(tokens.len()), TOOLS[tool], FOLDERS[folder]);
-                let chain: Vec<_> = std::iter::successors(Some(caller), |one| tokens[*one].parent).collect();
+                let (caller, tool, folder) =
+                    (with.index(tokens.len()), TOOLS[tool], FOLDERS[folder]);
+                let chain: Vec<_> =
+                    std::iter::successors(Some(caller), |one| tokens[*one].parent).collect();
                 let expected = chain.iter().all(|one| tokens[*one].permits(tool, folder, hour));
                 let arguments = json!({"path": format!("{folder}/file")});
-                let outcome = bench.call(&tokens[caller].authority, tool, arguments).await.map(drop);
+                let outcome =
+                    bench.call(&tokens[caller].authority, tool, arguments).await.map(drop);
                 assert_eq!(outcome.is_ok(), expected, "{tool} in {folder}: {outcome:?}");
                 chain.into_iter().for_each(|one| tokens[one].made += u32::from(expected));
             }
