@@ -1,5 +1,7 @@
 //! Questions about the policy that run nothing: why, what if, and which rules are idle.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use weaver_contracts::{EventType, Object, Tool, TraceEvent};
 
@@ -57,7 +59,7 @@ impl Kernel {
         arguments: Option<&Object>,
     ) -> Result<Explanation, CallError> {
         let (settings, entry) = (self.settings(), self.0.catalog.read().find(tool, |_| true)?);
-        let (policy, tool) = (&settings.policy, &*entry.tool);
+        let (policy, tool) = (&settings.policy, &*as_judged(&entry.tool));
         let question = Question { principal, roles, tool };
         let ruling = match arguments {
             Some(arguments) => policy.judge_call(question, arguments, entry.schema().properties()),
@@ -86,12 +88,8 @@ impl Kernel {
         let roles =
             details.get("roles").and_then(|roles| serde_json::from_value(roles.clone()).ok());
         let roles: Vec<String> = roles.unwrap_or_default();
-        let id = event.capability_id.get()?;
-        let listed = self.0.catalog.read().get(id).map(|entry| entry.tool.clone());
-        // Entering a flow is judged as a read, and one that a model wrote is in no catalogue.
-        let flow = id.split_once('.').filter(|(server, _)| *server == FLOW_SERVER);
-        let flow = flow.map(|(server, name)| Tool::new(server, name, "").reading().into());
-        let Some(tool) = flow.or(listed) else {
+        let listed = self.0.catalog.read().get(event.capability_id.get()?).cloned();
+        let Some(tool) = listed.map(|entry| as_judged(&entry.tool)) else {
             return Some(Replayed { was, now: None, reason: "no server lists it now".into() });
         };
         let settings = self.settings();
@@ -133,6 +131,14 @@ impl Kernel {
             );
         }
         idle
+    }
+}
+
+/// Entering a flow counts as a read, since each of its steps is judged by itself.
+fn as_judged(tool: &Arc<Tool>) -> Arc<Tool> {
+    match tool.server == FLOW_SERVER {
+        true => Arc::new(Tool::new(FLOW_SERVER, &tool.name, "").reading()),
+        false => tool.clone(),
     }
 }
 

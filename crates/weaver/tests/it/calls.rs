@@ -146,7 +146,7 @@ fn a_caller_sees_and_runs_only_what_its_token_and_the_policy_allow() {
     client.read("a.echo", json!({"text": "x"})).fails("revoked");
     assert_eq!(
         kinds(&world.events()).iter().filter(|kind| **kind == "capability_denied").count(),
-        4
+        5
     );
     assert_eq!((world.received("a").len(), world.received("b").len()), (2, 0));
 }

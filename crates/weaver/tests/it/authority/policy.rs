@@ -58,10 +58,8 @@ fn replay_shows_what_another_policy_would_have_changed() {
     call_as(&world, &intern, "read_file", json!({"path": world.path("weaver.toml")})).ok();
     call_as(&world, &intern, "send_mail", json!({"to": "a", "body": "b"})).fails(1, "approval");
     call_as(&world, &intern, "files.process_id", json!({})).fails(1, "deny list");
-    let flow = json!({"name": "one", "steps": [{"id": "a", "tool": "files.mirror"}]});
-    world.client().tool("run_flow", json!({"flow": flow})).ok();
     let said = world.run(&["policy", "replay"]).ok().stdout;
-    assert_eq!(said.trim(), "0 would change, 7 would not, 0 cannot be judged.");
+    assert_eq!(said.trim(), "0 would change, 5 would not, 0 cannot be judged.");
 
     world.write("rules.cedar", RULES);
     world.configure(&format!("{WITH_RULES}\nallow = [\"files.send_mail\"]"));
@@ -75,6 +73,17 @@ fn replay_shows_what_another_policy_would_have_changed() {
         ["files.process_id", "deny", "allow"]
     ]);
     assert_eq!(json!(changes), expected);
+}
+
+#[test]
+fn entering_a_flow_that_writes_is_replayed_as_it_was_judged() {
+    let world = World::new("flows = \"flows\"\n@fixture mail\n[policy]\nallow = [\"mail.*\"]");
+    let step = json!({"id": "a", "tool": "mail.send_mail", "args": {"to": "a", "body": "b"}});
+    world.write("flows/one.flow.json", json!({"name": "one", "steps": [step]}).to_string());
+    world.run(&["flow", "run", "one"]).ok();
+    let said = world.run(&["policy", "replay"]).ok().stdout;
+    assert_eq!(said.trim(), "0 would change, 2 would not, 0 cannot be judged.");
+    assert_eq!(world.run(&["policy", "explain", "flow.one", "--json"]).json()["effect"], "allow");
 }
 
 #[tokio::test]
