@@ -117,7 +117,7 @@ impl Drop for Session {
 impl Link {
     async fn run(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Vec<u8>>) {
         let (mut requests, mut notices) = (JoinSet::new(), JoinSet::new());
-        let mut by_id = HashMap::<u64, AbortHandle>::new();
+        let mut by_id = HashMap::<u64, (AbortHandle, bool)>::new();
         loop {
             // What was queued before the stop, such as a cancellation, still goes out.
             let message = tokio::select! {
@@ -131,7 +131,9 @@ impl Link {
                 () = self.stop.notified() => break,
             };
             if let Some(id) = message.request_id() {
-                by_id.insert(id, requests.spawn(self.clone().request(id, message)));
+                // Without a session, hanging up is the cancellation.
+                let needs_notice = !message.is_stateless() || self.legacy_url.get().is_some();
+                by_id.insert(id, (requests.spawn(self.clone().request(id, message)), needs_notice));
             } else if message.method == "notifications/initialized" {
                 if self.legacy_url.get().is_none() {
                     self.readers.lock().spawn(streamable::listen(self.clone()));
@@ -139,11 +141,9 @@ impl Link {
                 // A server may refuse any request that overtakes this.
                 self.clone().notify(message).await;
             } else {
-                let cancelled = message.params.cancelled;
-                cancelled.and_then(|id| by_id.remove(&id)).iter().for_each(AbortHandle::abort);
-                // Without a session, hanging up is the cancellation.
-                if cancelled.is_none() || !message.is_stateless() || self.legacy_url.get().is_some()
-                {
+                let cancelled = message.params.cancelled.and_then(|id| by_id.remove(&id));
+                cancelled.iter().for_each(|(task, _)| task.abort());
+                if cancelled.is_none_or(|(_, needs_notice)| needs_notice) {
                     notices.spawn(self.clone().notify(message));
                 }
             }

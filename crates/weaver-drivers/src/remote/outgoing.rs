@@ -28,12 +28,22 @@ pub(super) struct Params {
     uri: Option<String>,
     #[serde(rename = "requestId")]
     pub(super) cancelled: Option<u64>,
+    #[serde(default, rename = "_meta")]
+    meta: Meta,
+}
+
+#[derive(Default, Deserialize)]
+struct Meta {
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    version: Option<String>,
 }
 
 impl Outgoing {
-    pub(super) fn new(bytes: Vec<u8>, version: Option<String>) -> Self {
-        let envelope = serde_json::from_slice(&bytes).unwrap_or_default();
-        Self { bytes, version, ..envelope }
+    /// The two revisions may be tried at once, so a message's own word counts before `agreed`.
+    pub(super) fn new(bytes: Vec<u8>, agreed: Option<String>) -> Self {
+        let envelope: Self = serde_json::from_slice(&bytes).unwrap_or_default();
+        let agreed = agreed.filter(|_| envelope.method != "initialize");
+        Self { bytes, version: envelope.params.meta.version.clone().or(agreed), ..envelope }
     }
 
     /// Its id, if it is a request.

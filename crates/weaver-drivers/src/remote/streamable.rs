@@ -70,6 +70,9 @@ pub(super) async fn post(
 ) -> Result<Result<Response, Failure>, Fault> {
     let mut headers =
         headers(link, "application/json, text/event-stream", message.version.as_deref());
+    if message.is_stateless() {
+        headers.remove(SESSION_ID);
+    }
     set(&mut headers, "content-type", "application/json");
     let schema =
         message.params.name.as_ref().and_then(|tool| link.mirroring.lock().get(tool).cloned());
@@ -116,7 +119,7 @@ async fn refused(
     failure: Failure,
 ) -> Result<(), RpcError> {
     let refusal = Refusal::parse(&failure.body);
-    if is_session_gone(link, &failure, refusal.as_ref()) {
+    if !message.is_stateless() && is_session_gone(link, &failure, refusal.as_ref()) {
         link.retire(&failure.why);
         return Err(RpcError::NotSent);
     }

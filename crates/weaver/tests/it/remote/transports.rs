@@ -1,8 +1,13 @@
-use std::sync::{
-    Arc, Mutex,
-    atomic::{AtomicUsize, Ordering::SeqCst},
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
 };
 
+use axum::body::Body;
+use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::mock::*;
@@ -315,4 +320,62 @@ fn the_legacy_transport_is_found_and_survives_a_lost_stream() {
         mock.world("/sse", "transport = 'http'").run(&["call", "far.read"]).fails(1, "404");
         mock.world("/typo", "").run(&["call", "far.read"]).fails(1, "as SSE");
     }
+}
+
+#[test]
+fn a_late_refusal_of_the_probe_does_not_cost_the_new_session() {
+    let mock = Mock::new(|seen| match seen.rpc() {
+        "server/discover" => {
+            std::thread::sleep(Duration::from_millis(600));
+            reply(400, "", "No valid session ID provided")
+        }
+        "initialize" => {
+            let answer = stream::once(async { tokio::time::sleep(Duration::from_secs(1)).await });
+            let message = format!("data: {}\n\n", seen.usual().unwrap());
+            let body =
+                Body::from_stream(answer.map(move |()| std::io::Result::Ok(message.clone())));
+            with("mcp-session-id", "one", events(body))
+        }
+        _ => seen.as_usual(),
+    });
+    mock.world("/mcp", "").run(&["call", "far.write"]).ok();
+    assert_eq!((mock.count("server/discover"), mock.count("initialize")), (1, 1));
+}
+
+#[test]
+fn a_stateless_call_is_described_in_headers_and_cancelled_by_hanging_up() {
+    let streams = Arc::new(Mutex::new(Vec::new()));
+    let open = streams.clone();
+    let mock = Mock::new(move |seen| {
+        match seen.rpc() {
+        "server/discover" => data(200, seen.result(json!({
+            "resultType": "complete", "supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}},
+        }))),
+        "tools/list" => {
+            let place = json!({"properties": {"floor": {"type": "integer", "x-mcp-header": "Floor"}}});
+            let properties = json!({"city": {"type": "string", "x-mcp-header": "City"}, "place": place});
+            data(200, seen.result(json!({"tools": [{"name": "visit", "inputSchema": {"properties": properties}}]})))
+        }
+        _ => {
+            let (sender, body) = live();
+            open.lock().unwrap().push(sender);
+            events(body)
+        }
+    }
+    });
+    let world = mock.world("/mcp", "timeout = '1s'\nprotocol = '2026-07-28'");
+    let mut client = world.client();
+    client
+        .write("far.visit", json!({"city": "a\r\nb", "place": {"floor": 3}}))
+        .fails("Outcome unknown");
+    let call = &mock.seen(|seen| seen.rpc() == "tools/call")[0];
+    let names =
+        ["mcp-protocol-version", "mcp-method", "mcp-name", "mcp-param-city", "mcp-param-floor"];
+    assert_eq!(
+        names.map(|name| call.header(name)),
+        ["2026-07-28", "tools/call", "visit", "=?base64?YQ0KYg==?=", "3"]
+    );
+    eventually("the stream's end", || streams.lock().unwrap()[0].is_closed());
+    drop(client);
+    assert_eq!(mock.seen(|_| true).len(), 3);
 }
