@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 from conftest import NODE_BIN, WEAVER, World
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, types
 
 # The everything server takes a port but no host.
 ON_LOOPBACK = """
@@ -93,6 +93,30 @@ async def test_everything_answers_as_directly_and_across_a_restart(
                     call = {"tool": f"far.{name}", "arguments": given}
                     result = await client.call_tool("call_write", call)
                     assert result.content == expected[name].content
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("mode", "path"), [("streamableHttp", "mcp"), ("sse", "sse")])
+async def test_progress_and_sampling_reach_the_client(
+    world: World, port: int, mode: str, path: str
+) -> None:
+    configure(world, f"http://127.0.0.1:{port}/{path}")
+    steps = []
+
+    async def note(progress: float, total: float | None, message: str | None) -> None:
+        steps.append(progress)
+
+    async def sample(context: object, params: object) -> types.CreateMessageResult:
+        content = types.TextContent(type="text", text="a sampled answer")
+        return types.CreateMessageResult(role="assistant", model="test", content=content)
+
+    with running(world, f"everything {mode}", port):
+        async with world.client(sampling_callback=sample) as client:
+            slow = {"tool": "far.trigger-long-running-operation", "arguments": {"duration": 1}}
+            await client.call_tool("call_write", slow, progress_callback=note)
+            assert steps[:2] == [1, 2]
+            ask = {"tool": "far.trigger-sampling-request", "arguments": {"prompt": "Say it"}}
+            assert "a sampled answer" in str((await client.call_tool("call_write", ask)).content)
 
 
 @pytest.mark.parametrize(

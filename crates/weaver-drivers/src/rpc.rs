@@ -168,12 +168,16 @@ impl Peer {
 
     /// Whether the connection is gone.
     pub fn is_closed(&self) -> bool {
-        self.is_retired.load(Ordering::Relaxed) || self.waiting.lock().is_none()
+        self.is_retired() || self.waiting.lock().is_none()
     }
 
     /// Counts the connection as gone, but leaves the requests that are out to the transport.
     pub fn retire(&self) {
         self.is_retired.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_retired(&self) -> bool {
+        self.is_retired.load(Ordering::Relaxed)
     }
 
     /// Whether a request still has no answer.

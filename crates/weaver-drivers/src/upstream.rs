@@ -99,8 +99,11 @@ impl McpUpstream {
     async fn list_tools(&self, link: &Link) -> Result<Vec<Tool>, String> {
         let mut listed = link.list("tools/list", "tools").await;
         // A call that brought the server down meanwhile is no reason to count it as broken.
+        // Nor is a session that it forgot, as some servers do whenever a token is renewed.
+        let is_blameless =
+            link.peer().is_retired() || link.peer().is_closed() && link.has_had_calls();
         let fresh;
-        let link = if listed.is_err() && link.peer().is_closed() && link.has_had_calls() {
+        let link = if listed.is_err() && is_blameless {
             fresh = self.connect().await?;
             listed = fresh.list("tools/list", "tools").await;
             &*fresh

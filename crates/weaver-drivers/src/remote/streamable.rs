@@ -125,11 +125,16 @@ async fn refused(
     }
     let is_mine = refusal.as_ref().is_some_and(|refusal| refusal.id == id);
     let is_turned_away = failure.status.is_client_error() && !is_about_access(failure.status);
-    let may_be_legacy = matches!(failure.status.as_u16(), 400 | 404..=406 | 415 | 501) && !is_mine;
-    if message.method == "initialize" && link.may_fall_back && may_be_legacy {
+    let may_speak_other =
+        matches!(failure.status.as_u16(), 400 | 404..=406 | 415 | 501) && !is_mine;
+    if message.method == "initialize" && may_speak_other {
+        // A refusal, unlike a failure, has the stateless revision tried next.
+        if !link.may_fall_back {
+            return Err(RpcError::Refused(failure.why));
+        }
         return match legacy::open(link).await {
             Ok(url) => legacy::post(link, url, message).await,
-            Err(fault) => Err(RpcError::Undelivered(format!(
+            Err(fault) => Err(RpcError::Refused(format!(
                 "as streamable HTTP, {}; as SSE, {}",
                 failure.why,
                 fault.into_text()

@@ -11,7 +11,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::mock::*;
-use crate::harness::{Outcome, eventually};
+use crate::harness::{Client, Outcome, eventually};
 
 fn how(how: &str) -> Value {
     json!({"how": how})
@@ -105,6 +105,17 @@ fn a_forgotten_session_is_opened_again_and_each_write_runs_once() {
         }
         assert_eq!((ran.load(SeqCst), mock.count("initialize")), (7, 2));
     }
+}
+
+#[test]
+fn a_session_that_is_forgotten_before_its_tools_are_listed_is_opened_again() {
+    let lists = AtomicUsize::new(0);
+    let mock = Mock::new(move |seen| match seen.rpc() {
+        "tools/list" if lists.fetch_add(1, SeqCst) == 0 => reply(404, "", ""),
+        _ => seen.as_usual(),
+    });
+    mock.world("/mcp", "").run(&["call", "far.write"]).ok();
+    assert_eq!((mock.count("initialize"), mock.count("tools/call")), (2, 1));
 }
 
 #[test]
@@ -338,7 +349,15 @@ fn a_late_refusal_of_the_probe_does_not_cost_the_new_session() {
         }
         _ => seen.as_usual(),
     });
-    mock.world("/mcp", "").run(&["call", "far.write"]).ok();
+    // For a stateless client, the probe goes first.
+    let world = mock.world("/mcp", "");
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let call = json!({"name": "call_write", "arguments": {"tool": "far.write", "arguments": {}}, "_meta": meta});
+    Outcome(Client::spawn(world.command(&["serve"])).request("tools/call", call)).ok();
     assert_eq!((mock.count("server/discover"), mock.count("initialize")), (1, 1));
 }
 
@@ -351,6 +370,7 @@ fn a_stateless_call_is_described_in_headers_and_cancelled_by_hanging_up() {
         "server/discover" => data(200, seen.result(json!({
             "resultType": "complete", "supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}},
         }))),
+        "initialize" | "" => reply(400, "", "Only the stateless revision is spoken"),
         "tools/list" => {
             let place = json!({"properties": {"floor": {"type": "integer", "x-mcp-header": "Floor"}}});
             let properties = json!({"city": {"type": "string", "x-mcp-header": "City"}, "place": place});
@@ -363,7 +383,7 @@ fn a_stateless_call_is_described_in_headers_and_cancelled_by_hanging_up() {
         }
     }
     });
-    let world = mock.world("/mcp", "timeout = '1s'\nprotocol = '2026-07-28'");
+    let world = mock.world("/mcp", "timeout = '1s'");
     let mut client = world.client();
     client
         .write("far.visit", json!({"city": "a\r\nb", "place": {"floor": 3}}))
@@ -377,5 +397,5 @@ fn a_stateless_call_is_described_in_headers_and_cancelled_by_hanging_up() {
     );
     eventually("the stream's end", || streams.lock().unwrap()[0].is_closed());
     drop(client);
-    assert_eq!(mock.seen(|_| true).len(), 3);
+    assert_eq!(mock.count("notifications/cancelled"), 0);
 }
