@@ -58,11 +58,15 @@ impl Kernel {
         tool: &str,
         arguments: Option<&Object>,
     ) -> Result<Explanation, CallError> {
-        let (settings, entry) = (self.settings(), self.0.catalog.read().find(tool, |_| true)?);
-        let (policy, tool) = (&settings.policy, &*as_judged(&entry.tool));
+        let (settings, found) = (self.settings(), self.0.catalog.read().find(tool, |_| true));
+        let (tool, declared) = match found {
+            Ok(entry) => (as_judged(&entry.tool), entry.schema().properties().to_vec()),
+            Err(error) => (request(tool).ok_or(error)?, vec!["uri".to_owned()]),
+        };
+        let (policy, tool) = (&settings.policy, &*tool);
         let question = Question { principal, roles, tool };
         let ruling = match arguments {
-            Some(arguments) => policy.judge_call(question, arguments, entry.schema().properties()),
+            Some(arguments) => policy.judge_call(question, arguments, &declared),
             None => policy.judge(question),
         };
         let overruled = ruling.grounds.iter().filter(|ground| ground.effect() < ruling.effect);
@@ -88,8 +92,9 @@ impl Kernel {
         let roles =
             details.get("roles").and_then(|roles| serde_json::from_value(roles.clone()).ok());
         let roles: Vec<String> = roles.unwrap_or_default();
-        let listed = self.0.catalog.read().get(event.capability_id.get()?).cloned();
-        let Some(tool) = listed.map(|entry| as_judged(&entry.tool)) else {
+        let id = event.capability_id.get()?;
+        let listed = self.0.catalog.read().get(id).map(|entry| as_judged(&entry.tool));
+        let Some(tool) = listed.or_else(|| request(id)) else {
             return Some(Replayed { was, now: None, reason: "no server lists it now".into() });
         };
         let settings = self.settings();
@@ -116,13 +121,16 @@ impl Kernel {
                 Globs::new([glob])
                     .is_ok_and(|glob| !tools.iter().any(|tool| glob.matches(&tool.id)))
             };
-            let globs = globs.patterns().iter().filter(is_idle);
+            let globs =
+                globs.patterns().iter().filter(|glob| request(glob).is_none()).filter(is_idle);
             idle.extend(globs.map(|glob| format!("\"{glob}\" in `{list}` matches no tool")));
         }
         for rule in policy.cedar.iter().flat_map(|cedar| cedar.rules()) {
             let mut named = rule.policy.entity_literals();
             named.retain(|uid| {
-                uid.type_name().basename() == "Tool" && !self.has_tool(uid.id().unescaped())
+                uid.type_name().basename() == "Tool"
+                    && !self.has_tool(uid.id().unescaped())
+                    && request(uid.id().unescaped()).is_none()
             });
             idle.extend(
                 named
@@ -140,6 +148,14 @@ fn as_judged(tool: &Arc<Tool>) -> Arc<Tool> {
         true => Arc::new(Tool::new(FLOW_SERVER, &tool.name, "").reading()),
         false => tool.clone(),
     }
+}
+
+/// A request for a resource or a prompt is a read-only capability that no catalogue lists.
+fn request(id: &str) -> Option<Arc<Tool>> {
+    let (server, name) = id.split_once('.')?;
+    let is_request =
+        ["resources/", "prompts/", "completion/"].iter().any(|kind| name.starts_with(kind));
+    is_request.then(|| Arc::new(Tool::new(server, name, "").reading()))
 }
 
 fn undecided(ruling: &Ruling<'_>) -> Vec<String> {

@@ -39,7 +39,10 @@ fn check_finds_faulty_and_idle_rules() {
     let world = World::new(WITH_RULES);
     world.run(&["policy", "check"]).fails(2, "rules.cedar");
     world.write("rules.cedar", RULES);
+    world.configure(&format!("{WITH_RULES}\ndeny = [\"files.resources/*\"]"));
     world.run(&["policy", "check"]).ok();
+    let explained = world.run(&["policy", "explain", "files.resources/read", "--json"]).json();
+    assert_eq!(explained["effect"], "deny");
     world.write("rules.cedar", RULES.replace("files.echo", "files.ehco"));
     world.configure(&format!("{WITH_RULES}\ndeny = [\"files.remove_*\"]"));
     world.run(&["policy", "check"]).fails(1, "files.ehco").fails(1, "files.remove_*");
