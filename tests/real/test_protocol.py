@@ -204,6 +204,8 @@ def test_an_unclear_probe_falls_back_and_is_not_repeated(world, mode):
         client.said("up__test_simple_text")
         client.call("up__crash")
         client.said("up__test_simple_text")
+    with Raw(world, "stateless", *ALL) as client:
+        client.said("up__test_simple_text")
     assert methods(world)[:2] == ["server/discover", "initialize"]
     assert methods(world).count("server/discover") == 1 < methods(world).count("initialize")
 

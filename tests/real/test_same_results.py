@@ -8,12 +8,13 @@ import subprocess
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import anyio
 import httpx2
 import pytest
 from conftest import PEERS, WEAVER
 from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
-from serving import Raw, listening, token
+from serving import Raw, feature_server, listening, token
 
 ALL = ("--expose", "all")
 TELL_THE_TIME = {"get_current_time", "get_file_info", "get-resource-reference"}
@@ -161,13 +162,19 @@ async def python_client(world, transport, **options):
         async with world.client(*ALL, **options) as client:
             yield client
         return
-    headers = {"authorization": f"Bearer {token(world)}"}
     with listening(world, *ALL) as url:
-        async with (
-            httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http,
-            Client(streamable_http_client(url, http_client=http), **options) as client,
-        ):
+        async with http_client(url, token(world), **options) as client:
             yield client
+
+
+@asynccontextmanager
+async def http_client(url, bearer, **options):
+    headers = {"authorization": f"Bearer {bearer}"}
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http,
+        Client(streamable_http_client(url, http_client=http), **options) as client,
+    ):
+        yield client
 
 
 @pytest.mark.anyio
@@ -231,3 +238,35 @@ def test_roots_on_stdio_hold_from_the_first_call(world):
         assert client.said("files__list_allowed_directories").splitlines()[1:] == [str(world.repo)]
         client.send(method="notifications/roots/list_changed")
         assert client.receive()["method"] == "roots/list"
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("second", "sharing", "is_asked"),
+    [("ada", "principal", True), ("bo", "principal", True), ("bo", "shared", False)],
+)
+async def test_a_question_never_reaches_the_wrong_caller(world, second, sharing, is_asked):
+    world.configure(after=feature_server(world, "up", "handshake", f'sharing = "{sharing}"'))
+    asked, results = [], {}
+    first_is_asked, second_is_done = anyio.Event(), anyio.Event()
+
+    async def call(name, bearer):
+        async def elicit(_, params):
+            asked.append((name, params.message.splitlines()[-1]))
+            if name == "first":
+                first_is_asked.set()
+                await second_is_done.wait()
+            return types.ElicitResult(action="accept", content={"name": name})
+
+        async with http_client(url, bearer, mode="legacy", elicitation_callback=elicit) as client:
+            results[name] = await client.call_tool("up__test_elicitation", {"message": name})
+
+    with listening(world, *ALL) as url, anyio.fail_after(60):
+        async with anyio.create_task_group() as calls:
+            calls.start_soon(call, "first", token(world))
+            await first_is_asked.wait()
+            await call("second", token(world, second))
+            second_is_done.set()
+    assert asked == [("first", "first")] + [("second", "second")] * is_asked
+    assert "first" in results["first"].content[0].text
+    assert results["second"].is_error != is_asked

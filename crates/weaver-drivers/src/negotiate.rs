@@ -2,6 +2,7 @@
 
 use std::{pin::pin, time::Duration};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use weaver_contracts::Object;
@@ -15,7 +16,7 @@ const HEAD_START: Duration = Duration::from_millis(250);
 const LONGEST_PROBE: Duration = Duration::from_secs(5);
 
 /// A generation of MCP.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Revision {
     /// 2025-11-25 and earlier, which begin with `initialize`.
     Handshake,

@@ -36,6 +36,8 @@ pub struct McpUpstream {
     clients: Arc<Clients>,
     /// The revision to speak in place of negotiating.
     revision: Option<Revision>,
+    /// The revision that it turned out to need, which is tried first.
+    needs: parking_lot::Mutex<Option<Revision>>,
     pub(crate) watchers: Arc<Watchers>,
     state: Mutex<State>,
 }
@@ -43,8 +45,6 @@ pub struct McpUpstream {
 #[derive(Default)]
 struct State {
     connection: Option<Arc<Link>>,
-    /// What it spoke last, which is tried first.
-    revision: Option<Revision>,
     failed_starts: u32,
     /// Why the last start failed, and when the next may be tried.
     backoff: Option<(String, Instant)>,
@@ -65,6 +65,7 @@ impl McpUpstream {
             listener,
             clients: Arc::default(),
             revision: None,
+            needs: parking_lot::Mutex::default(),
             watchers: Arc::default(),
             state: Mutex::default(),
         }
@@ -73,6 +74,16 @@ impl McpUpstream {
     /// Lets the server reach `clients`. With `revision`, that is spoken in place of negotiating.
     pub fn serving(self, clients: Arc<Clients>, revision: Option<Revision>) -> Self {
         Self { clients, revision, ..self }
+    }
+
+    /// The revision that the server fell back to, if it has refused the other.
+    pub fn needed_revision(&self) -> Option<Revision> {
+        *self.needs.lock()
+    }
+
+    /// Takes up a [`needed_revision`](Self::needed_revision) from an earlier run.
+    pub fn recall(&self, needed: Option<Revision>) {
+        *self.needs.lock() = needed;
     }
 
     /// Every tool that it lists, less any that cannot be read. An error is not masked yet.
@@ -139,16 +150,12 @@ impl McpUpstream {
         {
             return Err(why.clone());
         }
-        match self.start(state.revision).await {
+        match self.start().await {
             Ok(connection) => {
                 if state.connection.is_some() {
                     self.listener.tools_changed();
                 }
-                *state = State {
-                    connection: Some(connection.clone()),
-                    revision: Some(connection.revision()),
-                    ..State::default()
-                };
+                *state = State { connection: Some(connection.clone()), ..State::default() };
                 Ok(connection)
             }
             Err(why) => {
@@ -161,10 +168,10 @@ impl McpUpstream {
         }
     }
 
-    async fn start(&self, known: Option<Revision>) -> Result<Arc<Link>, String> {
+    async fn start(&self) -> Result<Arc<Link>, String> {
         let preferred =
             if self.clients.is_stateless() { Revision::Stateless } else { Revision::Handshake };
-        let first = known.unwrap_or(preferred);
+        let first = self.needed_revision().unwrap_or(preferred);
         let opened = async {
             match self.open(first).await? {
                 // Some servers exit at any request that comes before the handshake.
@@ -175,9 +182,13 @@ impl McpUpstream {
             }
         };
         let patience = self.limits.start_timeout;
-        timeout(patience, opened)
+        let link = timeout(patience, opened)
             .await
-            .map_err(|_| format!("it did not answer within {patience:?} of starting"))?
+            .map_err(|_| format!("it did not answer within {patience:?} of starting"))??;
+        if link.revision() != first {
+            self.recall(Some(link.revision()));
+        }
+        Ok(link)
     }
 
     /// The outer error is the transport's, and the inner one the server's.

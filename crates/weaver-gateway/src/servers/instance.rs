@@ -86,6 +86,9 @@ impl Instance {
             crashes: AtomicU32::new(0),
             task: OnceLock::new(),
         });
+        if let Some((server, known)) = instance.upstream.as_mcp().zip(slot.listing()) {
+            server.recall(known.revision);
+        }
         let _ = instance.task.set(tokio::spawn(instance.clone().supervise(slot)).abort_handle());
         Ok(instance)
     }

@@ -17,6 +17,8 @@ pub(crate) struct Listing {
     pub(crate) tools: Vec<Tool>,
     /// Its lists of resources and prompts, and whether each has entries.
     pub(crate) lists: BTreeMap<String, bool>,
+    /// The revision that it fell back to, so that it is not probed again.
+    pub(crate) revision: Option<Revision>,
 }
 
 /// One connection to a server. Errors are not masked yet.
@@ -82,7 +84,8 @@ pub(super) fn is_built_alike(old: &Config, new: &Config) -> bool {
 #[async_trait]
 impl Upstream for McpUpstream {
     async fn list(&self) -> Result<Listing, String> {
-        Ok(Listing { tools: self.tools().await?, lists: self.lists().await? })
+        let (tools, lists) = (self.tools().await?, self.lists().await?);
+        Ok(Listing { tools, lists, revision: self.needed_revision() })
     }
 
     fn as_mcp(&self) -> Option<&McpUpstream> {

@@ -1,5 +1,7 @@
 //! Tools that are listed by name, with `--expose all` or a pin.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::harness::{Client, World, eventually};
@@ -180,4 +182,23 @@ fn a_paused_flow_goes_on_and_does_not_start_over() {
     world.approve(&id);
     client.tool("call_write", json!({"approval": id})).ok();
     assert_eq!(world.received("up").len(), 2);
+}
+
+#[test]
+fn names_made_of_any_pieces_stay_valid_and_distinct() {
+    let pieces = ["a", "_", "__", ".", "é", "up", "expand", "-", &"long".repeat(6)];
+    let mut seed = 7_usize;
+    let mut pick = || {
+        seed = (seed * 1103 + 12_345) % 65_521;
+        pieces[seed % pieces.len()]
+    };
+    let own: BTreeSet<String> = (0..600).map(|n| (0..=n % 4).map(|_| pick()).collect()).collect();
+    let own: Vec<&str> = own.iter().map(String::as_str).collect();
+    let world = World::new("@fixture up\n@fixture up_\n@fixture bare\nprefix = false");
+    let built_in = names(&mut all(&World::new("@fixture up"))).len() - 1;
+    ["up", "up_", "bare"].iter().for_each(|server| add_reads(&world, server, &own));
+    let names = BTreeSet::from_iter(names(&mut all(&world)));
+    assert_eq!(names.len(), 3 * (own.len() + built_in) + 1);
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    assert!(names.iter().all(|name| name.len() <= 50 && name.bytes().all(is_allowed)));
 }
