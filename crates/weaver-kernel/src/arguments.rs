@@ -41,8 +41,16 @@ impl Kernel {
     ) -> Result<Prepared, CallError> {
         let mut arguments = Value::Object(arguments);
         let resolutions = self.draw_handles(authority, entry, &mut arguments).await?;
-        let mut size = 0;
-        visit_text(&arguments, &mut |text| size += text.len() + 4);
+        let (mut size, mut has_quoted_reference) = (0, false);
+        visit_text(&arguments, &mut |text| {
+            size += text.len() + 4;
+            has_quoted_reference |= is_quoted_reference(text);
+        });
+        if has_quoted_reference {
+            return Err(ErrorKind::Invalid.because(
+                r#"Nothing was sent: a Handle reference is inside a string. Pass {"$handle": ID} as an object, without quotes around it, even where the tool takes a string."#,
+            ));
+        }
         let (arguments, wanted) = offload(size, move || {
             let wanted = placeholders_in(&arguments);
             Ok((arguments, wanted))
@@ -159,6 +167,14 @@ pub(crate) fn read_reference(reference: &Value) -> Result<(String, Option<String
         ErrorKind::Invalid.because(r#"Write a reference to stored data as {"$handle": ID} or {"$handle": ID, "path": JSONPATH}."#)
     })?;
     Ok((id, path))
+}
+
+/// A reference written as JSON text, which a tool would store in place of the data.
+fn is_quoted_reference(text: &str) -> bool {
+    text.len() < 1024
+        && text.starts_with('{')
+        && text.contains(HANDLE_KEY)
+        && serde_json::from_str(text).is_ok_and(|value| read_reference(&value).is_ok())
 }
 
 fn visit_text(value: &Value, visit: &mut impl FnMut(&str)) {

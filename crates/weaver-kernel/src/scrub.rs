@@ -3,7 +3,7 @@
 use std::{borrow::Cow, sync::Arc};
 
 use weaver_contracts::EventType;
-use weaver_mask::{Class, Kind, Masker, Rules, placeholders, restore_exact};
+use weaver_mask::{Class, Kind, Masker, Placeholder, Rules, placeholders, restore_exact};
 
 use crate::{
     Authority, CallError, ErrorKind, Kernel,
@@ -53,11 +53,12 @@ impl Kernel {
         };
         // A placeholder that was already there should still read as itself.
         let mut literals = masker.finish().hidden;
-        literals.retain(|hidden| hidden.placeholder().kind() == Kind::Literal);
+        literals.retain(|hidden| {
+            hidden.placeholder().kind() == Kind::Literal
+                || hidden.value().parse::<Placeholder>().is_ok()
+        });
         let (mut shown, mut copied) = (String::new(), 0);
-        for (place, placeholder) in
-            placeholders(&masked).filter(|(_, one)| one.kind() == Kind::Literal)
-        {
+        for (place, placeholder) in placeholders(&masked) {
             if let Some(hidden) =
                 literals.iter().take(1000).find(|hidden| hidden.placeholder() == placeholder)
             {

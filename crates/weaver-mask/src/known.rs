@@ -16,6 +16,7 @@ use crate::{
 /// Shorter values are masked only beside a name that says what they are.
 const SHORTEST_WORD: usize = 3;
 const SHORTEST_DISTINCTIVE: usize = 6;
+const SHORTEST_KEY_LINE: usize = 24;
 /// Values past this count are found in base64 only where the run decodes to text.
 const MOST_WITH_BASE64: usize = 20_000;
 const FILTER_BITS_PER_VALUE: usize = 256;
@@ -59,6 +60,13 @@ impl Known {
             return;
         }
         self.count += 1;
+        // A diff or a search shows some lines of a private key without the rest.
+        if value.contains("PRIVATE KEY") {
+            let lines = value.split_whitespace().map(|line| line.trim_start_matches(['+', '-']));
+            for line in lines.filter(|line| line.len() >= SHORTEST_KEY_LINE) {
+                self.distinctive.insert(line.as_bytes(), plain);
+            }
+        }
         // These are the spellings that the scanner's decoding would not give back.
         if value.contains(' ') {
             self.distinctive.insert(value.replace(' ', "+").as_bytes(), plain);

@@ -11,7 +11,7 @@ use crate::{
     bytes::slice,
     hidden::Form,
     restore::{Contexts, is_inert},
-    scan::{Scanner, Span, Syntax, is_worth_learning, settle},
+    scan::{Scanner, SecretFile, Span, Syntax, is_worth_learning, settle},
 };
 
 /// The tag in the placeholder of a value that was a JSON number.
@@ -33,6 +33,7 @@ pub struct Masker<'a> {
     rules: &'a Rules,
     known: Vec<&'a Known>,
     syntax: Syntax,
+    secret_file: Option<SecretFile>,
     /// Values recognised by what stood around them, to be masked also where they stand bare.
     learned: Known,
     positions: HashMap<Placeholder, usize>,
@@ -47,6 +48,7 @@ impl<'a> Masker<'a> {
             rules,
             known: known.iter().copied().filter(|set| !set.is_empty()).collect(),
             syntax: Syntax::Unknown,
+            secret_file: None,
             learned: Known::default(),
             positions: HashMap::new(),
             found: Found::default(),
@@ -57,6 +59,7 @@ impl<'a> Masker<'a> {
     #[must_use]
     pub fn file_name(mut self, path: &str) -> Self {
         self.syntax = Syntax::of_file(path);
+        self.secret_file = SecretFile::named(path).filter(|_| !self.rules.reveals(Kind::Secret));
         self
     }
 
@@ -78,7 +81,11 @@ impl<'a> Masker<'a> {
     }
 
     fn detect(&mut self, text: &str) -> Result<Vec<Span>, ScanError> {
-        let spans = Scanner::new(Some(self.rules), &self.known, self.syntax).scan(text)?;
+        let mut spans = Scanner::new(Some(self.rules), &self.known, self.syntax).scan(text)?;
+        if let Some(file) = self.secret_file {
+            spans.append(&mut file.secrets(text));
+            settle(&mut spans);
+        }
         for span in spans.iter().filter(|span| span.is_contextual) {
             let value = span.value(text);
             if is_worth_learning(value) {

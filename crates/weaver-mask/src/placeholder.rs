@@ -139,8 +139,24 @@ pub(crate) fn lookalike(text: &[u8], bracket: usize) -> Option<Range<usize>> {
         let with_kind = is_kind && (is_full_id || (is_double && is_near_id));
         (with_kind || (is_double && is_full_id)).then_some(start..end)
     } else {
-        (is_kind && is_double && is_near_id && is_cut_off).then_some(start..id_end)
+        // Markdown and regular expressions put a backslash before each bracket.
+        let is_escaped = is_full_id && text.at(id_end) == b'\\';
+        (is_kind && (is_escaped || (is_double && is_near_id && is_cut_off)))
+            .then_some(start..id_end)
     }
+}
+
+/// The first placeholder whose brackets were percent-encoded for a URL.
+pub(crate) fn percent_encoded(text: &str) -> Option<&str> {
+    let bytes = text.as_bytes();
+    let is_at = |at: usize, code: &[u8]| bytes.part(at..at + code.len()).eq_ignore_ascii_case(code);
+    memchr::memchr_iter(b'%', bytes).filter(|&start| is_at(start, b"%5b%5b")).find_map(|start| {
+        let word = start + 6..bytes.run_within(start + 6, 24, is_identifier);
+        Kind::named(bytes.part(word.clone()))?;
+        let id = word.end + [&b":"[..], b"%3a"].iter().find(|colon| is_at(word.end, colon))?.len();
+        let end = bytes.run_within(id, ID_DIGITS, |byte| byte.is_ascii_hexdigit());
+        (end - id == ID_DIGITS && is_at(end, b"%5d%5d")).then(|| slice(text, start..end + 6))
+    })
 }
 
 /// Masked YAML as a parser should get it: plain scalars that hold a placeholder where YAML would

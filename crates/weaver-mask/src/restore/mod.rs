@@ -13,7 +13,7 @@ use crate::{
     Hidden, Placeholder,
     bytes::{Bytes, slice},
     hidden::Form,
-    placeholder::lookalikes,
+    placeholder::{lookalikes, percent_encoded},
 };
 
 /// Why text could not be restored. No message holds a real value.
@@ -61,6 +61,9 @@ pub fn restore_exact<'t, 'h>(
     text: &'t str,
     mut lookup: impl FnMut(Placeholder) -> Option<&'h Hidden>,
 ) -> Result<Cow<'t, str>, RestoreError> {
+    if let Some(encoded) = percent_encoded(text) {
+        return Err(RestoreError::Mangled(encoded.to_owned()));
+    }
     let (mut out, mut copied) = (String::new(), 0);
     let mut contexts = Contexts::new(text);
     for (mut range, placeholder) in lookalikes(text) {

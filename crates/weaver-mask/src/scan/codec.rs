@@ -24,6 +24,8 @@ pub(super) enum Codec {
     Web,
     /// Terminal colours, which are dropped.
     Colour,
+    /// UTF-16 that was read as UTF-8. The zero bytes are dropped.
+    Wide,
     /// A quote written twice, as in SQL, CSV and YAML.
     Doubled(u8),
 }
@@ -34,6 +36,7 @@ impl Codec {
         let (length, character) = match self {
             Self::Plain => return None,
             Self::Colour => return Some((harmless_escape(text.tail(at))?, None)),
+            Self::Wide => return Some((1, None)),
             Self::Json | Self::Backslash => backslash(text.tail(at))?,
             Self::Web if text.at(at) == b'%' => percent(text.tail(at))?,
             Self::Web => entity(text.tail(at))?,
@@ -47,6 +50,7 @@ impl Codec {
             Self::Plain | Self::Json | Self::Backslash => (b'\\', b'\\'),
             Self::Web => (b'%', b'&'),
             Self::Colour => (0x1b, 0x1b),
+            Self::Wide => (0, 0),
             Self::Doubled(quote) => (quote, quote),
         };
         let mut from = 0;
@@ -109,6 +113,12 @@ impl Codec {
             !(self == Self::Backslash && was_escaped && span.kind == Kind::Hidden)
         });
     }
+}
+
+/// Whether letters alternate with zero bytes somewhere, as in a file that Windows saved as UTF-16.
+pub(super) fn has_wide_text(text: &[u8]) -> bool {
+    memchr::memchr_iter(0, text)
+        .any(|at| matches!(text.tail(at), [0, b'!'..=b'~', 0, b'!'..=b'~', 0, b'!'..=b'~', 0, ..]))
 }
 
 fn backslash(text: &[u8]) -> Option<(usize, char)> {

@@ -10,6 +10,7 @@ mod base64;
 mod checksum;
 mod codec;
 mod command;
+mod file;
 mod invisible;
 mod json;
 mod looks;
@@ -33,6 +34,7 @@ use std::ops::Range;
 
 pub(crate) use self::base64::base64_forms;
 use codec::Codec;
+pub(crate) use file::SecretFile;
 use memchr::{memchr, memchr2, memrchr};
 use page::Page;
 pub(crate) use span::{Span, settle};
@@ -161,7 +163,12 @@ impl<'a> Scanner<'a> {
         if self.rules.is_some() {
             self.spans.extend(lookalikes(text).map(|(at, _)| Span::shaped(at, Kind::Literal)));
         }
-        if memchr(0x1b, text.as_bytes()).is_some() {
+        let control = text.as_bytes();
+        let control = control.tail(memchr2(0, 0x1b, control).unwrap_or(control.len()));
+        if codec::has_wide_text(control) {
+            self.within(text, 0..text.len(), Codec::Wide, Self::layer);
+        }
+        if memchr(0x1b, control).is_some() {
             self.within(text, 0..text.len(), Codec::Colour, Self::content);
         } else {
             self.content(text);

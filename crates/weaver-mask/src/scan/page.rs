@@ -27,6 +27,8 @@ pub(super) struct Page<'p, 'a> {
     pub(super) done: Done,
     line: Range<usize>,
     neighbourhood: Option<(usize, bool)>,
+    /// Where each file of a diff begins. They are sought on first use.
+    files: Option<Vec<(usize, Syntax)>>,
 }
 
 /// How far each detector has read. None goes back, which keeps the scan linear.
@@ -49,7 +51,7 @@ pub(super) struct Done {
 impl<'p, 'a> Page<'p, 'a> {
     pub(super) fn new(scanner: &'p mut Scanner<'a>, text: &'p str) -> Self {
         let (bytes, done) = (text.as_bytes(), Done::default());
-        Self { scanner, text, bytes, done, line: 0..0, neighbourhood: None }
+        Self { scanner, text, bytes, done, line: 0..0, neighbourhood: None, files: None }
     }
 
     /// Reads a stretch in which quoted strings may hold backslash escapes.
@@ -209,10 +211,20 @@ impl<'p, 'a> Page<'p, 'a> {
         }
     }
 
+    /// The syntax of the file that `at` is in: the whole text's, or in a diff the one named above.
+    pub(super) fn syntax(&mut self, at: usize) -> Syntax {
+        if self.scanner.syntax != Syntax::Unknown {
+            return self.scanner.syntax;
+        }
+        let files = self.files.get_or_insert_with(|| diffed_files(self.text));
+        let above = files.partition_point(|(start, _)| *start <= at).checked_sub(1);
+        above.and_then(|index| files.get(index)).map_or(Syntax::Unknown, |(_, syntax)| *syntax)
+    }
+
     /// Whether the text around `at` is source code, by the file's name or else by its looks.
     pub(super) fn is_source(&mut self, at: usize) -> bool {
         let block = at / NEIGHBOURHOOD;
-        match (self.scanner.syntax, self.neighbourhood) {
+        match (self.syntax(at), self.neighbourhood) {
             (Syntax::Source, _) => true,
             (Syntax::Config, _) => false,
             (_, Some((judged, is_source))) if judged == block => is_source,
@@ -226,6 +238,25 @@ impl<'p, 'a> Page<'p, 'a> {
             }
         }
     }
+}
+
+/// Where each file's hunks begin and end in a unified diff, with the syntax from there on.
+fn diffed_files(text: &str) -> Vec<(usize, Syntax)> {
+    let mut files: Vec<(usize, Syntax)> = Vec::new();
+    if !text.contains("\n+++ ") {
+        return files;
+    }
+    let mut start = 0;
+    for line in text.split_inclusive('\n') {
+        let is_in_file = files.last().is_some_and(|(_, syntax)| *syntax != Syntax::Unknown);
+        if let Some(path) = line.strip_prefix("+++ ") {
+            files.push((start, Syntax::of_file(path.split('\t').next().unwrap_or(path).trim())));
+        } else if is_in_file && !line.starts_with(['+', '-', ' ', '@', '\\', '\r', '\n']) {
+            files.push((start, Syntax::Unknown));
+        }
+        start += line.len();
+    }
+    files
 }
 
 pub(super) fn trim(text: &[u8], range: Range<usize>) -> Range<usize> {

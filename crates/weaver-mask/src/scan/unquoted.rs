@@ -66,7 +66,7 @@ impl Page<'_, '_> {
         let mut name = if in_url && name == Name::Doubtful { Name::Random } else { name };
         let is_refused = if is_literal {
             !in_url && is_expression(content)
-        } else if self.is_source(mark) && !(is_setting && self.scanner.syntax != Syntax::Source) {
+        } else if self.is_source(mark) && !(is_setting && self.syntax(mark) != Syntax::Source) {
             // Only a number, or text inside a string or a comment, is a literal here.
             let lead = lead.tail(lead.len().saturating_sub(256));
             let is_text = b"\"'`"
@@ -85,7 +85,7 @@ impl Page<'_, '_> {
                 && word.iter().any(u8::is_ascii_digit)
                 && !word.iter().any(|byte| b"([{<".contains(byte));
             // A log line can look like code, and its values are not names.
-            let is_logged = self.scanner.syntax != Syntax::Source
+            let is_logged = self.syntax(mark) != Syntax::Source
                 && word.len() == content.len()
                 && !is_name(word);
             !is_number && (is_expression(content) || !(is_made_up && (is_text || is_logged)))
@@ -103,7 +103,7 @@ impl Page<'_, '_> {
             // A word and a comma end a line in a list of arguments or fields.
             let is_argument = bytes.part(value.end..line.end) == b","
                 && !looks_secret(content)
-                && self.scanner.syntax != Syntax::Config;
+                && self.syntax(mark) != Syntax::Config;
             is_argument || is_expression(content) || self.repeats_name(start, content)
         };
         let is_claimed = !is_refused

@@ -137,8 +137,13 @@ pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
                 && !is_label(value)
         }
         Name::Credential if value.contains(char::is_whitespace) => {
-            value.split_whitespace().any(|word| looks_random(word.as_bytes()))
-                && !is_sentence(value, written)
+            let mut words = value.split_whitespace().map(str::as_bytes);
+            let is_made_up = written == Written::Quoted
+                && words.clone().nth(4).is_none()
+                && words.clone().any(|word| {
+                    looks_secret(word) && is_gibberish(word) && word.iter().any(u8::is_ascii_digit)
+                });
+            (is_made_up || words.any(looks_random)) && !is_sentence(value, written)
         }
         Name::Credential => {
             looks_secret(bytes)

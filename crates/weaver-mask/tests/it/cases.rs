@@ -160,3 +160,52 @@ fn depth_is_bounded_without_overflowing_the_stack() {
     let wrapped = format!("%{}40", "25".repeat(100));
     assert_eq!(Masker::new(&KEY, &rules, &[]).mask_text(&wrapped), Err(ScanError::TooComplex));
 }
+
+#[test]
+fn utf16_read_as_utf8_is_looked_into() {
+    let wide = |text: &str| text.chars().flat_map(|c| [c, '\0']).collect::<String>();
+    let (name, value) = (wide("A=1\r\nDB_PASSWORD="), wide("hunter22"));
+    check([format!(
+        "\u{fffd}\u{fffd}{name}«{}»\0{}",
+        value.trim_end_matches('\0'),
+        wide("\r\nB=2")
+    )]);
+}
+
+#[test]
+fn a_file_named_for_a_secret_is_masked() {
+    let masked = |file, text| mask_with(text, &Rules::default(), &Known::default(), file).outline();
+    for file in ["/run/secrets/db_password", "api_token.txt", ".vault-token", "master.key"] {
+        assert_eq!(masked(file, "x7Kq2mZp9w\r\n"), "‹secret›\r\n", "{file}");
+        assert_eq!(masked(file, "No such file"), "No such file");
+    }
+    assert_eq!(masked("build_id.txt", "x7Kq2mZp9w\n"), "x7Kq2mZp9w\n");
+    assert_eq!(
+        masked(".pgpass", "# mine\ndb:5432:app:ann:open:sesame\r\n*:*:*:bob:hunter22"),
+        "# mine\ndb:5432:app:ann:‹secret›\r\n*:*:*:bob:‹secret›"
+    );
+}
+
+#[test]
+fn each_file_of_a_diff_has_its_own_syntax() {
+    let hunk =
+        |file, value| format!("--- a/{file}\n+++ b/{file}\n@@ -0,0 +1 @@\n+password = {value}\n");
+    check([hunk("a.py", "other") + &hunk("a.ini", "«swordfish»")]);
+    check([hunk("a.py", "other") + "Then:\npassword = «swordfish»"]);
+}
+
+#[test]
+fn an_escaped_placeholder_is_refused_unless_the_tool_wrote_it() {
+    let masked = mask("password: hunter22");
+    let placeholder = masked.text.trim_start_matches("password: ");
+    for escaped in [
+        placeholder.replace('[', "\\[").replace(']', "\\]"),
+        format!("https://example.com/?p={}", percent_encoded(placeholder)),
+        percent_encoded(placeholder).replace("%3A", ":").to_lowercase(),
+    ] {
+        assert!(masked.restore(&escaped).is_err(), "{escaped}");
+        for text in [json_string(&escaped), escaped] {
+            assert_ne!(mask(&text).text, text);
+        }
+    }
+}

@@ -73,3 +73,10 @@ fn equality_is_true_or_unknown_but_never_wrong() {
         assert_eq!(KEY.equals(other, masked), expected, "{other} and {masked}");
     }
 }
+
+#[test]
+fn a_line_of_a_known_private_key_is_masked_alone() {
+    let key = private_key("RSA PRIVATE KEY");
+    let line = key.lines().nth(2).unwrap();
+    assert_eq!(outline(&key, &format!("id_rsa:3:{line}\n")), "id_rsa:3:‹secret›\n");
+}

@@ -73,6 +73,10 @@ fn a_handle_moves_data_between_tools_under_the_placeholder_rules() {
             json!({"path": world.path("copy.csv"), "content": {"$handle": people}}),
         )
         .ok();
+    let quoted = json!({"$handle": people}).to_string();
+    client
+        .write("a.write_file", json!({"path": world.path("copy.csv"), "content": quoted}))
+        .fails("as an object");
     assert!(world.read("copy.csv") == table(3000));
     let elsewhere = json!({"path": world.path("out.csv"), "content": {"$handle": people}});
     client.write("b.write_file", elsewhere).fails("personal data would go from a to b");
@@ -82,7 +86,10 @@ fn a_handle_moves_data_between_tools_under_the_placeholder_rules() {
     let picked =
         client.read("b.mirror", json!({"id": {"$handle": handle, "path": "$.rows[7].id"}})).ok();
     assert_eq!(picked.text(), r#"{"id":9007199254740993}"#);
-    client.read("b.mirror", json!({"all": {"$handle": handle}})).fails("the secret [[secret:");
+    let shown = client.tool("expand", json!({"handle": handle, "path": "$.key"})).ok();
+    client
+        .read("b.mirror", json!({"all": {"$handle": handle}}))
+        .fails(&format!("the secret {} would go", shown.text().trim()));
     client
         .read("b.mirror", json!({"id": {"$handle": handle, "path": "$.nothing"}}))
         .fails("nothing");
