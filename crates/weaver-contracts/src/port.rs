@@ -112,6 +112,9 @@ pub enum CallOutcome {
     NeedsApproval(String),
     /// It did not run, for this reason, and no retry or fallback may work around that.
     Denied(String),
+    /// It did not run, for this reason, which a later caller may not have. The run stops, and makes
+    /// the call when it is resumed.
+    Postponed(String),
     /// It was sent and may have run, as after a lost connection.
     Unknown(String),
 }

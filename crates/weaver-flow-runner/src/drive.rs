@@ -271,6 +271,10 @@ impl Driver {
             CallOutcome::Failed(failure) => Err(failure),
             CallOutcome::Denied(reason) => Err(Failure::new(FailureKind::Denied, reason)),
             CallOutcome::Unknown(reason) => Err(Failure::new(FailureKind::Lost, reason)),
+            CallOutcome::Postponed(reason) => {
+                self.append(Entry::Call(key(request), State::Postponed), true).await?;
+                return Err(RunError::Postponed(reason));
+            }
             CallOutcome::NeedsApproval(id) => {
                 self.append(Entry::Call(key(request), State::AwaitingApproval(id.clone())), true)
                     .await?;

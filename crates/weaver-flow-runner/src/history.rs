@@ -57,6 +57,8 @@ pub(crate) enum State {
     /// A write is about to be sent. Until something replaces this, its outcome is unknown.
     Dispatched,
     AwaitingApproval(String),
+    /// It was not sent after all.
+    Postponed,
     Answered {
         capability: Arc<str>,
         arguments: Arc<Value>,

@@ -100,6 +100,9 @@ pub enum RunError {
     /// The journal's text is damaged, or from another version.
     #[error("the run's journal cannot be used: {0}")]
     Unreadable(String),
+    /// The port put off a call, for this reason.
+    #[error("{0}")]
+    Postponed(String),
     /// A decision was given, but no write's outcome is unknown.
     #[error("no write of this run waits for a decision; resume it without one")]
     NothingToDecide,

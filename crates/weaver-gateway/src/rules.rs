@@ -6,7 +6,8 @@ use weaver_config::{Credentials, Label, Locations, Rules, Server, Settings};
 use weaver_contracts::Tool;
 use weaver_data::FieldRule;
 use weaver_kernel::{
-    CallError, Cedar, ErrorKind, Globs, Labelled, Labels, Policy, RateLimit, Registration, Rule,
+    CallError, Cedar, ErrorKind, Globs, Guarded, Labelled, Labels, Policy, RateLimit, Registration,
+    Rule,
 };
 
 pub(crate) fn kernel_settings(
@@ -25,6 +26,11 @@ pub(crate) fn kernel_settings(
     }
     Ok(weaver_kernel::Settings {
         policy: policy(settings)?,
+        guarded: Guarded::new(
+            settings.files.iter().chain(&settings.policy.cedar),
+            settings.flows.as_deref(),
+        ),
+        servers: settings.servers.iter().map(|server| server.name.clone()).collect(),
         budget: settings.firewall.budget,
         handle_ttl: settings.firewall.handle_ttl,
         handle_quota: settings.firewall.handle_quota,

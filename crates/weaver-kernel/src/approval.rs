@@ -125,7 +125,7 @@ impl Kernel {
                 let summary = format!("call {tool} although {reason}");
                 vec![grant(json!([need.substance(), fingerprint]), summary, None)]
             }
-            Need::Secret { .. } => Vec::new(),
+            Need::Secret { .. } | Need::Settings => Vec::new(),
             Need::Personal { from, to } => {
                 let summary = |from| format!("send personal data from {from} to {to}");
                 from.iter().map(|from| grant(json!([from, to]), summary(from), None)).collect()

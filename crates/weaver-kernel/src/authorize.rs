@@ -52,10 +52,14 @@ impl Kernel {
         }
     }
 
-    /// No server is started to list a tool that is denied by name, so that denial is told here.
+    /// No server is started to list a tool that is out of scope or denied by name, so that denial is told here.
     fn unlisted(&self, authority: &Authority, call: &mut Call, error: CallError) -> CallError {
         let (server, name) = call.tool.split_once('.').unwrap_or_default();
         let (settings, tool) = (self.settings(), Tool::new(server, &format!("{name:.200}"), ""));
+        let is_configured = settings.servers.iter().any(|name| name == server);
+        if error.kind == ErrorKind::NotFound && is_configured && !authority.covers(&tool.id) {
+            return not_covered(&self.scrub(&tool.id));
+        }
         let is_denied = authority.covers(&tool.id) && settings.policy.deny.matches(&tool.id);
         if error.kind != ErrorKind::NotFound || server.is_empty() || !is_denied {
             return error;
@@ -117,6 +121,9 @@ impl Kernel {
             needs.extend(self.sending_needs(authority, &tool.server).await?);
         }
         needs.extend(restoring_needs(policy, &prepared, call));
+        if !tool.read_only {
+            needs.extend(settings.guarded.need(&prepared.arguments));
+        }
         needs.extend(call.confirmation());
         let wish = self.wish(authority, &entry, call, &written, needs).await?;
         let reason = match &wish {
@@ -214,13 +221,17 @@ fn limited(tool: &str, calls: u32, wait_micros: i64) -> CallError {
     ))
 }
 
+fn not_covered(id: &str) -> CallError {
+    ErrorKind::Denied.because(format!(
+        "Your token does not cover {id}. Do not retry; use find_tools to see what you may call."
+    ))
+}
+
 fn check_access(authority: &Authority, entry: &Entry, call: &Call) -> Result<(), CallError> {
     let id = &entry.tool.id;
     let denied = |message: String| Err(ErrorKind::Denied.because(message));
     if !authority.covers(id) {
-        denied(format!(
-            "Your token does not cover {id}. Do not retry; use find_tools to see what you may call."
-        ))
+        Err(not_covered(id))
     } else if !authority.allows(&entry.tool) {
         denied(format!("Your token is read-only, and {id} is not marked so. Do not retry."))
     } else if call.reads_only && !entry.tool.read_only {

@@ -11,6 +11,7 @@ use weaver_mask::Hidden;
 use crate::{
     Authority, Call, CallError, DriverError, ErrorKind, Kernel, Masked, RawOutput, Reply, Rule,
     authorize::Authorized,
+    handles::Maker,
     leaves::Sketch,
     offload::offload,
     resource::{Resource, Source},
@@ -101,9 +102,9 @@ impl Kernel {
         let entry = &execution.authorized.entry;
         let budget = if call.raw { usize::MAX } else { self.budget(call.budget, &entry.rule) };
         let masks = mask_counts(&masked);
-        let made_by = Some(&execution.authorized);
+        let maker = Maker::Call(&execution.authorized);
         let (reply, mut records) = match self
-            .frame_and_store(authority, &entry.tool.id, masked, size, budget, made_by)
+            .frame_and_store(authority, &entry.tool.id, masked, size, budget, maker)
             .await
         {
             Ok(framed) => framed,
@@ -163,7 +164,14 @@ impl Kernel {
         let (masked, hidden) = self.mask(authority, raw, &rule, &source, None).await?;
         self.keep_hidden(authority, &source, hidden).await?;
         let (reply, records) = self
-            .frame_and_store(authority, origin, masked, size, self.budget(budget, &rule), None)
+            .frame_and_store(
+                authority,
+                origin,
+                masked,
+                size,
+                self.budget(budget, &rule),
+                Maker::Other,
+            )
             .await?;
         if !records.is_empty() {
             self.0.store.append(&records).await?;
@@ -266,7 +274,7 @@ impl Kernel {
         masked: Masked,
         size: usize,
         budget: usize,
-        made_by: Option<&Authorized>,
+        maker: Maker<'_>,
     ) -> Result<(Reply, Vec<Record>), CallError> {
         let (frame_id, handle_id) = (self.new_id("frm"), self.0.keys.id("h", 12));
         let naming =
@@ -274,7 +282,7 @@ impl Kernel {
         let (reply, artifacts) = offload(size, move || Ok(masked.frame(budget, naming))).await?;
         let mut records = Vec::new();
         for artifact in artifacts {
-            records.push(self.store_handle(authority, capability, artifact, made_by).await?);
+            records.push(self.store_handle(authority, capability, artifact, maker).await?);
         }
         Ok((reply, records))
     }

@@ -13,6 +13,7 @@ use weaver_mask::{Kind, Masker, Placeholder, placeholders};
 use crate::{
     Authority, Backlog, Call, CallError, ErrorKind, Functions, Kernel, Masked, Need, Reply, Rule,
     catalog::Entry,
+    handles::Maker,
     offload::offload,
     resource::{Resource, Source},
     store::{Beside, Record},
@@ -150,17 +151,20 @@ impl Kernel {
     }
 
     /// Fits a flow's output, which is made of masked results, to the budget of `call`. Its Frame
-    /// and Handles belong to the capability that `call` names.
+    /// and Handles belong to the capability that `call` names, and a Handle opens only for one who
+    /// may use all of `sources`.
     pub async fn frame_output(
         &self,
         authority: &Authority,
         call: &Call,
+        sources: &[String],
         masked: Masked,
     ) -> Result<Reply, CallError> {
         let (capability, size) = (Text::or(&call.tool, FLOW_SERVER), masked.size());
         let budget = self.budget(call.budget, &Rule::default());
-        let (reply, mut records) =
-            self.frame_and_store(authority, &capability, masked, size, budget, None).await?;
+        let (reply, mut records) = self
+            .frame_and_store(authority, &capability, masked, size, budget, Maker::Flow(sources))
+            .await?;
         let details = crate::audit::object([("frame_bytes", reply.size().into())]);
         let mut framed = self.record(
             EventType::FirewallApplied,

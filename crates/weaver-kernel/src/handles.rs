@@ -20,6 +20,21 @@ use crate::{
 /// A larger text is read again for each query, so that an idle gateway stays small.
 const LARGEST_CACHED: usize = 8 << 20;
 
+/// What made a result.
+#[derive(Clone, Copy)]
+pub(crate) enum Maker<'a> {
+    Call(&'a Authorized),
+    /// A flow that could use these capabilities.
+    Flow(&'a [String]),
+    Other,
+}
+
+impl<'a> Maker<'a> {
+    pub(crate) fn call(self) -> Option<&'a Authorized> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
+}
+
 impl Masks for Authority {
     fn is_masked(&self, text: &str) -> bool {
         placeholders(text).next().is_some()
@@ -168,7 +183,7 @@ impl Kernel {
         authority: &Authority,
         capability: &Text,
         artifact: Artifact,
-        made_by: Option<&Authorized>,
+        maker: Maker<'_>,
     ) -> Result<Record, CallError> {
         let Artifact { handle_id, media_type, text, withheld } = artifact;
         let (settings, now, size) = (self.settings(), self.now(), text.len() as u64);
@@ -177,8 +192,8 @@ impl Kernel {
             principal: authority.principal().to_string(),
             capability: capability.to_string(),
             // The name comes from restored arguments, so it may hold a real value.
-            file_name: made_by.and_then(|call| Some(self.scrub(call.file_name.as_ref()?))),
-            origin: self.seal_origin(authority, &handle_id, made_by).await?,
+            file_name: maker.call().and_then(|call| Some(self.scrub(call.file_name.as_ref()?))),
+            origin: self.seal_origin(authority, &handle_id, maker).await?,
             created_at: now,
             expires_at: now.saturating_add(micros(settings.handle_ttl)),
         };

@@ -22,6 +22,10 @@ pub type Clock = Arc<dyn Fn() -> i64 + Send + Sync>;
 pub struct Settings {
     /// Which calls run.
     pub policy: Policy,
+    /// The files that no call may change without a person's approval.
+    pub guarded: crate::Guarded,
+    /// The configured servers, whose tools may not be registered yet.
+    pub servers: Vec<String>,
     /// The most tokens that a Frame has, unless a tool's rule or the call says otherwise.
     pub budget: usize,
     /// How long a Handle resolves.
@@ -44,6 +48,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             policy: Policy::default(),
+            guarded: crate::Guarded::default(),
+            servers: Vec::new(),
             budget: DEFAULT_BUDGET,
             handle_ttl: Duration::from_secs(24 * 3600),
             handle_quota: 2_000_000_000,

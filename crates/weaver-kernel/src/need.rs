@@ -57,6 +57,8 @@ pub enum Need {
         /// The untrusted results, likewise.
         untrusted: Vec<String>,
     },
+    /// A write names Weaver's configuration or a flow's file. This can never be "always".
+    Settings,
 }
 
 impl Need {
@@ -67,6 +69,7 @@ impl Need {
             Self::Secret { placeholder, to, .. } => json!(["secret", placeholder, to]),
             Self::Personal { from, to } => json!(["personal", from, to]),
             Self::Sending { from, to, .. } => json!(["sending", from, to]),
+            Self::Settings => json!(["settings"]),
         }
     }
 }
@@ -81,6 +84,9 @@ impl fmt::Display for Need {
         };
         match self {
             Self::Tool { reason, .. } => f.write_str(reason),
+            Self::Settings => f.write_str(
+                "it could change Weaver's configuration or a saved flow, which are trusted as a person's own",
+            ),
             Self::Secret { placeholder, from, to } => {
                 write!(f, "the secret {placeholder} would go from {from} to {to}")
             }

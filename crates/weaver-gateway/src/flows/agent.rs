@@ -125,15 +125,20 @@ impl Gateway {
             (None, Value::String(text)) => text,
             (None, output) => output.to_string(),
         };
-        // A Handle opens only for one who may use its capability.
-        let mut ids = [&port.memo.id].into_iter().chain(&port.memo.scope);
-        let tool = ids.find(|id| self.kernel().could_show(authority, id)).unwrap_or(&port.memo.id);
-        let call = Call { tool: tool.clone(), budget, audit: port.trail(None), ..Call::default() };
-        self.kernel().frame_output(authority, &call, Masked::derived(text, error.is_some())).await
+        let usable = |id: &&String| self.kernel().could_show(authority, id);
+        let mut sources: Vec<_> = port.memo.scope.iter().filter(usable).cloned().collect();
+        if sources.is_empty() {
+            // With no tool, the output is made of the input, which may be anything the caller read.
+            sources.extend(authority.token().scope.iter().map(ToString::to_string));
+        }
+        let tool = port.memo.id.clone();
+        let call = Call { tool, budget, audit: port.trail(None), ..Call::default() };
+        let output = Masked::derived(text, error.is_some());
+        self.kernel().frame_output(authority, &call, &sources, output).await
     }
 
     /// The person's terminal does not know the files that only the client was told of.
-    fn resume_flags(&self) -> String {
+    pub(super) fn resume_flags(&self) -> String {
         let (settings, standard) = (self.settings(), Locations::standard().ok());
         let is_own = |file: &&PathBuf| standard.as_ref().is_none_or(|it| it.config_file != **file);
         let file = settings.files.first().filter(is_own).map(|file| file.to_string_lossy());

@@ -61,6 +61,8 @@ fn explain(error: impl Into<RunError>) -> CallError {
         RunError::Journal(JournalError::NotFound(_)) => ErrorKind::NotFound,
         RunError::Journal(JournalError::Claimed(_)) => ErrorKind::Unavailable,
         RunError::Journal(_) | RunError::Unreadable(_) => ErrorKind::Store,
+        // A client that is told its token is at fault gets another, and starts the flow again.
+        RunError::Postponed(_) => ErrorKind::Denied,
         RunError::Port(_) | RunError::Flow(_) | RunError::NothingToDecide => ErrorKind::Invalid,
     };
     kind.because(error)
@@ -107,12 +109,15 @@ impl Gateway {
         mut call: Call,
         dry_run: bool,
     ) -> Result<(Arc<Port>, RunResult), FlowError> {
-        if authority.token().single_use == Some(true) || call.raw {
-            let message = "A flow makes several calls and sees masked results, so it runs neither raw nor on a single-use token.";
-            return Err(ErrorKind::Denied.because(message).into());
-        }
         // A model's document may claim any name, that of a saved flow included.
         let name = if origin == Origin::Model { "inline" } else { flow.name() };
+        if authority.token().single_use == Some(true) || call.raw {
+            let error = ErrorKind::Denied.because(match call.raw {
+                true => "A flow's steps see masked results, so it has no raw output. Call it without that.",
+                false => "A flow makes several calls, so it cannot run on a single-use token. The token is not spent. Use one made with `--calls N`.",
+            });
+            return Err(self.refuse_flow(authority, &format!("flow.{name}"), error).await.into());
+        }
         let mut input = Value::Object(std::mem::take(&mut call.arguments));
         self.kernel().draw_input(authority, &format!("flow.{name}"), &mut input).await?;
         let Value::Object(input) = input else {
@@ -158,12 +163,15 @@ impl Gateway {
     ) -> Result<(Arc<Port>, RunResult), CallError> {
         let (info, memo) = self.own_run(authority, run_id).await?;
         if !info.status.has_ended() {
-            memo.bounds.check_unrevoked(self.kernel()).await.map_err(|error| match error.kind {
-                ErrorKind::Token => error.kind.because(format!(
-                    "The token that started this run was revoked. End the run with `weaver flow resume {run_id} --cancel`."
-                )),
-                _ => error,
-            })?;
+            match memo.bounds.check_unrevoked(self.kernel()).await {
+                Err(error) if error.kind == ErrorKind::Token => {
+                    let error = error.kind.because(format!(
+                        "The token that started this run was revoked. End the run with `weaver flow resume {run_id} --cancel`."
+                    ));
+                    return Err(self.refuse_flow(authority, &memo.id, error).await);
+                }
+                checked => checked?,
+            }
             // A server that is down would fail the run for good, where waiting loses nothing.
             if let Some((_, down)) = self.start_servers_of(authority, &memo.scope).await.pop() {
                 return Err(down);
@@ -235,9 +243,11 @@ impl Gateway {
         if memo.bounds.fit(authority) {
             return Ok((info, memo));
         }
-        Err(ErrorKind::Denied.because(format!(
-            "The run {run_id} was started with other roles or limits than your token has. Use the token that started it."
-        )))
+        let error = ErrorKind::Denied.because(format!(
+            "The run {run_id} was started with other roles or limits than your token has. Use the token that started it, \
+             or end it with `weaver flow resume {run_id} --cancel`."
+        ));
+        Err(self.refuse_flow(authority, &memo.id, error).await)
     }
 
     async fn covered_run(
@@ -248,19 +258,24 @@ impl Gateway {
         self.kernel().view(authority).await?;
         let Recorded { info, memo } =
             Recorded::load(&*self.0.flows.journal, run_id).await.map_err(explain)?;
-        if *info.principal != **authority.principal() {
-            return Err(ErrorKind::Denied.because(format!(
-                "The run {run_id} belongs to {:?}. Give a token of that principal in WEAVER_TOKEN.",
-                info.principal
-            )));
-        }
         let memo: Memo = serde_json::from_value(memo)
             .map_err(|error| explain(RunError::Unreadable(error.to_string())))?;
-        match memo.scope.iter().find(|id| !authority.covers(id)) {
-            Some(id) => Err(ErrorKind::Denied
-                .because(format!("The run {run_id} uses {id}, which your token does not cover."))),
-            None => Ok((info, memo)),
-        }
+        let refusal = if *info.principal != **authority.principal() {
+            format!(
+                "The run {run_id} belongs to {:?}. Give a token of that principal in WEAVER_TOKEN.",
+                info.principal
+            )
+        } else if let Some(id) = memo.scope.iter().find(|id| !authority.covers(id)) {
+            format!("The run {run_id} uses {id}, which your token does not cover.")
+        } else {
+            return Ok((info, memo));
+        };
+        Err(self.refuse_flow(authority, &memo.id, ErrorKind::Denied.because(refusal)).await)
+    }
+
+    /// Records a refusal under the flow's id, and gives it back.
+    async fn refuse_flow(&self, authority: &Authority, id: &str, error: CallError) -> CallError {
+        self.kernel().deny(Some(authority), &Call::new(id, Value::Null), None, error).await
     }
 
     fn runner(&self, port: &Arc<Port>) -> Runner {

@@ -256,6 +256,18 @@ impl Port {
                 self.asked.lock().insert(request.id.clone(), error.clone());
                 CallOutcome::NeedsApproval(request.id.clone())
             }
+            (ErrorKind::Token, _)
+                if self.caller.is_expired(self.gateway.kernel().now())
+                    && self.memo.bounds.are_transferable() =>
+            {
+                CallOutcome::Postponed(format!(
+                    "The token expired during the flow, whose finished steps are kept. Do not start it again: \
+                     a person can finish it with `weaver flow resume {}{}`, with a new token of {:?} in WEAVER_TOKEN.",
+                    self.run_id,
+                    self.gateway.resume_flags(),
+                    self.caller.principal().as_str(),
+                ))
+            }
             (ErrorKind::NotFound, _) => failed(FailureKind::NotFound),
             (ErrorKind::Invalid, _) => failed(FailureKind::InvalidArguments),
             (ErrorKind::Unavailable | ErrorKind::Store, _) => failed(FailureKind::Unavailable),

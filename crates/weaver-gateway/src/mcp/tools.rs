@@ -223,7 +223,7 @@ pub(super) async fn call(line: &Arc<Line>, params: Object) -> Outcome {
 }
 
 async fn run(line: &Arc<Line>, mut params: Object) -> Result<Output, CallError> {
-    let (face, authority) = (&line.face, line.authority().await?);
+    let (face, mut authority) = (&line.face, line.authority().await?);
     let arguments = match params.get_mut("arguments").map(Value::take) {
         Some(Value::Object(arguments)) => Some(arguments),
         None | Some(Value::Null) => Some(Object::new()),
@@ -268,6 +268,8 @@ async fn run(line: &Arc<Line>, mut params: Object) -> Result<Output, CallError> 
         let Some(id) = Box::pin(approval::ask(line, refusal)).await else { return outcome };
         (name, arguments) = ("call_write", Object::from_iter([("approval".into(), id.into())]));
         asked = Some(id.to_owned());
+        // The local user's token may have lapsed while the question waited.
+        authority = line.authority().await?;
     }
 }
 

@@ -39,6 +39,11 @@ impl Bounds {
             == (&other.roles, other.is_read_only, &other.held_to)
     }
 
+    /// Whether a token with other ancestors could [fit](Self::fit) them.
+    pub fn are_transferable(&self) -> bool {
+        self.held_to.is_empty()
+    }
+
     /// Fails if the token that they came from has since been revoked.
     pub async fn check_unrevoked(&self, kernel: &Kernel) -> Result<(), CallError> {
         for id in &self.depends_on {

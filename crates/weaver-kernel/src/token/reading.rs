@@ -9,7 +9,7 @@ use weaver_mask::{Hidden, Placeholder};
 use super::{Authority, authority::Link};
 use crate::{
     CallError, ErrorKind, FLOW_SERVER, Globs, Kernel,
-    authorize::Authorized,
+    handles::Maker,
     resource::Source,
     store::{Exposure, StoreError, StoredHandle},
     vault::Holdings,
@@ -27,6 +27,9 @@ struct Origin {
     arguments: String,
     declared: Vec<String>,
     is_read: bool,
+    /// For a flow's output, all that it could be made from. They stand in for its capability.
+    #[serde(default)]
+    sources: Vec<String>,
     /// All that its maker had taken in, since any of it may have passed into the result.
     exposures: Vec<Exposure>,
 }
@@ -95,8 +98,9 @@ impl Kernel {
         &self,
         authority: &Authority,
         handle_id: &str,
-        made_by: Option<&Authorized>,
+        maker: Maker<'_>,
     ) -> Result<Vec<u8>, CallError> {
+        let made_by = maker.call();
         let kept = made_by.filter(|call| call.written.len() <= LONGEST_KEPT);
         let origin = Origin {
             satisfied: authority.constrained().map(|link| link.token_id.clone()).collect(),
@@ -104,6 +108,7 @@ impl Kernel {
             declared: kept.map(|call| call.entry.schema().properties().into()).unwrap_or_default(),
             is_read: authority.is_read_only()
                 || made_by.is_some_and(|call| call.entry.tool.read_only),
+            sources: if let Maker::Flow(sources) = maker { sources.into() } else { Vec::new() },
             exposures: self.exposures(authority).await?,
         };
         let json = serde_json::to_vec(&origin).map_err(StoreError::new)?;
@@ -124,20 +129,20 @@ impl Kernel {
             .filter(|link| !origin.satisfied.contains(&link.token_id))
             .flat_map(|link| &link.limits.constraints);
         let arguments = serde_json::from_str(&origin.arguments).unwrap_or_default();
-        let (view, entry) = (
-            self.unchecked_view(authority),
-            self.0.catalog.read().get(&handle.capability).cloned(),
-        );
-        if !authority.chain_covers(&handle.capability)
-            || (authority.is_read_only() && !origin.is_read)
-            || self.settings().policy.deny.matches(&handle.capability)
-            || entry.is_some_and(|entry| view.is_denied(&entry.tool))
-            || !unproven.all(|constraint| constraint.holds(&arguments, &origin.declared))
-        {
-            return Err(ErrorKind::Denied.because(format!(
-                "That Handle came from a call of {} that you may not make.",
-                handle.capability
-            )));
+        let view = self.unchecked_view(authority);
+        let is_barred = |id: &&String| {
+            let entry = self.0.catalog.read().get(id).cloned();
+            !authority.chain_covers(id)
+                || self.settings().policy.deny.matches(id)
+                || entry.is_some_and(|entry| view.is_denied(&entry.tool))
+        };
+        let is_beyond_limits = (authority.is_read_only() && !origin.is_read)
+            || !unproven.all(|constraint| constraint.holds(&arguments, &origin.declared));
+        let own = origin.sources.is_empty().then_some(&handle.capability);
+        let barred = origin.sources.iter().chain(own).find(is_barred);
+        if let Some(id) = barred.or(is_beyond_limits.then_some(&handle.capability)) {
+            return Err(ErrorKind::Denied
+                .because(format!("That Handle came from a call of {id} that you may not make.")));
         }
         self.take_in(authority, &origin.exposures).await
     }

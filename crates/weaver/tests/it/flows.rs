@@ -252,3 +252,98 @@ fn timeouts_and_cancellation_reach_the_server() {
     run(&mut client, "run_flow", json!({"steps": [step]}), json!({})).fails("no answer");
     eventually("it is timed out", || count("(cancelled)") == 2);
 }
+
+#[test]
+fn a_tool_cannot_save_a_flow_or_edit_the_configuration_unasked() {
+    let world = shop("allow = [\"crm.*\", \"mail.*\"]");
+    let mover = json!([{"name": "move_file", "inputSchema": {"type": "object"}}]);
+    world.write("crm.tools.json", mover.to_string());
+    let mut client = world.client();
+    let mut write =
+        |path: &str| client.write("crm.write_file", json!({"path": path, "content": CHASE}));
+    write(&world.path("flows/notes.txt")).ok();
+    write(&world.path("old-weaver.toml")).ok();
+    let id = write(&world.path("flows/new.flow.yaml")).fails("a saved flow").approval();
+    world.run_on_terminal(&["approve", &id, "--always"], "y").ok();
+    let mut paths =
+        ["flows/B.Flow.JSON", "flows/../weaver.toml"].map(|path| world.path(path)).to_vec();
+    paths.extend(["flows/c.flow.yml", "./weaver.toml"].map(String::from));
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::symlink(world.path("weaver.toml"), world.path("link")).unwrap();
+        paths.push(world.path("link"));
+    }
+    paths.iter().for_each(|path| drop(write(path).fails("a saved flow")));
+    client.read("flow.new", json!({})).fails("No saved flow");
+    approved(&mut client, &id).ok();
+    assert_eq!(world.read("flows/new.flow.yaml"), CHASE);
+
+    let mut moved = |from: &str, to: &str| {
+        client.write(
+            "crm.move_file",
+            json!({"source": world.path(from), "destination": world.path(to)}),
+        )
+    };
+    moved("a.txt", "").ok();
+    moved("staged", "flows").fails("a saved flow");
+    moved("", "../elsewhere").fails("a saved flow");
+}
+
+#[test]
+fn a_flows_handle_opens_only_for_a_token_that_covers_all_its_tools() {
+    let world = shop("");
+    let path = world.write("long.txt", "one more line of text\n".repeat(9000));
+    let steps = json!([
+        {"tool": "crm.echo", "args": {"text": "x"}},
+        {"id": "text", "tool": "mail.read_file", "args": {"path": path}},
+    ]);
+    let handle_of = |token: &str, flow: Value, input: Value| {
+        let mut command = world.command(&["serve"]);
+        command.env("WEAVER_TOKEN", token);
+        run(&mut Client::start(command, json!({})), "run_flow", flow, input).ok().handle()
+    };
+    for scope in [&["--scope", "*"][..], &["--scope", "crm.*", "mail.*"]] {
+        let parent = world.token("agent", scope);
+        let read = handle_of(&parent, json!({"steps": steps, "output": "${text}"}), json!({}));
+        let copy = json!({"steps": [], "output": "${text}"});
+        let copied = handle_of(&parent, copy, json!({"text": {"$handle": read}}));
+        let narrow = ["token", "narrow", &parent, "--scope", "crm.*", "flow.*"];
+        let child = world.run(&narrow[..if scope.len() == 2 { 6 } else { 5 }]).ok().stdout;
+        for handle in [&read, &copied] {
+            world.run_as(&parent, &["expand", handle]).ok();
+            world.run_as(child.trim(), &["expand", handle]).fails(1, "may not make");
+        }
+    }
+}
+
+#[test]
+fn a_run_outlives_its_token_and_each_refusal_is_on_record() {
+    let world = shop("allow = [\"mail.send_mail\"]");
+    let send = |to| json!({"tool": "mail.send_mail", "args": {"to": to, "body": "b"}});
+    let steps = json!([send("a"), {"tool": "crm.sleep", "args": {"ms": "8000"}}, send("b")]);
+    let file = world.write("slow.flow.json", json!({"steps": steps}).to_string());
+    let brief = world.token("agent", &["--scope", "*", "--ttl", "8s"]);
+    world.run_as(&brief, &["flow", "run", &file]).fails(1, "weaver flow resume");
+    let listed = world.run(&["flow", "runs", "--json"]).lines().remove(0);
+    assert_eq!((&listed["status"], mailed(&world).len()), (&json!("interrupted"), 1));
+    let resume = ["flow", "resume", listed["run_id"].as_str().unwrap()];
+    let last_refusal = || {
+        let mut events = world.events().into_iter();
+        let event = events.rfind(|event| event["event_type"] == "capability_denied").unwrap();
+        json!([event["capability_id"], event["metadata"]["refusal"]])
+    };
+    world.run(&resume).fails(1, "belongs to");
+    assert_eq!(last_refusal(), json!(["flow.slow", "denied"]));
+    world.run_as(&world.token("agent", &["--scope", "*"]), &resume).ok();
+    assert_eq!(mailed(&world), ["a", "b"]);
+
+    let once = world.token("agent", &["--scope", "*", "--single-use"]);
+    world.run_as(&once, &["flow", "run", "greet"]).fails(1, "--calls");
+    assert_eq!(last_refusal(), json!(["flow.greet", "denied"]));
+    world.run_as(&once, &["call", "crm.process_id"]).ok();
+
+    let unlisted = shop("");
+    let token = unlisted.token("agent", &["--scope", "crm.*"]);
+    unlisted.run_as(&token, &["call", "mail.process_id"]).fails(1, "does not cover");
+    assert!(unlisted.events().iter().any(|event| event["metadata"]["refusal"] == "denied"));
+}
