@@ -89,13 +89,14 @@ impl Kernel {
         }
     }
 
-    /// Puts stored data in place of each `{"$handle": ID}` in the input of the flow `id`.
+    /// Puts stored data in place of each `{"$handle": ID}` in the input of the flow `id`, and gives
+    /// the capabilities that the data came from.
     pub async fn draw_input(
         &self,
         authority: &Authority,
         id: &str,
         input: &mut Value,
-    ) -> Result<(), CallError> {
+    ) -> Result<BTreeSet<String>, CallError> {
         let tool = Arc::new(Tool::new("", id, ""));
         let entry = Entry::new(tool, Arc::default(), Arc::new(Functions::default()));
         let records = match self.draw_handles(authority, &entry, input).await {
@@ -105,7 +106,11 @@ impl Kernel {
         if !records.is_empty() {
             self.0.store.append(&records).await?;
         }
-        Ok(())
+        let mut sources = BTreeSet::new();
+        for id in records.iter().filter_map(|record| record.event.handle_id.get()) {
+            sources.extend(self.sources_of(id).await?);
+        }
+        Ok(sources)
     }
 
     /// Masks what a caller wrote, and keeps the values for any process to restore. Each new

@@ -153,6 +153,14 @@ impl<'a> Checker<'a> {
             report.error(line, format!("`{name}` does not name one tool"), fix);
             return None;
         };
+        if let Some(why) = &tool.held {
+            report.error(
+                line,
+                why.trim_end_matches('.'),
+                "have the change accepted, or use another tool",
+            );
+            return None;
+        }
         let source = tool.input_schema.as_ref().map(|_| tool.schema());
         let callee = Arc::new(Callee {
             written: name.to_owned(),

@@ -126,9 +126,10 @@ impl Gateway {
             (None, output) => output.to_string(),
         };
         let usable = |id: &&String| self.kernel().could_show(authority, id);
-        let mut sources: Vec<_> = port.memo.scope.iter().filter(usable).cloned().collect();
+        let mut sources: Vec<_> =
+            port.memo.scope.union(&port.memo.drawn).filter(usable).cloned().collect();
         if sources.is_empty() {
-            // With no tool, the output is made of the input, which may be anything the caller read.
+            // The output is made of what the caller wrote, so it is theirs whatever their scope.
             sources.extend(authority.token().scope.iter().map(ToString::to_string));
         }
         let tool = port.memo.id.clone();

@@ -41,7 +41,9 @@ impl ToolSource for Catalogue {
             }
         };
         let tool = self.tools.iter().find(|tool| *tool.id == *name).or_else(by_name)?;
-        Some(match self.shows(tool) {
+        // A held tool is a finding for its callers, but does not hide a saved flow.
+        let is_visible = self.view.as_ref().is_some_and(|view| view.shows(tool));
+        Some(match is_visible || self.shows(tool) {
             true => Tool::clone(tool),
             false => Tool { read_only: tool.read_only, ..blank(&tool.server, &tool.name) },
         })

@@ -119,7 +119,8 @@ impl Gateway {
             return Err(self.refuse_flow(authority, &format!("flow.{name}"), error).await.into());
         }
         let mut input = Value::Object(std::mem::take(&mut call.arguments));
-        self.kernel().draw_input(authority, &format!("flow.{name}"), &mut input).await?;
+        let drawn =
+            self.kernel().draw_input(authority, &format!("flow.{name}"), &mut input).await?;
         let Value::Object(input) = input else {
             return Err(ErrorKind::Invalid.because("A flow's input must be an object.").into());
         };
@@ -129,7 +130,8 @@ impl Gateway {
         }
 
         let run_id = new_run_id().map_err(explain)?;
-        let memo = Memo::new(authority, &plan, name, origin);
+        let mut memo = Memo::new(authority, &plan, name, origin);
+        memo.drawn = drawn;
         let port = Port::starting(self, authority, &run_id, memo, &call).await?;
         let start = Start {
             input,
@@ -175,6 +177,13 @@ impl Gateway {
             // A server that is down would fail the run for good, where waiting loses nothing.
             if let Some((_, down)) = self.start_servers_of(authority, &memo.scope).await.pop() {
                 return Err(down);
+            }
+            // So would a tool that is held.
+            let held = |id: &String| self.kernel().visible_tool(authority, id)?.held.clone();
+            if let Some(why) = memo.scope.iter().find_map(held) {
+                let error = ErrorKind::Denied
+                    .because(format!("{why} The run {run_id} can be resumed after that."));
+                return Err(self.refuse_flow(authority, &memo.id, error).await);
             }
         }
         let port = Port::continuing(self, authority, run_id, memo, call).await?;
@@ -265,7 +274,7 @@ impl Gateway {
                 "The run {run_id} belongs to {:?}. Give a token of that principal in WEAVER_TOKEN.",
                 info.principal
             )
-        } else if let Some(id) = memo.scope.iter().find(|id| !authority.covers(id)) {
+        } else if let Some(id) = memo.scope.union(&memo.drawn).find(|id| !authority.covers(id)) {
             format!("The run {run_id} uses {id}, which your token does not cover.")
         } else {
             return Ok((info, memo));

@@ -53,6 +53,9 @@ pub(super) struct Memo {
     pub(super) bounds: Bounds,
     /// The flow's capabilities that its first token covered.
     pub(super) scope: BTreeSet<String>,
+    /// The capabilities behind the Handles in its input.
+    #[serde(default)]
+    pub(super) drawn: BTreeSet<String>,
     /// The placeholders of what stood in the clear in the flow and its input.
     written: BTreeSet<String>,
 }
@@ -66,6 +69,7 @@ impl Memo {
             id,
             bounds: authority.bounds(),
             scope: ids.filter(|id| authority.covers(id)).collect(),
+            drawn: BTreeSet::new(),
             written: BTreeSet::new(),
         }
     }
@@ -215,9 +219,12 @@ impl Port {
         if let Some(id) = step.approval {
             let approval = kernel.store().approval(id, kernel.now()).await?;
             if approval.is_some_and(|approval| approval.state == ApprovalState::Rejected) {
-                return Err(ErrorKind::Denied.because(
+                let error = ErrorKind::Denied.because(
                     "A person rejected this call. Do not retry; ask them what to do instead.",
-                ));
+                );
+                let run = Some(InRun::new(&self.run_id, BTreeSet::new(), self.backlog.clone()));
+                let call = Call { run, audit, ..Call::new(step.capability, Value::Null) };
+                return Err(kernel.deny(Some(&authority), &call, None, error).await);
             }
             audit.insert("awaited_approval_id".into(), id.into());
         }

@@ -177,7 +177,10 @@ impl Kernel {
             let earlier =
                 waiting.remove(id).filter(|earlier| !is_fresh || json(earlier) == json(tool));
             if earlier.is_none() {
-                tracing::warn!("{id:?} has changed and is held; see `weaver tools accept`");
+                tracing::warn!(
+                    "{:?} has changed and is held; see `weaver tools accept`",
+                    id.as_str()
+                );
                 records.push(self.drift_record(EventType::TokenInvalidated, "held", pinned, tool));
             }
             known.held.insert(id.clone(), earlier.unwrap_or_else(|| tool.clone()));

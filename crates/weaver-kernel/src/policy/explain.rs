@@ -188,5 +188,11 @@ fn finding(ground: &Ground<'_>, tool: &Tool) -> Finding {
         Ground::Cedar(rule) | Ground::Failed(rule, _) => Some(rule.policy.to_string()),
         _ => None,
     };
-    Finding { reason: ground.to_string(), source, change }
+    let reason = match ground {
+        Ground::ReadOnly if server == FLOW_SERVER => {
+            "entering a flow runs nothing, and each of its steps is judged by itself".to_owned()
+        }
+        _ => ground.to_string(),
+    };
+    Finding { reason, source, change }
 }

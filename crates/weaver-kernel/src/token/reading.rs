@@ -115,6 +115,23 @@ impl Kernel {
         Ok(self.0.keys.seal(&format!("origin {handle_id}"), &json)?)
     }
 
+    fn origin_of(&self, handle: &StoredHandle) -> Result<Origin, CallError> {
+        let opened = self.0.keys.open(&format!("origin {}", handle.id), &handle.origin)?;
+        let mut origin: Origin = serde_json::from_slice(&opened).map_err(StoreError::new)?;
+        if origin.sources.is_empty() {
+            origin.sources.push(handle.capability.clone());
+        }
+        Ok(origin)
+    }
+
+    /// The capabilities that a token must cover to open this Handle.
+    pub(crate) async fn sources_of(&self, id: &str) -> Result<Vec<String>, CallError> {
+        match self.0.store.handle(id, self.now()).await? {
+            Some(handle) => Ok(self.origin_of(&handle)?.sources),
+            None => Err(ErrorKind::NotFound.because(format!("The Handle {id} has expired."))),
+        }
+    }
+
     /// Refuses a Handle whose call `authority` could not have made, and passes on its labels.
     pub(crate) async fn admit_handle(
         &self,
@@ -122,8 +139,7 @@ impl Kernel {
         handle: &StoredHandle,
     ) -> Result<(), CallError> {
         self.check_alive(authority).await?;
-        let opened = self.0.keys.open(&format!("origin {}", handle.id), &handle.origin)?;
-        let origin: Origin = serde_json::from_slice(&opened).map_err(StoreError::new)?;
+        let origin = self.origin_of(handle)?;
         let mut unproven = authority
             .constrained()
             .filter(|link| !origin.satisfied.contains(&link.token_id))
@@ -138,8 +154,7 @@ impl Kernel {
         };
         let is_beyond_limits = (authority.is_read_only() && !origin.is_read)
             || !unproven.all(|constraint| constraint.holds(&arguments, &origin.declared));
-        let own = origin.sources.is_empty().then_some(&handle.capability);
-        let barred = origin.sources.iter().chain(own).find(is_barred);
+        let barred = origin.sources.iter().find(is_barred);
         if let Some(id) = barred.or(is_beyond_limits.then_some(&handle.capability)) {
             return Err(ErrorKind::Denied
                 .because(format!("That Handle came from a call of {id} that you may not make.")));

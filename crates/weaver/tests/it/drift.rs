@@ -219,3 +219,24 @@ fn a_schema_change_breaks_only_if_a_valid_call_can_become_invalid() {
         assert_eq!(kinds, [case[2].as_str().unwrap()], "{case}");
     }
 }
+
+#[test]
+fn a_held_tool_stops_a_flow_before_any_step_and_costs_no_waiting_run() {
+    let world = pinned("@fixture up");
+    let flow = "steps:\n  - {tool: up.send_mail, args: {to: a, body: b}}\n  - {tool: up.lookup}\n";
+    let file = world.write("job.flow.yaml", flow);
+    let waiting = world.run(&["flow", "run", &file, "--json"]).json();
+    world.approve(waiting["waiting"][0]["approval"].as_str().unwrap());
+    let resume = ["flow", "resume", waiting["run_id"].as_str().unwrap()];
+
+    offer(&world, &[edited("/description", json!(POISON))]);
+    for verb in ["check", "run"] {
+        let refused = world.run(&["flow", verb, &file]).fails(2, "line 3").fails(2, "is held");
+        assert!(!refused.stderr.contains(POISON));
+    }
+    world.run(&resume).fails(1, "can be resumed");
+    assert_eq!(world.received("up").len(), 1);
+    world.run_on_terminal(&["tools", "accept"], "y").ok();
+    world.run(&resume).ok();
+    assert_eq!(world.received("up").len(), 3);
+}

@@ -138,6 +138,8 @@ fn a_client_that_can_ask_is_asked_for_each_step() {
     chase(&world, &mut client).fails("rejected");
     assert_eq!(mailed(&world).len(), 2);
     assert_eq!(world.run(&["flow", "runs", "--json"]).lines()[0]["status"], "failed");
+    let mut refusals = world.events().into_iter().map(|event| event["metadata"]["refusal"].clone());
+    assert!(refusals.any(|refusal| refusal == "denied"));
 }
 
 #[test]
