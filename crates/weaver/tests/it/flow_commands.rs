@@ -152,6 +152,8 @@ fn a_step_that_was_checked_as_a_read_is_refused_once_it_writes() {
     let run = world.run(&["flow", "run", &file, "--json"]).json();
     world.approve(text(&run["waiting"][0]["approval"]));
     world.write("mail.tools.json", tool(false));
+    world.run(&["flow", "resume", text(&run["run_id"])]).fails(1, "is held");
+    world.run_on_terminal(&["tools", "accept"], "y").ok();
     let resumed = world.run(&["flow", "resume", text(&run["run_id"]), "--json"]).json();
     assert_eq!((&resumed["success"], world.received("mail").len()), (&json!(false), 0));
 }
