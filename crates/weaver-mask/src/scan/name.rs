@@ -56,13 +56,13 @@ pub(super) const HEADS: &[(&str, Head)] = &[
     ("token", Head::Token),
     ("key keys", Head::Key),
     (
-        "mnemonic seedphrase recoveryphrase secretphrase securityanswer secretanswer psk",
+        "mnemonic seedphrase recoveryphrase secretphrase securityanswer secretanswer sessionsecret psk",
         Head::Is(Name::Password),
     ),
     ("passwords secrets apikeys", Head::Is(Name::Credential)),
     (
         "credential credentials creds auth jwt bearer recoverycode recoverycodes \
-      backupcode backupcodes totp sessionsecret secretid",
+      backupcode backupcodes totp secretid",
         Head::Is(Name::Likely),
     ),
     (

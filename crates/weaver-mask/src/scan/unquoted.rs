@@ -119,11 +119,27 @@ impl Page<'_, '_> {
                     && !matches!(name, Name::Authorization | Name::Cookie)
                     && self.claim(name.weakened(), first, Codec::Plain, Written::Bare)
             });
+        if is_claimed && is_cut_off && opens_line {
+            self.rest_of_string(start, line.end);
+        }
         // A refused value may hold other names, unless it is one long word.
         let is_long_word =
             value.len() > LONGEST_REREAD && !bytes.part(value.clone()).contains(&b' ');
         if is_long_word || (is_claimed && !matches!(name, Name::Authorization | Name::Cookie)) {
             self.done.name = self.done.name.max(value.end);
+        }
+    }
+
+    /// Masks all of the string whose content begins at `start`, if it ends a later line.
+    fn rest_of_string(&mut self, start: usize, line_end: usize) {
+        let later = self.bytes.part(line_end..line_end + LONGEST_REREAD);
+        let close = memchr::memchr(self.bytes.before(start), later).map(|at| line_end + at);
+        let ends_value = |&close: &usize| {
+            !b"=: ".contains(&self.bytes.before(close))
+                && b"\0\r\n".contains(&self.bytes.at(close + 1))
+        };
+        if let Some(close) = close.filter(ends_value) {
+            self.claim(Name::Opaque, trim(self.bytes, start..close), Codec::Plain, Written::Quoted);
         }
     }
 }

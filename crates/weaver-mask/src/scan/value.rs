@@ -25,7 +25,7 @@ const NOT_VALUES: &[&str] = &[
     "required", "optional", "enabled", "disabled", "redacted", "filtered", "masked", "hidden", "removed", "omitted", "sensitive",
     "string", "str", "text", "bytes", "int", "integer", "number", "bool", "boolean", "object", "any", "array", "varchar", "secretstr",
     "read", "write", "inherit", "include", "omit", "same-origin", "bearer", "basic", "todo", "tbd", "ok", "invalid", "missing",
-    "incorrect", "expired", "error", "failed", "auto", "always", "never", "keyword", "identifier",
+    "incorrect", "expired", "error", "failed", "auto", "always", "never", "keyword", "identifier", "latest",
 ];
 
 #[rustfmt::skip]
@@ -299,9 +299,29 @@ fn is_stand_in(value: &str) -> bool {
         || is_colour
         || is_constant
         || is_pattern
+        || is_version(value)
         || bytes.is_any(NOT_VALUES)
         || is_reference(value)
         || (is_words && !is_gibberish(bytes) && names_a_secret())
+}
+
+/// A version or a range of them, which is what a package such as `auth-token` has in a manifest.
+fn is_version(value: &str) -> bool {
+    let is_one = |word: &str| {
+        let bare = word.trim_start_matches(['^', '~', '<', '>', '=']);
+        let release =
+            ["-alpha", "-beta", "-rc", "-next"].iter().find_map(|tag| bare.split_once(tag));
+        let (numbers, stage) = release.unwrap_or((bare, ""));
+        let is_part = |part: &str| part == "x" || (part.len() <= 3 && part.parse::<u16>().is_ok());
+        let fewest = if bare.len() < word.len() { 2 } else { 3 };
+        numbers.split('.').all(is_part)
+            && (fewest..=3).contains(&numbers.split('.').count())
+            && stage.bytes().all(|byte| b".0123456789".contains(&byte))
+    };
+    let range = value.strip_prefix("workspace:").unwrap_or(value);
+    value.len() <= 64
+        && (matches!(range, "*" | "^" | "~")
+            || range.split(' ').all(|word| word == "||" || is_one(word)))
 }
 
 /// A path, an address or a digest, which points to something. Credentials in a URL are found separately.

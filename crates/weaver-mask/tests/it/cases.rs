@@ -209,3 +209,8 @@ fn an_escaped_placeholder_is_refused_unless_the_tool_wrote_it() {
         }
     }
 }
+
+#[test]
+fn a_quoted_value_is_masked_over_several_lines() {
+    check(["A_SECRET=\"«hunter22\nand the rest»\"\nB=\"x\"", "A_SECRET=\"«hunter22»\nB=\"x\""]);
+}
