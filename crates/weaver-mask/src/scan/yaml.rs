@@ -83,7 +83,13 @@ impl Page<'_, '_> {
                 Written::Quoted,
             );
             if !is_sure && name != Name::Opaque && children.len() > 1 {
-                children.into_iter().for_each(|line| self.scalar(name.weakened(), line.content));
+                // Without blanks in its lines, it is one value that was wrapped.
+                let is_wrapped = name == Name::Likely
+                    && children
+                        .iter()
+                        .all(|line| !self.bytes.part(line.content.clone()).contains(&b' '));
+                let name = if is_wrapped { name } else { name.weakened() };
+                children.into_iter().for_each(|line| self.scalar(name, line.content));
             }
         }
     }

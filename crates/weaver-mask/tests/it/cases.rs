@@ -214,3 +214,8 @@ fn an_escaped_placeholder_is_refused_unless_the_tool_wrote_it() {
 fn a_quoted_value_is_masked_over_several_lines() {
     check(["A_SECRET=\"«hunter22\nand the rest»\"\nB=\"x\"", "A_SECRET=\"«hunter22»\nB=\"x\""]);
 }
+
+#[test]
+fn a_wrapped_token_is_masked_however_short_its_lines() {
+    check(["token: >-\n  «Ya6f9NcP88d2Ml9»\n  «XvHS9NM4»\nnext: 1"]);
+}
