@@ -29,3 +29,20 @@ async def test_each_approval_of_a_flow_is_asked_in_turn(world, mode):
     ] * 3
     assert sorted(path.name for path in world.files.iterdir()) == ["a.txt", "b.txt"]
     assert sum(event["event_type"] == "flow_started" for event in world.events()) == 1
+
+
+async def test_many_approvals_stay_within_a_stateless_clients_rounds(world):
+    world.configure("files")
+
+    async def accept(*_):
+        return ElicitResult(action="accept", content={})
+
+    args = {"path": f"{world.files}/${{item}}.txt", "content": "text"}
+    step = {"tool": "files.write_file", "for_each": "${names}", "args": args}
+    call = {"flow": {"steps": [step]}, "input": {"names": list(range(14))}}
+    async with world.client(mode="2026-07-28", elicitation_callback=accept) as client:
+        paused = await client.call_tool("call_write", call)
+        approval = paused.meta["weaver/error"]["approval"]
+        assert not (await client.call_tool("call_write", {"approval": approval})).is_error
+    assert len(list(world.files.iterdir())) == 14
+    assert sum(event["event_type"] == "capability_executed" for event in world.events()) == 14

@@ -23,6 +23,9 @@ use crate::{
     meta_tools::{Output, definitions},
 };
 
+/// Stateless clients give up on a request after some rounds of questions, the official one after 10.
+const MOST_ROUNDS: usize = 8;
+
 /// The tools that are shown by name, whoever may see them.
 type Table = BTreeMap<String, Arc<Tool>>;
 
@@ -243,7 +246,7 @@ async fn run(line: &Arc<Line>, mut params: Object) -> Result<Output, CallError> 
         let lines: Vec<_> = lines.into_iter().chain(face.gateway.problems(&authority)).collect();
         return Err(ErrorKind::NotFound.because(lines.join("\n")));
     }
-    let mut asked = None;
+    let (mut asked, mut rounds) = (None, 0);
     loop {
         let outcome = match named.take() {
             Some(tool) => {
@@ -264,6 +267,12 @@ async fn run(line: &Arc<Line>, mut params: Object) -> Result<Output, CallError> 
         let Err(refusal) = &outcome else { return outcome };
         if refusal.approval.as_ref().is_none_or(|request| Some(&request.id) == asked.as_ref()) {
             return outcome;
+        }
+        rounds += 1;
+        if rounds > MOST_ROUNDS && line.envelope.is_some() {
+            let mut refusal = refusal.clone();
+            refusal.message += " Or make that call now, and your user is asked in this client.";
+            return Err(refusal);
         }
         let Some(id) = Box::pin(approval::ask(line, refusal)).await else { return outcome };
         (name, arguments) = ("call_write", Object::from_iter([("approval".into(), id.into())]));
