@@ -44,6 +44,27 @@ pub fn repair_surrogates(json: &mut [u8]) {
     }
 }
 
+/// Decodes a JSON string. serde_json holds its output twice, so a long one is decoded in pieces.
+pub(crate) fn decode_string(json: &str) -> Option<String> {
+    const PIECE: usize = 64 << 10;
+    if json.len() <= PIECE {
+        return serde_json::from_str(json).ok();
+    }
+    let mut rest = json.strip_prefix('"')?.strip_suffix('"')?;
+    let mut text = String::with_capacity(rest.len());
+    while !rest.is_empty() {
+        // A cut inside an escape or a surrogate pair does not parse, and is moved back.
+        let ends = (0..12).map(|back| rest.floor_char_boundary(PIECE - back));
+        let (piece, tail) =
+            ends.filter_map(|end| rest.split_at_checked(end)).find_map(|(head, tail)| {
+                Some((serde_json::from_str::<String>(&format!("\"{head}\"")).ok()?, tail))
+            })?;
+        text.push_str(&piece);
+        rest = tail;
+    }
+    Some(text)
+}
+
 /// The strings, punctuation and other words of a JSON text.
 pub(crate) fn tokens(json: &str) -> impl Iterator<Item = &str> {
     let mut rest = json;
@@ -90,4 +111,18 @@ pub(crate) fn is_too_deep(json: &str) -> bool {
             }
             depth > DEEPEST
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::decode_string;
+
+    #[test]
+    fn a_long_string_decodes_the_same_wherever_its_escapes_fall() {
+        let unit = r#"\ud83d\ude00\\\"\n\u00e9é\\u0041"#;
+        for shift in 0..unit.len() {
+            let json = format!("\"{}{}\"", "x".repeat(shift), unit.repeat(4500));
+            assert!(decode_string(&json) == Some(serde_json::from_str(&json).unwrap()), "{shift}");
+        }
+    }
 }

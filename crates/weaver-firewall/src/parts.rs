@@ -25,13 +25,13 @@ pub(crate) enum List {
 }
 
 #[derive(Clone)]
-pub(crate) struct Block {
+pub(crate) struct Block<Body = String> {
     /// The block's JSON with null for its body; empty for a bare text block.
     pub(crate) envelope: String,
     /// The JSON pointer to the body's place; empty when there is no body.
     pub(crate) place: String,
     pub(crate) coding: Coding,
-    pub(crate) body: String,
+    pub(crate) body: Body,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

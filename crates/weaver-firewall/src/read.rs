@@ -1,5 +1,7 @@
 //! Takes an MCP result apart. Whatever a client would reject becomes text, so nothing is lost.
 
+use std::{borrow::Cow, ops::Range};
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::value::RawValue;
 
@@ -13,14 +15,31 @@ use crate::{
 /// Wrapper keys that say nothing about their value, so masking loses no hint without them.
 const NEUTRAL_KEYS: [&str; 5] = ["content", "result", "text", "data", "output"];
 
+/// A block whose body is still a JSON string, in the message if it stood there as one.
+type Cut<'a> = Block<Cow<'a, str>>;
+
 impl RawOutput {
     pub(crate) fn into_parts(self) -> Parts {
         match self.0 {
             Source::Text { text, is_error } => Parts::of_text(text, is_error),
-            Source::Mcp { message, result } => {
-                let mut parts = cut(message.get(result).unwrap_or_default());
-                // Decoding needs two more copies of a body, so the message goes first.
-                drop(message);
+            Source::Mcp { mut message, result } => {
+                let (mut parts, cuts) = cut(message.get(result).unwrap_or_default());
+                let largest = largest_body(&message, &cuts);
+                let own = |(index, Block { envelope, place, coding, body }): (usize, Cut<'_>)| {
+                    let is_largest = largest.as_ref().is_some_and(|(at, _)| *at == index);
+                    let body = if is_largest { String::new() } else { body.into_owned() };
+                    Block { envelope, place, coding, body }
+                };
+                parts.blocks = cuts.into_iter().enumerate().map(own).collect();
+                // The largest body takes over the message's memory, so that it is never there twice.
+                if let Some((index, range)) = largest
+                    && let Some(block) = parts.blocks.get_mut(index)
+                {
+                    message.truncate(range.end);
+                    message.drain(..range.start);
+                    message.shrink_to_fit();
+                    block.body = message;
+                }
                 parts.blocks.iter_mut().for_each(decode);
                 settle_structured(&mut parts);
                 parts
@@ -29,10 +48,19 @@ impl RawOutput {
     }
 }
 
-/// Splits `result`, leaving each body as a JSON string.
-fn cut(result: &str) -> Parts {
+/// Which block has the largest body, and where in `message` that stands.
+fn largest_body(message: &str, cuts: &[Cut<'_>]) -> Option<(usize, Range<usize>)> {
+    let (index, cut) = cuts.iter().enumerate().max_by_key(|(_, cut)| cut.body.len())?;
+    let Cow::Borrowed(body) = cut.body else { return None };
+    let start = body.as_ptr().addr().checked_sub(message.as_ptr().addr())?;
+    let range = start..start + body.len();
+    message.get(range.clone()).map(|_| (index, range))
+}
+
+/// Splits `result` into its blocks and all else.
+fn cut(result: &str) -> (Parts, Vec<Cut<'_>>) {
     let Some(mut members) = json::members(result) else {
-        return Parts { blocks: vec![verbatim(result)], ..Parts::of_text(String::new(), false) };
+        return (Parts::of_text(String::new(), false), vec![verbatim(result)]);
     };
     let list = [List::ToolContent, List::ResourceContents, List::PromptMessages]
         .into_iter()
@@ -45,7 +73,7 @@ fn cut(result: &str) -> Parts {
     let is_error = take("isError").is_some_and(|flag| flag.contains("true"));
     take("resultType");
 
-    let mut blocks: Vec<Block> = match listed.map(|listed| (listed, json::elements(listed))) {
+    let mut blocks: Vec<Cut<'_>> = match listed.map(|listed| (listed, json::elements(listed))) {
         Some((_, Some(entries))) => entries.iter().map(|entry| block(entry.get(), list)).collect(),
         Some((single, None)) => vec![block(single, list)],
         None => Vec::new(),
@@ -56,9 +84,9 @@ fn cut(result: &str) -> Parts {
     });
     let mut rest = other_members(members);
     if json::is_too_deep(&rest) {
-        blocks.push(verbatim(&std::mem::take(&mut rest)));
+        blocks.push(bare(quoted(&std::mem::take(&mut rest))));
     }
-    Parts { list, blocks, structured, rest, is_error }
+    (Parts { list, blocks: Vec::new(), structured, rest, is_error }, blocks)
 }
 
 /// The JSON of what is left, less any Frame that the upstream claims to have made.
@@ -78,12 +106,19 @@ fn other_members(members: Members<'_>) -> String {
     }
 }
 
-fn verbatim(json: &str) -> Block {
-    let quoted = || serde_json::to_string(json).unwrap_or_default();
-    Block::text(if json.starts_with('"') { json.to_owned() } else { quoted() })
+fn quoted(text: &str) -> Cow<'static, str> {
+    serde_json::to_string(text).unwrap_or_default().into()
 }
 
-fn block(json: &str, list: List) -> Block {
+fn bare(body: Cow<'_, str>) -> Cut<'_> {
+    Block { envelope: String::new(), place: String::new(), coding: Coding::Text, body }
+}
+
+fn verbatim(json: &str) -> Cut<'_> {
+    bare(if json.starts_with('"') { json.into() } else { quoted(json) })
+}
+
+fn block(json: &str, list: List) -> Cut<'_> {
     let found = json::members(json).and_then(|members| match list {
         List::ToolContent if is_bare_text(&members) => Some(verbatim(members.get("text")?.get())),
         List::ToolContent => content(members),
@@ -104,7 +139,7 @@ fn has_string(members: &Members<'_>, key: &str) -> bool {
     members.get(key).is_some_and(|value| value.get().starts_with('"'))
 }
 
-fn content(members: Members<'_>) -> Option<Block> {
+fn content(members: Members<'_>) -> Option<Cut<'_>> {
     match members.get("type")?.get().trim_matches('"') {
         "text" => lift(members, "text", Coding::Text),
         "image" | "audio" if has_string(&members, "mimeType") => {
@@ -118,7 +153,7 @@ fn content(members: Members<'_>) -> Option<Block> {
     }
 }
 
-fn resource(members: Members<'_>) -> Option<Block> {
+fn resource(members: Members<'_>) -> Option<Cut<'_>> {
     let media_type = members.get("mimeType").map_or("", |value| value.get());
     if !has_string(&members, "uri") {
         None
@@ -132,17 +167,17 @@ fn resource(members: Members<'_>) -> Option<Block> {
 }
 
 /// Takes the string under `key` out of its envelope.
-fn lift(mut members: Members<'_>, key: &str, coding: Coding) -> Option<Block> {
+fn lift<'a>(mut members: Members<'a>, key: &str, coding: Coding) -> Option<Cut<'a>> {
     let body = std::mem::replace(members.get_mut(key)?, RawValue::NULL).get();
     let envelope = serde_json::to_string(&members).ok().filter(|_| body.starts_with('"'))?;
-    Some(Block { envelope, place: format!("/{key}"), coding, body: body.to_owned() })
+    Some(Block { envelope, place: format!("/{key}"), coding, body: body.into() })
 }
 
-fn nested(
-    members: Members<'_>,
+fn nested<'a>(
+    members: Members<'a>,
     key: &str,
-    read: fn(Members<'_>) -> Option<Block>,
-) -> Option<Block> {
+    read: fn(Members<'a>) -> Option<Cut<'a>>,
+) -> Option<Cut<'a>> {
     let mut block = read(json::members(members.get(key)?.get())?)?;
     let inner = RawValue::from_string(block.envelope).ok()?;
     let mut members: Members<'_> = members;
@@ -154,7 +189,7 @@ fn nested(
     Some(block)
 }
 
-fn mirror(structured: &str, listed: Option<&str>, blocks: &[Block]) -> Option<Structured> {
+fn mirror(structured: &str, listed: Option<&str>, blocks: &[Cut<'_>]) -> Option<Structured> {
     let (key, value) = only_member(structured).filter(|(key, _)| NEUTRAL_KEYS.contains(&&**key))?;
     match blocks {
         [only] if only.coding == Coding::Text && json::is_same(&only.body, value) => {
@@ -170,7 +205,7 @@ fn only_member(json: &str) -> Option<(String, &str)> {
 }
 
 fn decode(block: &mut Block) {
-    if let Ok(text) = serde_json::from_str(&block.body) {
+    if let Some(text) = json::decode_string(&block.body) {
         block.body = text;
     }
     if block.is_text() {
