@@ -63,9 +63,9 @@ class Contender:
         return self.cpu_seconds / len(self.latencies)
 
 
-def cedar_policies(count: int) -> str:
-    """Rules on arguments. One in ten applies to the tool that is called."""
-    tools = ("echo" if n % 10 == 0 else f"other_{n}" for n in range(count))
+def cedar_policies(count: int, applying: int) -> str:
+    """Rules on arguments. The first `applying` are on the tool that is called."""
+    tools = ("echo" if n < applying else f"other_{n}" for n in range(count))
     return "\n".join(
         f'forbid (principal, action, resource == Tool::"up.{tool}") '
         f'when {{ context.arguments has text && context.arguments.text like "*banned {n}*" }};'
@@ -76,6 +76,7 @@ def cedar_policies(count: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--policies", type=int, default=0, help="load this many Cedar policies")
+    parser.add_argument("--applying", type=int, default=10, help="how many are on the called tool")
     parser.add_argument("--state", type=Path, help="use this state folder, such as a full one")
     options = parser.parse_args()
 
@@ -91,7 +92,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=WEAVER.parent) as name:
         folder, policy = Path(name), '[policy]\nallow = ["up.send_mail"]\n'
         if options.policies:
-            (folder / "rules.cedar").write_text(cedar_policies(options.policies))
+            (folder / "rules.cedar").write_text(cedar_policies(options.policies, options.applying))
             policy += 'cedar = "rules.cedar"\n'
         contenders = direct, bare, ours, _, fastmcp = [
             Contender("No gateway", Client([str(FIXTURE)]), echo, 2000),

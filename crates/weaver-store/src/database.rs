@@ -21,7 +21,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// The write-ahead log is shared, so its length decides when to checkpoint, whoever wrote it.
 const COMMITS_PER_LOOK: u64 = 32;
 const BACKLOG_PAGES: i64 = 2000;
-const LONG_LOG_PAGES: i64 = 8000;
+/// Writing over an old log costs far less than growing one, so it starts again early.
+const LONG_LOG_PAGES: i64 = 2000;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
