@@ -47,6 +47,12 @@ impl Parser {
 
     /// The next event of `response` that has data, or `None` at its end.
     pub(super) async fn next(&mut self, response: &mut Response) -> Result<Option<Event>, Fault> {
+        self.peek(response).await?;
+        Ok(self.ready.pop_front())
+    }
+
+    /// The same, leaving the event to be read again.
+    pub(super) async fn peek(&mut self, response: &mut Response) -> Result<Option<&Event>, Fault> {
         while self.ready.is_empty() {
             match response.chunk().await? {
                 Some(chunk) => self.feed(&chunk),
@@ -56,10 +62,10 @@ impl Parser {
                 }
             }
         }
-        Ok(self.ready.pop_front())
+        Ok(self.ready.front())
     }
 
-    /// The same, passing over events of other kinds.
+    /// The next message, passing over events of other kinds.
     pub(super) async fn next_message(
         &mut self,
         response: &mut Response,

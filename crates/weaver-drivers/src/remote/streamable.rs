@@ -93,7 +93,7 @@ pub(super) async fn request(link: &Arc<Link>, id: u64, message: &Outgoing) -> Re
     }
     let (status, media_type) = (response.status(), web::media_type(&response));
     if media_type == EVENT_STREAM {
-        return Ok(read_answer(link, id, response, !message.is_stateless()).await?);
+        return streamed(link, id, message, response).await;
     }
     let body = web::body(response, link.max_message).await?;
     if let Some(refusal) = (body.len() < 64 << 10).then(|| Refusal::parse(&body)).flatten() {
@@ -110,6 +110,28 @@ pub(super) async fn request(link: &Arc<Link>, id: u64, message: &Outgoing) -> Re
         )));
     }
     Ok(())
+}
+
+async fn streamed(
+    link: &Arc<Link>,
+    id: u64,
+    message: &Outgoing,
+    mut response: Response,
+) -> Result<(), RpcError> {
+    let mut parser = Parser::new(link.max_message, Position::default());
+    // Some legacy servers open their stream for any method, and never read what was posted.
+    let names_endpoint = message.method == "initialize"
+        && link.may_fall_back
+        && matches!(parser.peek(&mut response).await, Ok(Some(event)) if event.kind == "endpoint");
+    let answer = read_answer(link, id, parser, response, !message.is_stateless());
+    if !names_endpoint {
+        return Ok(answer.await?);
+    }
+    let _ = timeout(LINGER, answer).await;
+    if !link.peer.awaits(id) {
+        return Ok(());
+    }
+    legacy::post(link, legacy::open(link).await?, message).await
 }
 
 async fn refused(
@@ -170,13 +192,12 @@ fn is_session_gone(link: &Link, failure: &Failure, refusal: Option<&Refusal>) ->
 async fn read_answer(
     link: &Arc<Link>,
     id: u64,
+    mut parser: Parser,
     mut response: Response,
     can_resume: bool,
 ) -> Result<(), Fault> {
-    let (mut position, mut failures) = (Position::default(), 0);
+    let (mut began_at, mut failures) = (None, 0);
     loop {
-        let (began_at, mut parser) =
-            (position.last_id.clone(), Parser::new(link.max_message, position));
         let fault = loop {
             match parser.next_message(&mut response).await {
                 Ok(Some(Line::TooLong(_))) => return Err(Fault::TooLong),
@@ -189,7 +210,7 @@ async fn read_answer(
                 return Ok(());
             }
         };
-        position = parser.position;
+        let position = parser.position;
         if !can_resume || position.last_id.is_none() {
             return Err(fault);
         }
@@ -211,6 +232,8 @@ async fn read_answer(
                 Err(_) => {}
             }
         };
+        began_at = position.last_id.clone();
+        parser = Parser::new(link.max_message, position);
     }
 }
 

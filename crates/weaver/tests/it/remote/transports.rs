@@ -334,6 +334,25 @@ fn the_legacy_transport_is_found_and_survives_a_lost_stream() {
 }
 
 #[test]
+fn a_legacy_server_that_opens_its_stream_for_a_post_is_found() {
+    let streams = Mutex::new(Vec::new());
+    let mock = Mock::new(move |seen| {
+        let mut streams = streams.lock().unwrap();
+        if let Some(number) = seen.target.strip_prefix("/post?s=") {
+            let stream: &tokio::sync::mpsc::UnboundedSender<String> =
+                &streams[number.parse::<usize>().unwrap()];
+            seen.usual().iter().for_each(|it| stream.send(format!("data: {it}\n\n")).unwrap());
+            return reply(202, "", "");
+        }
+        let (sender, body) = live();
+        sender.send(format!("event: endpoint\ndata: /post?s={}\n\n", streams.len())).unwrap();
+        streams.push(sender);
+        events(body)
+    });
+    assert_eq!(mock.world("/sse", "").run(&["call", "far.read"]).ok().stdout, "done");
+}
+
+#[test]
 fn a_late_refusal_of_the_probe_does_not_cost_the_new_session() {
     let mock = Mock::new(|seen| match seen.rpc() {
         "server/discover" => {
