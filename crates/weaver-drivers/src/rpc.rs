@@ -224,7 +224,11 @@ impl Peer {
             return Err(message);
         }
         let number = id.as_ref().and_then(|id| id.as_u64().or_else(|| whole_number(id)));
-        match (method, error) {
+        // Servers with one type for every message fill in members that do not belong to an answer.
+        let error = error.filter(|error| result.is_none() || !is_blank(error));
+        let has_outcome = result.is_some() || error.is_some_and(|it| !is_blank(it));
+        let is_answer = jsonrpc.is_some() && id.is_some() && has_outcome;
+        match (method.filter(|_| !is_answer), error) {
             (Some(method), _) => self.serve(method, id, params),
             (None, Some(error)) => {
                 self.settle(number, Err(RpcError::Declined(refusal(error.get()))))
@@ -274,6 +278,15 @@ impl Peer {
 /// An id that came back as `"7"` or `7.0`.
 fn whole_number(id: &Value) -> Option<u64> {
     id.to_string().trim_matches('"').trim_end_matches(".0").parse().ok()
+}
+
+/// An `error` that holds only zero values, such as `{"code": 0, "message": ""}`.
+fn is_blank(error: &RawValue) -> bool {
+    let is_zero = |it: &Value| it.is_null() || *it == false || *it == 0 || *it == "";
+    serde_json::from_str(error.get()).is_ok_and(|error| match error {
+        Value::Object(members) => members.values().all(is_zero),
+        other => is_zero(&other),
+    })
 }
 
 fn refusal(error: &str) -> Refusal {

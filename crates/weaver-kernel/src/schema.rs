@@ -1,7 +1,7 @@
 //! Checks arguments against a tool's schema.
 
 use jsonschema::{PatternOptions, Validator};
-use serde_json::Value;
+use serde_json::{Value, json};
 use weaver_contracts::Tool;
 
 const PROBLEMS_SHOWN: usize = 5;
@@ -14,7 +14,8 @@ pub(crate) struct Schema {
 
 impl Schema {
     pub(crate) fn of(tool: &Tool) -> Self {
-        let schema = tool.schema();
+        let mut schema = tool.schema();
+        admit_null(&mut schema);
         let options = jsonschema::options()
             .should_validate_formats(false)
             .with_pattern_options(PatternOptions::regex());
@@ -48,6 +49,37 @@ impl Schema {
             format!("{:.300}", error.masked_with(format!("`{subject}`")).to_string())
         });
         Some(problems.collect::<Vec<_>>().join("; "))
+    }
+}
+
+/// Servers say that they take null with OpenAPI's `nullable`, or by making it the default.
+fn admit_null(schema: &mut Value) {
+    let keywords = match schema {
+        Value::Array(items) => return items.iter_mut().for_each(admit_null),
+        Value::Object(keywords) => keywords,
+        _ => return,
+    };
+    let takes_null = keywords.get("nullable") == Some(&Value::Bool(true))
+        || keywords.get("default").is_some_and(Value::is_null);
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            ("type", name) if takes_null && name.is_string() && *name != "null" => {
+                *name = json!([name.take(), "null"]);
+            }
+            ("type", Value::Array(names)) if takes_null && !names.contains(&json!("null")) => {
+                names.push("null".into());
+            }
+            ("enum", Value::Array(values)) if takes_null && !values.contains(&Value::Null) => {
+                values.push(Value::Null);
+            }
+            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
+                named.values_mut().for_each(admit_null);
+            }
+            ("items" | "prefixItems" | "additionalProperties" | "allOf" | "anyOf", inner) => {
+                admit_null(inner);
+            }
+            _ => {}
+        }
     }
 }
 

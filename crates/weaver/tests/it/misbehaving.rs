@@ -79,7 +79,10 @@ fn an_answer_is_found_however_it_is_framed() {
         format!("got {{\"jsonrpc\":\"2.0\",\"id\":@id,\"method\":\"tools/call\"}}\n{plain}\n"),
         format!("{}\n{plain}\n{plain}\n", plain.replace("@id", "99999").replace("fine", "wrong")),
         plain.replace("@id", "\"@id\"") + "\n",
+        format!("{{\"id\":@id,\"method\":\"tools/call\",\"result\":\"logged\"}}\n{plain}\n"),
         plain.replace("@id", "@id.0") + "\n",
+        plain.replace("@id", r#"@id,"method":"tools/call""#) + "\n",
+        plain.replace("@id", r#"@id,"method":"","error":{"code":0,"message":""}"#) + "\n",
         plain.replace("]}}", r#"],"_meta":{"a":NaN,"b":[-Infinity]}}}"#) + "\n",
         plain.replace("]}}", "],\"_meta\":{\"a\":\"raw\ttab\"}},\"error\":null}") + "\n",
     ] {
@@ -95,6 +98,23 @@ fn an_answer_is_found_however_it_is_framed() {
         assert_eq!(client.read("bad.look", json!({})).text(), "fine");
     }
     assert_eq!(world.starts("bad").len(), 1);
+}
+
+#[test]
+fn null_is_sent_where_a_schema_offers_it_in_other_words() {
+    let world = world_with("");
+    let schema = json!({"type": "object", "properties": {
+        "after": {"type": "string", "nullable": true},
+        "order": {"type": "string", "enum": ["up"], "default": null},
+        "tags": {"type": "array", "items": {"type": ["string"], "nullable": true}},
+        "name": {"type": "string"},
+    }});
+    world.offer("bad", &json!({"name": "change", "inputSchema": schema}).to_string());
+    let mut client = world.client();
+    client.write("bad.change", json!({"after": null, "order": null, "tags": [null]})).ok();
+    for wrong in [json!({"name": null}), json!({"after": 1}), json!({"order": "down"})] {
+        client.write("bad.change", wrong).fails("Invalid arguments");
+    }
 }
 
 #[test]
