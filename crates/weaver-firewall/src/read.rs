@@ -70,7 +70,8 @@ fn cut(result: &str) -> (Parts, Vec<Cut<'_>>) {
         |key| members.shift_remove(key).map(RawValue::get).filter(|json| *json != "null");
     let listed = take(list.key());
     let structured = take("structuredContent");
-    let is_error = take("isError").is_some_and(|flag| flag.contains("true"));
+    let is_error =
+        [take("isError"), take("is_error")].iter().flatten().any(|flag| flag.contains("true"));
     take("resultType");
 
     let mut blocks: Vec<Cut<'_>> = match listed.map(|listed| (listed, json::elements(listed))) {

@@ -187,7 +187,7 @@ impl Vault {
         let (keys, header) =
             (self.keys.clone(), Header { principal: principal.into(), source: source.clone() });
         let pages =
-            offload(hidden.len() * 64, move || Ok(paginate(&keys, header, &hidden, now)?)).await?;
+            offload(hidden.len() * 64, move || Ok(paginate(&keys, header, hidden, now)?)).await?;
         self.store.put_pages(pages, now).await?;
         self.stored.lock().1.extend(marks);
         Ok(self.refresh().await?)
@@ -241,30 +241,26 @@ impl Vault {
 fn paginate(
     keys: &Keys,
     header: Header,
-    hidden: &[Hidden],
+    hidden: Vec<Hidden>,
     now: i64,
 ) -> Result<Vec<Page>, StoreError> {
-    let mut groups: BTreeMap<Option<u8>, Vec<&Hidden>> = BTreeMap::new();
-    for value in hidden {
-        let placeholder = value.placeholder();
-        groups
-            .entry((!is_secret(placeholder)).then(|| placeholder.id()[0]))
-            .or_default()
-            .push(value);
-    }
     // Personal data goes back to its server, so its resource would only multiply the pages.
     let source = Source { server: header.source.server.clone(), resource: Resource::Server };
-    let personal = Header { principal: header.principal.clone(), source };
-    let pages = groups.into_iter().map(|(first_byte, values)| match first_byte {
-        None => seal(keys, SECRETS_SHELF.into(), &page::write(&header, &values)?, i64::MAX),
-        Some(byte) => seal(
-            keys,
-            shelf(&header.principal, byte),
-            &page::write(&personal, &values)?,
-            now + PERSONAL_LIFE,
-        ),
+    let personal = page::start(&Header { principal: header.principal.clone(), source })?;
+    let (secret, mut scratch) = (page::start(&header)?, Vec::new());
+    // One pass in order: visiting the values page by page would miss the cache on each.
+    let mut pages: BTreeMap<Option<u8>, Vec<u8>> = BTreeMap::new();
+    for value in hidden {
+        let placeholder = value.placeholder();
+        let first_byte = (!is_secret(placeholder)).then(|| placeholder.id()[0]);
+        let empty = if first_byte.is_some() { &personal } else { &secret };
+        page::push(pages.entry(first_byte).or_insert_with(|| empty.clone()), &value, &mut scratch);
+    }
+    let sealed = pages.into_iter().map(|(first_byte, page)| match first_byte {
+        None => seal(keys, SECRETS_SHELF.into(), &page, i64::MAX),
+        Some(byte) => seal(keys, shelf(&header.principal, byte), &page, now + PERSONAL_LIFE),
     });
-    pages.collect()
+    sealed.collect()
 }
 
 fn seal(keys: &Keys, shelf: String, page: &[u8], expires_at: i64) -> Result<Page, StoreError> {

@@ -1,5 +1,7 @@
 //! The stored form of hidden values, before encryption.
 
+use std::io::Write;
+
 use serde::{Deserialize, Serialize};
 use weaver_mask::{Hidden, Placeholder};
 
@@ -14,17 +16,21 @@ pub(super) struct Header {
     pub(super) source: Source,
 }
 
-pub(super) fn write(header: &Header, values: &[&Hidden]) -> Result<Vec<u8>, StoreError> {
+/// A page with no values yet.
+pub(super) fn start(header: &Header) -> Result<Vec<u8>, StoreError> {
     let mut page = vec![FORMAT_VERSION];
     push_chunk(&mut page, &serde_json::to_vec(header).map_err(StoreError::new)?);
-    let mut value_bytes = Vec::new();
-    for value in values {
-        value_bytes.clear();
-        value.to_bytes(&mut value_bytes);
-        push_chunk(&mut page, value.placeholder().to_string().as_bytes());
-        push_chunk(&mut page, &value_bytes);
-    }
     Ok(page)
+}
+
+/// Adds a value. `scratch` saves two allocations for each of what may be millions.
+pub(super) fn push(page: &mut Vec<u8>, value: &Hidden, scratch: &mut Vec<u8>) {
+    scratch.clear();
+    let _ = write!(scratch, "{}", value.placeholder());
+    push_chunk(page, scratch);
+    scratch.clear();
+    value.to_bytes(scratch);
+    push_chunk(page, scratch);
 }
 
 /// The header, and the values for which `is_wanted` holds.

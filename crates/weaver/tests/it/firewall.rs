@@ -128,6 +128,18 @@ fn a_small_result_passes_as_it_was_written() {
 }
 
 #[test]
+fn a_failure_stays_one_however_the_server_spells_it() {
+    let world = World::new("@fixture a");
+    let mut client = world.client();
+    for (key, flag) in
+        [("isError", json!(true)), ("isError", json!("true")), ("is_error", json!(true))]
+    {
+        replay(&world, &mut client, json!({"content": [text("it broke")], key: flag}))
+            .fails("it broke");
+    }
+}
+
+#[test]
 fn text_repeated_as_structured_content_counts_once() {
     let world = World::new("@fixture a");
     let mut client = world.client();
