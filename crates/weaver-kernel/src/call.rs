@@ -3,7 +3,7 @@
 use std::{any::Any, sync::Arc};
 
 use serde_json::Value;
-use weaver_contracts::{Object, RoutingDecision, Text};
+use weaver_contracts::{Object, RoutingDecision, SelectableItem, Text};
 
 use crate::{Authority, CallError, ErrorKind, InRun, Kernel, Reply, Unlisted};
 
@@ -67,9 +67,18 @@ impl Kernel {
                 .because("The routing decision selects nothing. Set `selected_item_id` to the id of one of its items.");
             return Err(self.deny(Some(authority), &call, None, error).await);
         };
+        self.call(authority, self.routed_call(decision, item, call).await?).await
+    }
+
+    /// Puts `decision` on record, and makes `call` the call of `item`, which it offered.
+    pub async fn routed_call(
+        &self,
+        decision: &RoutingDecision,
+        item: &SelectableItem,
+        call: Call,
+    ) -> Result<Call, CallError> {
         self.record_route(decision).await?;
         let tool = item.capability_id.clone().unwrap_or_else(|| item.id.to_string());
-        self.call(authority, Call { tool, routing_decision: Some(decision.id.clone()), ..call })
-            .await
+        Ok(Call { tool, routing_decision: Some(decision.id.clone()), ..call })
     }
 }

@@ -148,11 +148,6 @@ impl Cedar {
         Ok(Self { rules, positions, by_resource, slices: RwLock::default() })
     }
 
-    /// How many rules it has.
-    pub fn rule_count(&self) -> usize {
-        self.rules.len()
-    }
-
     pub(super) fn rules(&self) -> &[CedarRule] {
         &self.rules
     }

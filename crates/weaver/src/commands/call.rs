@@ -58,9 +58,7 @@ impl Args {
                     "name a tool that the decision offers, or set its `selected_item_id`",
                 )
             })?;
-            call.tool = item.capability_id.clone().unwrap_or_else(|| item.id.to_string());
-            call.routing_decision = Some(decision.id.clone());
-            gateway.kernel().record_route(&decision).await?;
+            call = gateway.kernel().routed_call(&decision, item, call).await?;
         }
         let reply =
             gateway.call(&authority, Call { budget: self.budget, raw: self.raw, ..call }).await?;

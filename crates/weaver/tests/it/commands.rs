@@ -66,6 +66,20 @@ fn json_output_is_the_specs_contracts() {
 }
 
 #[test]
+fn a_decision_runs_its_selection_and_is_refused_without_one() {
+    let world = World::new("@fixture a");
+    let mut decision = world.run(&["route", "repeat a text", "--json"]).ok().json();
+    let call = |decision: &serde_json::Value| {
+        let path = world.write("decision.json", decision.to_string());
+        world.run(&["call", "--decision", &path, "--args", r#"{"text":"chosen"}"#])
+    };
+    call(&decision).fails(2, "selected_item_id");
+    decision["selected_item_id"] = "a.echo".into();
+    assert_eq!(call(&decision).ok().stdout, "chosen");
+    assert_eq!(world.events().last().unwrap()["metadata"]["routing_decision_id"], decision["id"]);
+}
+
+#[test]
 fn the_exit_status_tells_bad_input_from_failed_work() {
     let mut world = World::new("@fixture a");
     world.run(&["call", "a.echo", "--args", "{oops"]).fails(2, "not a JSON object");
