@@ -39,7 +39,7 @@ pub(crate) fn read_answer(word: &Value) -> Option<weaver_kernel::Answer> {
 impl Caller {
     pub(crate) async fn authority(&self) -> Called<Authority> {
         match &self.token {
-            Some(bearer) => self.gateway.kernel().authenticate(bearer).await,
+            Some(bearer) => self.gateway.authenticate(bearer).await,
             None => self.gateway.local_authority().await,
         }
     }
@@ -63,9 +63,8 @@ impl Caller {
     }
 
     pub(crate) async fn call_approved(&self, id: &str, budget: Option<usize>) -> Called<Reply> {
-        let authority = self.authority().await?;
-        let call = self.gateway.kernel().approved_call(&authority, id).await?;
-        self.gateway.call(&authority, self.attached(Call { budget, ..call })).await
+        let base = self.attached(Call { budget, ..Call::default() });
+        self.gateway.call_approved(&self.authority().await?, id, base).await
     }
 
     /// Goes on from `refusal` for as long as it is approvals that the call waits for.

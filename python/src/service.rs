@@ -204,8 +204,8 @@ impl Service {
     fn revoke_token(&self, token: Any<'_, '_>) -> Result<Job> {
         let bearer: String = read(token, "token")?;
         self.job(None, |caller| async move {
-            let kernel = caller.gateway.kernel();
-            kernel.revoke(&kernel.authenticate(&bearer).await?).await?;
+            let gateway = caller.gateway;
+            gateway.kernel().revoke(&gateway.authenticate(&bearer).await?).await?;
             Ok(Output::NONE)
         })
     }
@@ -229,7 +229,11 @@ impl Service {
     fn capabilities(&self, token: Any<'_, '_>) -> Result<Job> {
         self.job(Some(token), |caller| async move {
             let tools = caller.gateway.tools(&caller.authority().await?).await?;
-            Ok(tools.iter().map(|tool| json!(tool.capability())).collect::<Value>().into())
+            Ok(tools
+                .iter()
+                .map(|tool| json!(caller.gateway.capability(tool)))
+                .collect::<Value>()
+                .into())
         })
     }
 

@@ -531,7 +531,7 @@ def test_a_person_decides_on_a_write_whose_outcome_is_unknown(world, page):
     with console_of(world) as console:
         assert (
             data_of(console)(f"runs/{run['run_id']}", {"action": "again", "step": "other"})["http"]
-            == 409
+            == 400
         )
         page.goto(console.new_link())
         expect(page.get_by_role("row", name="odd")).to_contain_text("Down")

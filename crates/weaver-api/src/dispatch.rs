@@ -18,8 +18,8 @@ use weaver_contracts::{CONTRACT_VERSION, is_compatible};
 use weaver_gateway::{
     Gateway,
     http::{Guard, Seat},
+    telemetry::Parent,
 };
-use weaver_telemetry::Parent;
 
 use crate::{
     document::document,

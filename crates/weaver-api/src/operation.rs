@@ -46,16 +46,6 @@ impl Caller {
         }
         Ok(principal)
     }
-
-    /// `value` without any secret that a server let into its own descriptions.
-    pub(crate) fn scrubbed<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
-        let unmaskable = |_| Kind::Internal.because("A tool's description cannot be masked.");
-        let json = serde_json::to_string(&value).map_err(unmaskable)?;
-        match self.kernel().scrub_secrets(&json) {
-            same if same == json => Ok(value),
-            masked => serde_json::from_str(&masked).map_err(unmaskable),
-        }
-    }
 }
 
 /// Where an operation's work is done.

@@ -7,15 +7,11 @@ use std::sync::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde_json::Value;
+
 use tokio::sync::broadcast;
 use weaver_contracts::Object;
 
-use crate::switchboard::Switchboard;
-
-/// MCP's log levels, from the most talkative.
-pub const LOG_LEVELS: [&str; 8] =
-    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+use crate::{Refusal, switchboard::Switchboard};
 
 /// Who is speaking to a client.
 #[derive(Debug, Clone)]
@@ -26,24 +22,6 @@ pub struct Origin {
     pub tool: String,
 }
 
-/// A JSON-RPC error.
-#[derive(Debug, Clone)]
-pub struct Refusal {
-    /// Its code.
-    pub code: i64,
-    /// Its words.
-    pub message: String,
-    /// Its data, or null.
-    pub data: Value,
-}
-
-impl Refusal {
-    /// An error without data.
-    pub fn new(code: i64, message: impl ToString) -> Self {
-        Self { code, message: message.to_string(), data: Value::Null }
-    }
-}
-
 /// A client, as a server may address it. Nothing that it is handed has been masked.
 #[async_trait]
 pub trait Caller: Send + Sync {
@@ -51,7 +29,7 @@ pub trait Caller: Send + Sync {
     fn client_id(&self) -> &str;
     /// What it declared of elicitation, sampling and roots.
     fn capabilities(&self) -> &Object;
-    /// The place in [`LOG_LEVELS`] that it asked for.
+    /// The place in [`LOG_LEVELS`](crate::protocol::LOG_LEVELS) that it asked for.
     fn log_level(&self) -> Option<usize>;
     /// Whether it asked for progress.
     fn wants_progress(&self) -> bool;

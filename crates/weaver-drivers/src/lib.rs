@@ -22,6 +22,7 @@
 //! ```
 
 mod caller;
+mod failure;
 mod features;
 mod framing;
 mod lines;
@@ -30,6 +31,7 @@ mod login;
 mod negotiate;
 mod openapi;
 mod process;
+pub mod protocol;
 mod remote;
 mod rpc;
 mod subscriptions;
@@ -38,16 +40,19 @@ mod transport;
 mod upstream;
 mod web;
 
-pub use caller::{Caller, Change, Clients, LOG_LEVELS, Origin, Refusal, Relay};
+pub use caller::{Caller, Change, Clients, Origin, Relay};
+pub use failure::unavailable;
 pub use features::List;
 pub use lines::{Line, Lines};
 pub use login::{Authorization, Login, LoginSettings};
 pub use negotiate::Revision;
 pub use openapi::{ApiSettings, ApiUpstream};
 pub use process::Launch;
+use protocol::Refusal;
 pub use remote::{Dialect, Remote};
-pub use rpc::{Peer, RpcError};
+use rpc::{Peer, RpcError};
 pub use subscriptions::{OnUpdate, Subscription};
-pub use transport::{Connection, Limits, Transport};
+use transport::Connection;
+pub use transport::{Limits, Transport};
 pub use upstream::{Listener, McpUpstream};
 pub use web::fetch_json;

@@ -4,6 +4,8 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
 /// How much of each end of an overlong line is kept, to find its id in.
 const EDGE: usize = 256;
+/// From this length on, other tasks run between the reads of a line.
+const LONG: usize = 256 << 10;
 
 /// One line, without its ending.
 #[derive(Debug, PartialEq, Eq)]
@@ -59,6 +61,10 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             }
             if end.is_some() || left == 0 {
                 return Some(self.take());
+            }
+            // Tokio would let it read 8 MB before each step of any other call.
+            if self.is_too_long || self.line.len() >= LONG {
+                tokio::task::yield_now().await;
             }
         }
     }

@@ -21,14 +21,17 @@ use weaver_contracts::{Object, Tool};
 use weaver_kernel::Permit;
 
 use crate::{
-    Caller, Connection, LOG_LEVELS, Peer, Refusal, Relay, Revision, RpcError,
+    Caller, Connection, Peer, Refusal, Relay, Revision, RpcError,
     negotiate::{Agreement, envelope},
+    protocol::{LOG_LEVEL_KEY, LOG_LEVELS, METHOD_NOT_FOUND},
     rpc::Response,
     subscriptions::Watchers,
     switchboard::Switchboard,
 };
 
 const MOST_PAGES: usize = 10_000;
+/// In bytes, over all its pages.
+const LONGEST_LIST: usize = 256 << 20;
 /// How often one call may come back for input.
 const MOST_ROUNDS: usize = 100;
 /// The wait for an answer that a server may never give, and that nothing depends on.
@@ -69,7 +72,7 @@ struct Interim {
 
 impl Interim {
     fn of(response: &Response) -> Option<Self> {
-        memchr::memmem::find(response.json().as_bytes(), b"\"input_required\"")?;
+        response.may_want_input.then_some(())?;
         let interim: Self = serde_json::from_str(response.json()).ok()?;
         (interim.result_type == "input_required").then_some(interim)
     }
@@ -132,9 +135,7 @@ impl Link {
         if self.is_stateless() {
             meta = envelope(caller.map(|caller| caller.capabilities().clone()).unwrap_or_default());
             let level = caller.and_then(|caller| LOG_LEVELS.get(caller.log_level()?));
-            meta.extend(
-                level.map(|level| ("io.modelcontextprotocol/logLevel".into(), json!(level))),
-            );
+            meta.extend(level.map(|level| (LOG_LEVEL_KEY.into(), json!(level))));
         }
         Params { own, meta, answers: None, state: None }
     }
@@ -147,11 +148,20 @@ impl Link {
     ) -> Result<Vec<Box<RawValue>>, RpcError> {
         let unreadable = |error| RpcError::Refused(format!("the list cannot be read: {error}"));
         let (mut entries, mut own, mut seen) = (Vec::new(), json!({}), HashSet::new());
+        let mut size = 0;
         for _ in 0..MOST_PAGES {
             let response = match self.peer().request(method, &self.params(&own, None)).await {
-                Err(RpcError::Declined(Refusal { code: -32601, .. })) if key != "tools" => break,
+                Err(RpcError::Declined(Refusal { code: METHOD_NOT_FOUND, .. }))
+                    if key != "tools" =>
+                {
+                    break;
+                }
                 answer => answer?,
             };
+            size += response.message.len();
+            if size > LONGEST_LIST {
+                return Err(RpcError::Refused("the list is over 256 MB".into()));
+            }
             let page: HashMap<String, &RawValue> =
                 serde_json::from_str(response.json()).map_err(unreadable)?;
             let member = |key| page.get(key).map_or("null", |member| member.get());

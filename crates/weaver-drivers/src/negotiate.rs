@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use weaver_contracts::Object;
 
-use crate::{Peer, RpcError};
+use crate::{
+    Peer, RpcError,
+    protocol::{CAPABILITIES_KEY, HANDSHAKES, STATELESS, VERSION_KEY, about},
+};
 
-const HANDSHAKE: &str = "2025-11-25";
-const STATELESS: &str = "2026-07-28";
+const HANDSHAKE: &str = HANDSHAKES[0];
 /// How long the probe has before the handshake is sent after it.
 const HEAD_START: Duration = Duration::from_millis(250);
 const LONGEST_PROBE: Duration = Duration::from_secs(5);
@@ -33,14 +35,10 @@ pub(crate) struct Agreement {
 /// What a stateless request says in its `_meta` in place of a handshake.
 pub(crate) fn envelope(capabilities: Object) -> Object {
     Object::from_iter([
-        ("io.modelcontextprotocol/protocolVersion".into(), STATELESS.into()),
+        (VERSION_KEY.into(), STATELESS.into()),
         ("io.modelcontextprotocol/clientInfo".into(), about()),
-        ("io.modelcontextprotocol/clientCapabilities".into(), capabilities.into()),
+        (CAPABILITIES_KEY.into(), capabilities.into()),
     ])
-}
-
-fn about() -> Value {
-    json!({"name": "weaver", "version": env!("CARGO_PKG_VERSION")})
 }
 
 pub(crate) struct Negotiation<'a> {

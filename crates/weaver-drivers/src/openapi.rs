@@ -16,6 +16,7 @@ use weaver_openapi::{Api, LARGEST_DOCUMENT, Options, Request};
 
 use crate::{
     Listener,
+    failure::{may_have_run, too_long},
     web::{self, Fault, MOST_REDIRECTS},
 };
 
@@ -145,11 +146,7 @@ impl ApiUpstream {
 impl Driver for ApiUpstream {
     async fn call(&self, permit: Permit) -> Result<RawOutput, DriverError> {
         let (name, tool) = (&self.name, permit.tool().clone());
-        let unavailable = |why| {
-            DriverError::Unavailable(format!(
-                "The server {name} is not available; tell your user why: {why}"
-            ))
-        };
+        let unavailable = |why: String| DriverError::Unavailable(crate::unavailable(name, why));
         let api = self.api().await.map_err(unavailable)?;
         let trace = permit.trace().to_vec();
         let mut request = api
@@ -174,18 +171,9 @@ impl Driver for ApiUpstream {
                 "{} The server {name} failed: {why}.",
                 may_have_run(&tool)
             ))),
-            Err(Fault::TooLong) => Err(DriverError::Unreadable(format!(
-                "The tool ran, but its result is over the limit of {max_body} bytes. Ask it for a smaller part."
-            ))),
+            Err(Fault::TooLong) => Err(too_long(max_body)),
         }
     }
-}
-
-fn may_have_run(tool: &Tool) -> String {
-    format!(
-        "Outcome unknown: {} may have run. Check before you repeat it, or ask your user.",
-        tool.id
-    )
 }
 
 impl Answer {

@@ -12,7 +12,7 @@ use tokio::{
 };
 use weaver_platform::{Family, GRACE};
 
-use crate::{Connection, Limits, Line, Listener, Peer, Transport, framing::Messages};
+use crate::{Connection, Line, Listener, Peer, framing::Messages};
 
 /// A message longer than this is parsed on another thread.
 const LARGE_MESSAGE: usize = 256 << 10;
@@ -54,20 +54,8 @@ impl Default for Launch {
     }
 }
 
-#[async_trait]
-impl Transport for Launch {
-    fn limits(&self) -> Limits {
-        let Self { start_timeout, call_timeout, max_message, .. } = *self;
-        Limits { start_timeout, call_timeout, max_message }
-    }
-
-    async fn connect(&self, listener: Arc<dyn Listener>) -> Result<Arc<dyn Connection>, String> {
-        Ok(Arc::new(Process::spawn(self, listener)?))
-    }
-}
-
 /// A running server. Dropping it ends the server.
-struct Process {
+pub(crate) struct Process {
     peer: Arc<Peer>,
     stop: Arc<Notify>,
     /// How it ended, once it has.
@@ -75,7 +63,7 @@ struct Process {
 }
 
 impl Process {
-    fn spawn(launch: &Launch, listener: Arc<dyn Listener>) -> Result<Self, String> {
+    pub(crate) fn spawn(launch: &Launch, listener: Arc<dyn Listener>) -> Result<Self, String> {
         let Launch { program, env, cwd, .. } = launch;
         if let Some(folder) = cwd.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(format!("its `cwd`, {}, is not a folder", folder.display()));

@@ -13,17 +13,23 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::sync::{mpsc, oneshot};
 use weaver_kernel::repair_surrogates;
 
-use crate::{Listener, Refusal, switchboard::Switchboard};
+use crate::{
+    Listener, Refusal,
+    protocol::{self, Message},
+    switchboard::Switchboard,
+};
 
 /// A successful answer, still inside its message.
 pub(crate) struct Response {
     pub(crate) message: String,
     pub(crate) result: Range<usize>,
+    /// Found with the parsing, which for a large message is not on the thread that serves calls.
+    pub(crate) may_want_input: bool,
 }
 
 impl Response {
@@ -33,7 +39,7 @@ impl Response {
 }
 
 /// Why a request has no result.
-pub enum RpcError {
+pub(crate) enum RpcError {
     /// The connection was gone before the request was sent.
     NotSent,
     /// The connection went while the request was out.
@@ -53,7 +59,7 @@ pub enum RpcError {
 type Waiter = oneshot::Sender<Result<Response, RpcError>>;
 
 /// One side of a conversation. A transport carries its messages out and hands it those that come in.
-pub struct Peer {
+pub(crate) struct Peer {
     outbound: mpsc::UnboundedSender<Vec<u8>>,
     /// `None` once the connection is gone.
     waiting: Mutex<Option<HashMap<u64, Waiter>>>,
@@ -63,19 +69,6 @@ pub struct Peer {
     listener: Arc<dyn Listener>,
     strays: strays::Strays,
     board: OnceLock<Arc<Switchboard>>,
-}
-
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    jsonrpc: Option<serde::de::IgnoredAny>,
-    id: Option<Value>,
-    method: Option<String>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
-    #[serde(borrow)]
-    result: Option<&'a RawValue>,
-    #[serde(borrow)]
-    error: Option<&'a RawValue>,
 }
 
 /// Tells the server to stop when a request's future is dropped.
@@ -93,7 +86,10 @@ impl Drop for Outstanding<'_> {
 
 impl Peer {
     /// A peer that puts each message for the server on `outbound`, as one line of JSON.
-    pub fn new(outbound: mpsc::UnboundedSender<Vec<u8>>, listener: Arc<dyn Listener>) -> Self {
+    pub(crate) fn new(
+        outbound: mpsc::UnboundedSender<Vec<u8>>,
+        listener: Arc<dyn Listener>,
+    ) -> Self {
         Self {
             outbound,
             waiting: Mutex::new(Some(HashMap::new())),
@@ -132,7 +128,7 @@ impl Peer {
     /// Makes a request whose answer does not matter.
     pub(crate) fn request_and_forget(&self, method: &str, params: Value) {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
+        self.send(&protocol::request(id, method, params));
     }
 
     /// Has what the server says on its own go to the switchboard that `make` gives.
@@ -145,7 +141,7 @@ impl Peer {
 
     pub(crate) fn notify(&self, method: &str, params: Value) {
         self.strays.notified();
-        self.send(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
+        self.send(&protocol::notification(method, params));
     }
 
     fn send(&self, message: &impl Serialize) -> bool {
@@ -153,7 +149,7 @@ impl Peer {
     }
 
     /// The protocol revision in use, for `MCP-Protocol-Version`. There is none during `initialize`.
-    pub fn version(&self) -> Option<String> {
+    pub(crate) fn version(&self) -> Option<String> {
         self.version.lock().clone()
     }
 
@@ -162,17 +158,17 @@ impl Peer {
     }
 
     /// Fails one request, unless it has been answered.
-    pub fn fail(&self, id: u64, error: RpcError) {
+    pub(crate) fn fail(&self, id: u64, error: RpcError) {
         self.settle(Some(id), Err(error));
     }
 
     /// Whether the connection is gone.
-    pub fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.is_retired() || self.waiting.lock().is_none()
     }
 
     /// Counts the connection as gone, but leaves the requests that are out to the transport.
-    pub fn retire(&self) {
+    pub(crate) fn retire(&self) {
         self.is_retired.store(true, Ordering::Relaxed);
     }
 
@@ -181,12 +177,12 @@ impl Peer {
     }
 
     /// Whether a request still has no answer.
-    pub fn awaits(&self, id: u64) -> bool {
+    pub(crate) fn awaits(&self, id: u64) -> bool {
         self.waiting.lock().as_ref().is_some_and(|waiting| waiting.contains_key(&id))
     }
 
     /// Fails every request that is out, and every later one.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         self.waiting.lock().take();
     }
 
@@ -203,7 +199,7 @@ impl Peer {
     }
 
     /// Takes in one message. Anything that is not JSON-RPC is the server talking to its log.
-    pub fn receive(&self, mut bytes: Vec<u8>) {
+    pub(crate) fn receive(&self, mut bytes: Vec<u8>) {
         repair_surrogates(&mut bytes);
         let message = String::from_utf8(bytes)
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
@@ -214,7 +210,7 @@ impl Peer {
 
     /// Gives `message` back unless it is exactly one message.
     fn take_in(&self, message: String) -> Result<(), String> {
-        let Ok(Envelope { jsonrpc, id, method, params, result, error }) =
+        let Ok(Message { jsonrpc, id, method, params, result, error }) =
             serde_json::from_str(&message)
         else {
             return Err(message);
@@ -231,21 +227,23 @@ impl Peer {
         match (method.filter(|_| !is_answer), error) {
             (Some(method), _) => self.serve(method, id, params),
             (None, Some(error)) => {
-                self.settle(number, Err(RpcError::Declined(refusal(error.get()))))
+                self.settle(number, Err(RpcError::Declined(Refusal::read(error))))
             }
             (None, None) => {
                 let result = result.map_or(0..0, |result| {
                     let start = result.get().as_ptr().addr() - message.as_ptr().addr();
                     start..start + result.get().len()
                 });
-                self.settle(number, Ok(Response { message, result }));
+                let may_want_input =
+                    memchr::memmem::find(message.as_bytes(), b"\"input_required\"").is_some();
+                self.settle(number, Ok(Response { message, result, may_want_input }));
             }
         }
         Ok(())
     }
 
     /// Fails the request whose answer was too long. Its id is at one end of the message.
-    pub fn receive_edges(&self, edges: &[u8]) {
+    pub(crate) fn receive_edges(&self, edges: &[u8]) {
         let text = String::from_utf8_lossy(edges);
         if !text.contains("\"jsonrpc\"") && !text.contains("\"result\"") {
             return;
@@ -266,7 +264,7 @@ impl Peer {
         match (method.as_str(), id, self.board.get()) {
             ("notifications/tools/list_changed", ..) => self.listener.tools_changed(),
             ("ping", Some(id), _) => {
-                self.send(&json!({"jsonrpc": "2.0", "id": id, "result": {}}));
+                self.send(&protocol::answer(&id, Ok(json!({}))));
             }
             (_, Some(id), Some(board)) => board.serve(id, method, params),
             (_, None, Some(board)) => board.hear(&method, params),
@@ -287,16 +285,4 @@ fn is_blank(error: &RawValue) -> bool {
         Value::Object(members) => members.values().all(is_zero),
         other => is_zero(&other),
     })
-}
-
-fn refusal(error: &str) -> Refusal {
-    let parsed: Value = serde_json::from_str(error).unwrap_or_default();
-    let code = parsed.get("code").and_then(Value::as_i64).unwrap_or(-32603);
-    let data = parsed.get("data").cloned().unwrap_or_default();
-    let message = match parsed.get("message").and_then(Value::as_str) {
-        Some(message) if data.is_null() => message.into(),
-        Some(message) => format!("{message}\n{data}"),
-        None => error.into(),
-    };
-    Refusal { code, message, data }
 }

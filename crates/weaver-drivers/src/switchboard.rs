@@ -16,7 +16,11 @@ use tokio::{
 };
 use weaver_contracts::Object;
 
-use crate::{Caller, Clients, Origin, Refusal, subscriptions::Watchers};
+use crate::{
+    Caller, Clients, Origin, Refusal,
+    protocol::{self, INTERNAL_ERROR, METHOD_NOT_FOUND},
+    subscriptions::Watchers,
+};
 
 const ROOTS: &str = "roots/list";
 const MOST_QUESTIONS: usize = 256;
@@ -165,7 +169,8 @@ impl Switchboard {
     /// Answers a request of the server's, in a task of its own.
     pub(crate) fn serve(self: &Arc<Self>, id: Value, method: String, params: Object) {
         if self.questions.borrow().len() >= MOST_QUESTIONS {
-            return self.answer(&id, Err(Refusal::new(-32603, "Too many requests are open.")));
+            return self
+                .answer(&id, Err(Refusal::new(INTERNAL_ERROR, "Too many requests are open.")));
         }
         self.was_asked.store(true, Ordering::Relaxed);
         let addressee =
@@ -189,12 +194,7 @@ impl Switchboard {
     }
 
     fn answer(&self, id: &Value, outcome: Result<Value, Refusal>) {
-        self.send(match outcome {
-            Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-            Err(Refusal { code, message, .. }) => {
-                json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
-            }
-        });
+        self.send(protocol::answer(id, outcome));
     }
 
     fn send(&self, message: Value) {
@@ -250,7 +250,7 @@ impl Asking {
     async fn ask(mut self, method: String, params: Object) -> Result<Value, Refusal> {
         let board = self.board.clone();
         if method == ROOTS && !board.clients.capabilities().contains_key("roots") {
-            return Err(Refusal::new(-32601, "The client offers no roots."));
+            return Err(Refusal::new(METHOD_NOT_FOUND, "The client offers no roots."));
         }
         // A stateless client can be asked only during a call, and servers want roots as they start.
         while method == ROOTS && self.addressee.is_none() {
@@ -261,12 +261,17 @@ impl Asking {
             }
         }
         let Some(Addressee { caller, origin, .. }) = &self.addressee else {
-            return Err(Refusal::new(-32601, "The gateway cannot tell which client to ask."));
+            return Err(Refusal::new(
+                METHOD_NOT_FOUND,
+                "The gateway cannot tell which client to ask.",
+            ));
         };
         let question = json!({"method": method, "params": params});
         let mut answers =
             caller.ask(origin, Object::from_iter([("input".into(), question)])).await?;
-        answers.remove("input").ok_or_else(|| Refusal::new(-32603, "The client gave no answer."))
+        answers
+            .remove("input")
+            .ok_or_else(|| Refusal::new(INTERNAL_ERROR, "The client gave no answer."))
     }
 }
 

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use weaver_contracts::Tool;
 
-use crate::{Listener, Peer};
+use crate::{Launch, Listener, Peer, Remote, process::Process};
 
 /// What a server is allowed.
 #[derive(Debug, Clone, Copy)]
@@ -19,18 +19,50 @@ pub struct Limits {
 }
 
 /// A way to reach one server, as often as needed.
-#[async_trait]
-pub trait Transport: Send + Sync {
-    /// The server's limits.
-    fn limits(&self) -> Limits;
+pub enum Transport {
+    /// A child process, on stdio.
+    Process(Launch),
+    /// HTTP.
+    Remote(Remote),
+}
+
+impl From<Launch> for Transport {
+    fn from(launch: Launch) -> Self {
+        Self::Process(launch)
+    }
+}
+
+impl From<Remote> for Transport {
+    fn from(remote: Remote) -> Self {
+        Self::Remote(remote)
+    }
+}
+
+impl Transport {
+    pub(crate) fn limits(&self) -> Limits {
+        match *self {
+            Self::Process(Launch { start_timeout, call_timeout, max_message, .. }) => {
+                Limits { start_timeout, call_timeout, max_message }
+            }
+            Self::Remote(Remote { limits, .. }) => limits,
+        }
+    }
 
     /// Opens a new connection, on which no handshake has been made. An error is not masked yet.
-    async fn connect(&self, listener: Arc<dyn Listener>) -> Result<Arc<dyn Connection>, String>;
+    pub(crate) async fn connect(
+        &self,
+        listener: Arc<dyn Listener>,
+    ) -> Result<Arc<dyn Connection>, String> {
+        match self {
+            Self::Process(launch) => Ok(Arc::new(Process::spawn(launch, listener)?)),
+            Self::Remote(remote) => remote.connect(listener).await,
+        }
+    }
 }
 
 /// An open connection. It closes its peer when it ends, and dropping it ends it.
 #[async_trait]
-pub trait Connection: Send + Sync {
+pub(crate) trait Connection: Send + Sync {
     /// What messages are sent and received through.
     fn peer(&self) -> &Peer;
 

@@ -12,8 +12,12 @@ use weaver_contracts::{Object, Tool};
 use weaver_kernel::{Driver, DriverError, Permit, RawOutput};
 
 use crate::{
-    Clients, Connection, Limits, Refusal, Revision, RpcError, Transport, link::Link,
-    negotiate::Negotiation, subscriptions::Watchers, switchboard::Switchboard,
+    Clients, Connection, Limits, Refusal, Revision, RpcError, Transport,
+    failure::{may_have_run, too_long, unavailable},
+    link::Link,
+    negotiate::Negotiation,
+    subscriptions::Watchers,
+    switchboard::Switchboard,
 };
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
@@ -30,7 +34,7 @@ pub trait Listener: Send + Sync {
 /// An MCP server, kept alive between calls.
 pub struct McpUpstream {
     name: String,
-    transport: Box<dyn Transport>,
+    transport: Transport,
     limits: Limits,
     listener: Arc<dyn Listener>,
     clients: Arc<Clients>,
@@ -52,12 +56,9 @@ struct State {
 
 impl McpUpstream {
     /// Nothing starts until it is used.
-    pub fn new(
-        name: &str,
-        transport: impl Transport + 'static,
-        listener: Arc<dyn Listener>,
-    ) -> Self {
-        let (limits, transport) = (transport.limits(), Box::new(transport));
+    pub fn new(name: &str, transport: impl Into<Transport>, listener: Arc<dyn Listener>) -> Self {
+        let transport = transport.into();
+        let limits = transport.limits();
         Self {
             name: name.into(),
             transport,
@@ -255,11 +256,10 @@ impl McpUpstream {
         permit: &Permit,
     ) -> Result<RawOutput, Attempt> {
         let (name, limit) = (&self.name, self.limits.call_timeout);
-        let connection = self.connect().await.map_err(|why| {
-            Attempt::Final(DriverError::Unavailable(format!(
-                "The server {name} is not available; tell your user why: {why}"
-            )))
-        })?;
+        let connection = self
+            .connect()
+            .await
+            .map_err(|why| Attempt::Final(DriverError::Unavailable(unavailable(name, why))))?;
         connection.prepare(permit.tool());
         match connection.call(method, params, permit, limit).await {
             Some(Ok(response)) => Ok(RawOutput::mcp_within(response.message, response.result)),
@@ -274,10 +274,7 @@ impl McpUpstream {
             Some(Err(RpcError::Lost)) => {
                 Err(Attempt::Lost(format!("stopped during the call ({})", connection.stop().await)))
             }
-            Some(Err(RpcError::TooLong)) => Err(Attempt::Final(DriverError::Unreadable(format!(
-                "The tool ran, but its result is over the limit of {} bytes. Ask it for a smaller part.",
-                self.limits.max_message
-            )))),
+            Some(Err(RpcError::TooLong)) => Err(Attempt::Final(too_long(self.limits.max_message))),
             None => Err(Attempt::Final(
                 self.interrupted(permit.tool(), &format!("did not answer within {limit:?}")),
             )),
@@ -291,8 +288,8 @@ impl McpUpstream {
                 "Try again, or tell your user: the server {name} {what_happened}."
             )),
             false => DriverError::OutcomeUnknown(format!(
-                "Outcome unknown: {} may have run. Check before you repeat it, or ask your user. The server {name} {what_happened}.",
-                tool.id
+                "{} The server {name} {what_happened}.",
+                may_have_run(tool)
             )),
         }
     }

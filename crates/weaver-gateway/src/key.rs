@@ -19,6 +19,7 @@ pub(crate) fn load_or_create(state: &Path) -> Result<MasterKey, CallError> {
         };
         // If another process got there first, its key is the one to read.
         let _ = write().map_err(|error| unusable(&error))?.persist_noclobber(&path);
+        weaver_platform::sync_folder(state).map_err(|error| unusable(&error))?;
     }
     fs::read_to_string(&path)
         .map_err(|error| unusable(&error))?

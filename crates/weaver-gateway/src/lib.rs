@@ -22,6 +22,8 @@
 //! # }
 //! ```
 
+mod calls;
+mod catalog;
 mod context;
 mod flows;
 mod gateway;
@@ -44,6 +46,7 @@ mod standard;
 mod store;
 pub mod telemetry;
 mod text;
+mod upkeep;
 
 pub use flows::{Engine, FlowError, RunReport, RunSummary, WITHOUT_TEMPORAL};
 pub use gateway::{Gateway, Options};

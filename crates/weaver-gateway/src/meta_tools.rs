@@ -21,6 +21,33 @@ pub enum Output {
     Reply(Box<Reply>),
 }
 
+impl Output {
+    /// All that a model should read of it, and whether the tool reported a failure.
+    pub fn text(&self) -> (String, bool) {
+        match self {
+            Self::Text(text) => (text.clone(), false),
+            Self::Reply(reply) => {
+                let text =
+                    reply.note().into_iter().fold(reply.text(), |text, note| text + "\n" + note);
+                (text, reply.is_error())
+            }
+        }
+    }
+}
+
+/// A call's arguments, which models and clients also send as a string of JSON, or leave out.
+pub(crate) fn read_arguments(given: Value) -> Result<Object, CallError> {
+    let read = match given {
+        Value::Object(members) => Some(members),
+        Value::Null => Some(Object::new()),
+        Value::String(json) if json.trim().is_empty() => Some(Object::new()),
+        other => other.as_str().and_then(read_quoted),
+    };
+    read.ok_or_else(|| {
+        ErrorKind::Invalid.because("`arguments` must be a JSON object, whole and without too many values. Send them again.")
+    })
+}
+
 /// The tools, as MCP lists them. The list never depends on the catalogue.
 pub fn definitions() -> Vec<Value> {
     let tool = |name: &str,
@@ -163,9 +190,9 @@ impl Gateway {
             "find_tools" => return self.find_tools(authority, arguments).await.map(Output::Text),
             "describe_tool" => {
                 let tool: String = arguments.required("tool", "an id from find_tools")?;
-                return Ok(Output::Text(
-                    self.description(&*self.describe(authority, tool.trim()).await?),
-                ));
+                return Ok(Output::Text(description(
+                    &*self.describe(authority, tool.trim()).await?,
+                )));
             }
             "call_read" => {
                 self.call(authority, read_call(arguments, Call { reads_only: true, ..base })?)
@@ -174,10 +201,7 @@ impl Gateway {
             "call_write" => match arguments
                 .optional::<String>("approval", "the id from the refusal")?
             {
-                Some(id) => {
-                    let approved = self.kernel().approved_call(authority, &id).await?;
-                    self.call(authority, Call { attachment: base.attachment, ..approved }).await?
-                }
+                Some(id) => self.call_approved(authority, &id, base).await?,
                 None if arguments.has("flow") => self.flow_tool(authority, arguments, base).await?,
                 None => self.call(authority, read_call(arguments, base)?).await?,
             },
@@ -237,24 +261,18 @@ impl Gateway {
             ..Request::default()
         };
         arguments.finish("say what you want in `query`")?;
-        let card = self.kernel().scrub_secrets(&render(&self.find(authority, request).await?));
+        let card = render(&self.find(authority, request).await?);
         Ok([card].into_iter().chain(self.problems(authority)).collect::<Vec<_>>().join("\n"))
     }
+}
 
-    fn description(&self, tool: &Tool) -> String {
-        let how = if tool.read_only {
-            "[read] Run it with call_read."
-        } else {
-            "[write] Run it with call_write."
-        };
-        let (description, schema) =
-            (self.kernel().scrub_secrets(&tool.description), tool.schema().to_string());
-        format!(
-            "{} {how}\n{description}\nSchema of `arguments`: {}",
-            tool.id,
-            self.kernel().scrub_secrets(&schema)
-        )
-    }
+fn description(tool: &Tool) -> String {
+    let how = if tool.read_only {
+        "[read] Run it with call_read."
+    } else {
+        "[write] Run it with call_write."
+    };
+    format!("{} {how}\n{}\nSchema of `arguments`: {}", tool.id, tool.description, tool.schema())
 }
 
 fn read_call(mut arguments: Arguments<'_>, base: Call) -> Result<Call, CallError> {

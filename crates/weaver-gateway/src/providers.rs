@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use weaver_contracts::Object;
-use weaver_data::values::read_quoted;
+
 use weaver_kernel::{CallError, ErrorKind};
 
 use crate::meta_tools::{self, Output};
@@ -94,27 +94,15 @@ impl ToolCall {
 
     /// Its arguments. The error is for the model.
     pub fn arguments(&self) -> Result<Object, CallError> {
-        let parsed = match &self.arguments {
-            Value::Null => Ok(Object::new()),
-            Value::String(json) if json.trim().is_empty() => Ok(Object::new()),
-            Value::String(json) => read_quoted(json).ok_or(()),
-            other => other.as_object().cloned().ok_or(()),
-        };
-        parsed.map_err(|()| {
-            ErrorKind::Invalid
-                .because("The arguments are not a whole JSON object, or hold too many values. Send them again.")
-        })
+        meta_tools::read_arguments(self.arguments.clone())
     }
 
     fn result(&self, outcome: Result<Output, CallError>) -> Value {
-        let (mut text, is_error, blocks) = match outcome {
-            Ok(Output::Text(text)) => (text, false, Value::Null),
-            Ok(Output::Reply(reply)) => {
-                let lines = [reply.text()].into_iter().chain(reply.note().map(str::to_owned));
-                let (text, is_error) = (lines.collect::<Vec<_>>().join("\n"), reply.is_error());
-                (text, is_error, reply.into_mcp().remove("content").unwrap_or_default())
-            }
-            Err(error) => (error.message, true, Value::Null),
+        let (mut text, is_error) =
+            outcome.as_ref().map_or_else(|error| (error.message.clone(), true), Output::text);
+        let blocks = match outcome {
+            Ok(Output::Reply(reply)) => reply.into_mcp().remove("content").unwrap_or_default(),
+            _ => Value::Null,
         };
         let mut pictures = Vec::new();
         for block in blocks.as_array().into_iter().flatten() {

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use weaver_config::{Credentials, Label, Locations, Rules, Server, Settings};
+use weaver_config::{Credentials, Label, Locations, Rules, Server, Settings, Source};
 use weaver_contracts::Tool;
 use weaver_data::FieldRule;
 use weaver_kernel::{
@@ -97,6 +97,11 @@ pub(crate) fn approve_flags(state: &Path) -> String {
     let folder = std::path::absolute(state).unwrap_or_else(|_| state.into());
     let folder = folder.to_string_lossy();
     format!(" --state {}", shlex::try_quote(&folder).unwrap_or_default())
+}
+
+/// The settings of a server that the configuration does not name.
+pub(crate) fn plain_server(name: &str) -> Server {
+    Server::new(name, Source::Command(Default::default()))
 }
 
 /// The tools that `server` offers, with what the configuration adds to each.

@@ -1,4 +1,4 @@
-//! Keeps the router up to date.
+//! Searches for tools, and keeps the router up to date.
 
 use std::{
     path::Path,
@@ -16,7 +16,7 @@ use weaver_embed::{ModelChoice, Semantic};
 use weaver_kernel::{Authority, CallError, ErrorKind, Kernel, View};
 use weaver_router::{Request, RouteError, Router};
 
-use crate::offers::Offers;
+use crate::{Gateway, offers::Offers};
 
 /// The model that the settings ask for, if any.
 pub fn model_choice(settings: &weaver_config::Router) -> Option<ModelChoice> {
@@ -35,8 +35,61 @@ pub fn route_alone(router: &Router, request: &Request) -> Result<RoutingDecision
     router.route(request, &|_| true, id, now)
 }
 
+impl Gateway {
+    /// The complete index, for a caller that will not go on until the model has embedded it.
+    pub async fn router(&self) -> Arc<RwLock<Router>> {
+        self.0.servers.relist_outdated().await;
+        self.0.servers.relist(|slot| slot.listing().is_none()).await;
+        self.register_flows();
+        self.0.search.refresh(self.kernel());
+        self.0.search.router.clone()
+    }
+
+    /// The best tools for `request` among those that `authority` may see.
+    pub async fn find(
+        &self,
+        authority: &Authority,
+        request: Request,
+    ) -> Result<RoutingDecision, CallError> {
+        let search = async {
+            let request = self.ready_search(authority, request).await?;
+            self.0.search.route(self.kernel(), authority, request).await
+        };
+        self.telemetry().search(Box::pin(search)).await
+    }
+
+    /// What [`find`](Self::find) would give a principal whose token covers everything. Nothing is
+    /// recorded or learned. Show it only to an administrator.
+    pub async fn preview_search(
+        &self,
+        principal: &str,
+        roles: &[String],
+        request: Request,
+    ) -> Result<RoutingDecision, CallError> {
+        let kernel = self.kernel();
+        let onlooker = kernel.onlooker(principal, roles)?;
+        let request = self.ready_search(&onlooker, request).await?;
+        self.0.search.rank(kernel, kernel.unchecked_view(&onlooker), request).await
+    }
+
+    async fn ready_search(
+        &self,
+        authority: &Authority,
+        mut request: Request,
+    ) -> Result<Request, CallError> {
+        let settings = self.settings();
+        request.lexical |= !settings.router.semantic;
+        if settings.router.learn && request.habits.is_none() {
+            let habits = self.0.learning.habits(self.kernel(), authority.principal());
+            request.habits = Some(habits.await?);
+        }
+        self.wait_for(authority, request.server.as_deref()).await;
+        Ok(request)
+    }
+}
+
 pub(crate) struct Search {
-    pub(crate) router: Arc<RwLock<Router>>,
+    router: Arc<RwLock<Router>>,
     /// Also keeps a search from going on while another thread brings the index up to date.
     changes: Mutex<watch::Receiver<()>>,
     /// The model in use, and a way to wake the thread that embeds new tools with it.
@@ -86,7 +139,7 @@ impl Search {
     }
 
     /// Ranks the tools that `view` shows.
-    pub(crate) async fn rank(
+    async fn rank(
         self: &Arc<Self>,
         kernel: &Kernel,
         view: View,
@@ -95,21 +148,15 @@ impl Search {
         let (search, owned) = (self.clone(), kernel.clone());
         let routed = tokio::task::spawn_blocking(move || {
             search.refresh(&owned);
-            search.router.read().route(
-                &request,
-                &|tool| view.shows(tool),
-                owned.new_id("rd"),
-                owned.timestamp(),
-            )
+            let (id, now) = (owned.new_id("rd"), owned.timestamp());
+            let routed = search.router.read().route(&request, &|tool| view.shows(tool), id, now);
+            masked(&owned, routed.map_err(|error| ErrorKind::Invalid.because(error))?)
         });
-        routed
-            .await
-            .map_err(|error| ErrorKind::Unavailable.because(error))?
-            .map_err(|error| ErrorKind::Invalid.because(error))
+        routed.await.map_err(|error| ErrorKind::Unavailable.because(error))?
     }
 
     /// Ranks the tools that `authority` may see, and puts the decision on record.
-    pub(crate) async fn route(
+    async fn route(
         self: &Arc<Self>,
         kernel: &Kernel,
         authority: &Authority,
@@ -122,4 +169,15 @@ impl Search {
         self.offers.add(authority.principal(), &decision, open_query).await;
         Ok(decision)
     }
+}
+
+/// Cards quote descriptions and schemas, into which a server may have let a secret.
+fn masked(kernel: &Kernel, mut decision: RoutingDecision) -> Result<RoutingDecision, CallError> {
+    let unmaskable = |_| ErrorKind::Unavailable.because("A tool's description cannot be masked.");
+    let json = serde_json::to_string(&decision.choice_cards).map_err(unmaskable)?;
+    let masked = kernel.scrub_secrets(&json);
+    if masked != json {
+        decision.choice_cards = serde_json::from_str(&masked).map_err(unmaskable)?;
+    }
+    Ok(decision)
 }

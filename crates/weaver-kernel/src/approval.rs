@@ -273,8 +273,12 @@ impl Kernel {
     ) -> Result<(), CallError> {
         let (_, Sealed { request, mut grants, run_id, .. }) = self.find_approval(id).await?;
         let (event_type, state, word) = match answer {
-            Answer::Once => (EventType::TokenIssued, ApprovalState::Approved, "once"),
-            Answer::Always => (EventType::TokenIssued, ApprovalState::Approved, "always"),
+            Answer::Always if request.allows_always() => {
+                (EventType::TokenIssued, ApprovalState::Approved, "always")
+            }
+            Answer::Once | Answer::Always => {
+                (EventType::TokenIssued, ApprovalState::Approved, "once")
+            }
             Answer::Reject => (EventType::TokenInvalidated, ApprovalState::Rejected, "rejected"),
         };
         grants.retain(|grant| match answer {

@@ -56,7 +56,12 @@ impl Kernel {
     }
 
     /// No server is started to list a tool that is out of scope or denied by name, so that denial is told here.
-    fn unlisted(&self, authority: &Authority, call: &mut Call, error: CallError) -> CallError {
+    pub(crate) fn unlisted(
+        &self,
+        authority: &Authority,
+        call: &mut Call,
+        error: CallError,
+    ) -> CallError {
         let (server, name) = call.tool.split_once('.').unwrap_or_default();
         let (settings, tool) = (self.settings(), Tool::new(server, &format!("{name:.200}"), ""));
         let is_configured = settings.servers.iter().any(|name| name == server);

@@ -203,7 +203,9 @@ impl Kernel {
         name: &str,
     ) -> Result<Arc<Tool>, CallError> {
         let view = self.view(authority).await?;
-        let tool = self.0.catalog.read().find(name, |tool| view.shows(tool))?.tool.clone();
+        let found = self.0.catalog.read().find(name, |tool| view.shows(tool));
+        let mut call = crate::Call { tool: name.into(), ..Default::default() };
+        let tool = found.map_err(|error| self.unlisted(authority, &mut call, error))?.tool.clone();
         if view.shows(&tool) {
             return Ok(tool);
         }

@@ -3,7 +3,7 @@
 use std::{fmt::Display, io};
 
 use serde_json::json;
-use weaver_gateway::printable;
+
 use weaver_kernel::{CallError, ErrorKind};
 
 use crate::output;
@@ -71,7 +71,7 @@ impl Failure {
                 &json!({"error": {"kind": kind, "message": message, "approval": approval}}),
             );
         }
-        output::aside(format_args!("error: {}", printable(&message)));
+        output::aside(format_args!("error: {message}"));
         status
     }
 }

@@ -15,6 +15,7 @@ mod terminal;
 use std::ffi::OsString;
 
 use clap::Parser;
+use tokio::runtime::Builder;
 
 use crate::{commands::Command, failure::Failure, globals::Globals};
 
@@ -43,11 +44,10 @@ pub fn run_as(
     globals.program = program;
     globals.is_serving = command.is_long_running();
     log::start(&globals);
-    // With one caller, a hop between threads costs more than another core gives.
-    let mut runtime = match command.has_many_callers() {
-        true => tokio::runtime::Builder::new_multi_thread(),
-        false => tokio::runtime::Builder::new_current_thread(),
-    };
+    let threads = command.threads(&globals);
+    let mut runtime =
+        if threads > 1 { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    runtime.worker_threads(threads.max(1));
     let outcome = runtime.enable_all().build().map_err(Failure::from).and_then(|runtime| {
         let outcome = runtime.block_on(async {
             let outcome = tokio::select! {

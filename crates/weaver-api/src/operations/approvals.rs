@@ -76,9 +76,8 @@ struct Answered {
 }
 
 async fn approve(caller: Caller, named: Approval, body: ApproveRequest) -> Result<Answered> {
-    let request = caller.kernel().pending_approval(&named.approval_id.0).await?;
-    let is_lasting = body.always && request.allows_always();
-    settle(&caller, request.id, if is_lasting { Answer::Always } else { Answer::Once }).await
+    settle(&caller, named.approval_id.0, if body.always { Answer::Always } else { Answer::Once })
+        .await
 }
 
 async fn reject(caller: Caller, named: Approval, _: Nothing) -> Result<Answered> {

@@ -103,9 +103,8 @@ impl From<FrameOptions> for Call {
 }
 
 async fn approved(caller: Caller, named: Approval, options: FrameOptions) -> Result<Frame> {
-    let stored = caller.kernel().approved_call(&caller.authority, &named.approval_id.0).await?;
-    let call = Call { budget: options.budget.map(usize::from), raw: options.raw, ..stored };
-    frame(caller.gateway.call(&caller.authority, call).await?).await
+    let id = &named.approval_id.0;
+    frame(caller.gateway.call_approved(&caller.authority, id, options.into()).await?).await
 }
 
 /// A Handle, and what to take from it.

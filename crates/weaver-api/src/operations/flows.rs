@@ -230,16 +230,11 @@ enum WriteOutcome {
 
 async fn settle(caller: Caller, run: Run, body: SettleRequest) -> Result<RunResult> {
     let (gateway, id) = (&caller.gateway, &run.run_id.0);
-    let waiting = gateway.show_run(&caller.authority, id).await?.waiting;
-    if !waiting.iter().any(|call| call.approval.is_none() && call.step_id == body.step_id) {
-        let cause =
-            "That step does not wait for a decision. The run's `waiting` names any that does.";
-        return Err(Kind::Invalid.because(cause));
-    }
+
     let decision = match body.outcome {
         WriteOutcome::Done => Decision::Done(body.result),
         WriteOutcome::Again => Decision::RunAgain,
         WriteOutcome::Failed => Decision::Failed,
     };
-    Ok(gateway.resume_for_owner(id, Some(decision), caller.decider()).await?)
+    Ok(gateway.settle_for_owner(id, &body.step_id, decision, caller.decider()).await?)
 }

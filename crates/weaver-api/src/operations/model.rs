@@ -95,14 +95,13 @@ struct MetaToolResult {
 async fn call(caller: Caller, named: Named, arguments: Object) -> Result<MetaToolResult> {
     let called =
         caller.gateway.meta_tool(&caller.authority, &named.name.0, arguments, Call::default());
-    Ok(match called.await? {
-        Output::Text(text) => MetaToolResult { text, is_error: false, frame: None },
-        Output::Reply(reply) => MetaToolResult {
-            text: reply.text() + &reply.note().map(|note| format!("\n{note}")).unwrap_or_default(),
-            is_error: reply.is_error(),
-            frame: Some(reply.frame().clone()),
-        },
-    })
+    let output = called.await?;
+    let (text, is_error) = output.text();
+    let frame = match output {
+        Output::Text(_) => None,
+        Output::Reply(reply) => Some(reply.frame().clone()),
+    };
+    Ok(MetaToolResult { text, is_error, frame })
 }
 
 described! {

@@ -109,9 +109,7 @@ pub(super) async fn rank(
     catalog: Option<Catalog>,
 ) -> Result<RoutingDecision> {
     let Some(Catalog(json)) = catalog else {
-        let decision = caller.gateway.find(&caller.authority, request).await?;
-        let choice_cards = caller.scrubbed(decision.choice_cards)?;
-        return Ok(RoutingDecision { choice_cards, ..decision });
+        return Ok(caller.gateway.find(&caller.authority, request).await?);
     };
     let (id, now) = (caller.kernel().new_id("rd"), caller.kernel().timestamp());
     let ranked = tokio::task::spawn_blocking(move || {
@@ -156,7 +154,7 @@ async fn list(caller: Caller, asked: Listing, _: Nothing) -> Result<ToolPage> {
     tools.truncate(limit);
     Ok(ToolPage {
         next: tools.last().filter(|_| has_more).map(|tool| tool.id.to_string()),
-        tools: caller.scrubbed(tools.iter().map(|tool| tool.capability()).collect())?,
+        tools: tools.iter().map(|tool| caller.gateway.capability(tool)).collect(),
         problems: caller.gateway.problems(&caller.authority),
     })
 }
@@ -169,7 +167,7 @@ struct Named {
 }
 
 /// All that is needed to call a tool.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 struct ToolDescription {
     capability: Capability,
     /// The JSON Schema of its `arguments`.
@@ -179,5 +177,5 @@ struct ToolDescription {
 
 async fn describe(caller: Caller, named: Named, _: Nothing) -> Result<ToolDescription> {
     let tool = caller.gateway.describe(&caller.authority, &named.tool.0).await?;
-    caller.scrubbed(ToolDescription { capability: tool.capability(), input_schema: tool.schema() })
+    Ok(ToolDescription { capability: tool.capability(), input_schema: tool.schema() })
 }

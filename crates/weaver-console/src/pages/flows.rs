@@ -180,14 +180,14 @@ pub(crate) async fn resume(
             })?))
         }
     };
-    if decision.is_some() {
-        let (_, _, result) = gateway.inspect_run(&id).await?;
-        let in_doubt = result.waiting.into_iter().find(|call| call.approval.is_none());
-        if in_doubt.map(|call| call.step_id) != order.step {
-            return Err(ErrorKind::Denied.because("The run has moved on since you looked.").into());
-        }
-    }
+
     // Closing the page must not break off the run.
-    let resumed = async move { gateway.resume_for_owner(&id, decision, session.decider()).await };
+    let resumed = async move {
+        let (step, by) = (order.step.unwrap_or_default(), session.decider());
+        match decision {
+            Some(decision) => gateway.settle_for_owner(&id, &step, decision, by).await,
+            None => gateway.resume_for_owner(&id, None, by).await,
+        }
+    };
     Ok(Json(json!({"status": tokio::spawn(resumed).await??.status})))
 }

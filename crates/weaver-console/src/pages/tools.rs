@@ -50,13 +50,10 @@ pub(crate) async fn search(console: State, Query(search): Query<Search>) -> Resu
 }
 
 pub(crate) async fn show(console: State, Query(Named { id }): Query<Named>) -> Result {
-    let kernel = console.kernel();
-    let tool = kernel.tools().into_iter().find(|tool| *tool.id == *id);
+    let tool = console.kernel().tools().into_iter().find(|tool| *tool.id == *id);
     let tool = tool.ok_or_else(|| ErrorKind::NotFound.because("That tool is no longer listed."))?;
-    Ok(Json(json!({
-        "description": kernel.scrub_secrets(&tool.description),
-        "schema": kernel.scrub_secrets(&format!("{:#}", json!(tool.schema()))),
-    })))
+    let tool = console.gateway.masked(&tool);
+    Ok(Json(json!({"description": tool.description, "schema": format!("{:#}", tool.schema())})))
 }
 
 pub(crate) async fn drift(console: State) -> Result {

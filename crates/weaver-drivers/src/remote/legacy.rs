@@ -45,8 +45,10 @@ pub(super) async fn open(link: &Arc<Link>) -> Result<&Url, Fault> {
     let url = endpoint.within(response.url(), &String::from_utf8_lossy(&place))?;
     let reader = link.clone();
     link.readers.lock().spawn(async move {
-        while let Ok(Some(message)) = parser.next_message(&mut response).await {
-            reader.receive(message).await;
+        // One stream brings every answer, so one that names no request could be any request's.
+        tokio::select! {
+            () = reader.relay(&mut parser, &mut response) => {}
+            () = reader.peer.settle_strays() => {}
         }
         reader.retire("its event stream ended");
         reader.peer.close();

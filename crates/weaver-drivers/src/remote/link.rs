@@ -11,6 +11,7 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use reqwest::Response;
 use serde_json::Value;
 use tokio::{
     sync::{Notify, mpsc, watch},
@@ -22,6 +23,7 @@ use weaver_contracts::Tool;
 
 use super::{
     endpoint::Endpoint,
+    events::Parser,
     legacy,
     outgoing::{MIRRORED, Outgoing},
     streamable,
@@ -32,6 +34,8 @@ use crate::{Connection, Line, Listener, Peer, Remote, RpcError, web::Fault};
 const LARGE_MESSAGE: usize = 256 << 10;
 /// How long a server gets to accept a message that has no answer.
 const NOTICE_PATIENCE: Duration = Duration::from_secs(10);
+/// A server that floods us with requests would otherwise have a connection opened for each answer.
+const MOST_NOTICES: usize = 1024;
 /// How long it gets for the last cancellations, and then for the end of the session.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -143,7 +147,8 @@ impl Link {
             } else {
                 let cancelled = message.params.cancelled.and_then(|id| by_id.remove(&id));
                 cancelled.iter().for_each(|(task, _)| task.abort());
-                if cancelled.is_none_or(|(_, needs_notice)| needs_notice) {
+                let is_surplus = message.method.is_empty() && notices.len() >= MOST_NOTICES;
+                if cancelled.is_none_or(|(_, needs_notice)| needs_notice) && !is_surplus {
                     notices.spawn(self.clone().notify(message));
                 }
             }
@@ -184,6 +189,13 @@ impl Link {
                 let link = self.clone();
                 let _ = tokio::task::spawn_blocking(move || link.peer.receive(message)).await;
             }
+        }
+    }
+
+    /// Takes in every message of a stream.
+    pub(super) async fn relay(self: &Arc<Self>, parser: &mut Parser, response: &mut Response) {
+        while let Ok(Some(message)) = parser.next_message(response).await {
+            self.receive(message).await;
         }
     }
 

@@ -9,11 +9,10 @@ mod streamable;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use async_trait::async_trait;
 use tokio::time::timeout;
 
 use self::{endpoint::Endpoint, link::Session};
-use crate::{Connection, Limits, Listener, Login, Transport, web::Fault};
+use crate::{Connection, Limits, Listener, Login, web::Fault};
 
 /// Which transport a URL speaks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,13 +38,11 @@ pub struct Remote {
     pub limits: Limits,
 }
 
-#[async_trait]
-impl Transport for Remote {
-    fn limits(&self) -> Limits {
-        self.limits
-    }
-
-    async fn connect(&self, listener: Arc<dyn Listener>) -> Result<Arc<dyn Connection>, String> {
+impl Remote {
+    pub(crate) async fn connect(
+        &self,
+        listener: Arc<dyn Listener>,
+    ) -> Result<Arc<dyn Connection>, String> {
         let session = Session::start(Endpoint::new(self)?, self, listener);
         if self.dialect == Some(Dialect::Legacy) {
             let patience = self.limits.start_timeout;

@@ -5,9 +5,10 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::protocol::STATELESS;
+
 /// Marks an argument in a tool's schema that is repeated in a header.
 pub(super) const MIRRORED: &str = "x-mcp-header";
-const FIRST_STATELESS: &str = "2026-07-28";
 
 #[derive(Default, Deserialize)]
 pub(super) struct Outgoing {
@@ -54,7 +55,7 @@ impl Outgoing {
     }
 
     pub(super) fn is_stateless(&self) -> bool {
-        self.version.as_deref().is_some_and(|version| version >= FIRST_STATELESS)
+        self.version.as_deref().is_some_and(|version| version >= STATELESS)
     }
 
     /// Adds the trace context, and the headers with which the stateless revision lets proxies

@@ -19,11 +19,12 @@ use super::{
 };
 use crate::{
     Line, RpcError,
+    protocol::METHOD_NOT_FOUND,
     web::{self, Fault},
 };
 
 const SESSION_ID: &str = "mcp-session-id";
-const METHOD_NOT_FOUND: i64 = -32601;
+
 /// How often in a row a stream is taken up again in vain.
 const MOST_RESUMPTIONS: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -206,7 +207,7 @@ async fn read_answer(
                 Err(fault) => break fault,
             }
             if !link.peer.awaits(id) {
-                let _ = timeout(LINGER, relay(link, &mut parser, &mut response)).await;
+                let _ = timeout(LINGER, link.relay(&mut parser, &mut response)).await;
                 return Ok(());
             }
         };
@@ -246,7 +247,7 @@ pub(super) async fn listen(link: Arc<Link>) {
                 let (opened, mut parser) =
                     (Instant::now(), Parser::new(link.max_message, position));
                 link.is_listening.store(true, Ordering::Relaxed);
-                relay(&link, &mut parser, &mut response).await;
+                link.relay(&mut parser, &mut response).await;
                 link.is_listening.store(false, Ordering::Relaxed);
                 (position, was_open) = (parser.position, true);
                 if opened.elapsed() > LINGER {
@@ -264,12 +265,6 @@ pub(super) async fn listen(link: Arc<Link>) {
         }
         sleep(pause(&position, failures).max(pause(&Position::default(), failures))).await;
         failures += 1;
-    }
-}
-
-async fn relay(link: &Arc<Link>, parser: &mut Parser, response: &mut Response) {
-    while let Ok(Some(message)) = parser.next_message(response).await {
-        link.receive(message).await;
     }
 }
 

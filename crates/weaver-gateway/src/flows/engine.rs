@@ -79,7 +79,7 @@ impl Gateway {
     }
 
     /// Whether some process, or a workflow, is running this run now.
-    pub async fn is_flow_running(&self, run_id: &str) -> bool {
+    pub(crate) async fn is_flow_running(&self, run_id: &str) -> bool {
         let journal = &*self.0.flows.journal;
         if matches!(journal.claim(run_id).await, Err(JournalError::Claimed(_))) {
             return true;

@@ -58,6 +58,25 @@ impl Gateway {
         self.resume_flow(&owner, run_id, decision).await
     }
 
+    /// The same with a person's word on the write of `step`, which they were shown. A word that comes
+    /// twice or late settles no later write.
+    pub async fn settle_for_owner(
+        &self,
+        run_id: &str,
+        step: &str,
+        decision: Decision,
+        by: Decider<'_>,
+    ) -> Result<RunResult, CallError> {
+        let (info, _, result) = self.inspect_run(run_id).await?;
+        let is_in_doubt =
+            result.waiting.iter().any(|call| call.approval.is_none() && call.step_id == step);
+        // A write that is in flight is in no doubt.
+        if !is_in_doubt || self.run_state(&info).await == Status::Running.as_str() {
+            return Err(ErrorKind::Invalid.because("That step does not wait for a decision. The run may have moved on, so look at it again."));
+        }
+        self.resume_for_owner(run_id, Some(decision), by).await
+    }
+
     /// Ends any suspended or interrupted run for good.
     pub async fn cancel_for_owner(
         &self,

@@ -245,7 +245,7 @@ impl Exchange {
             if let Value::Object(meta) =
                 result.entry("_meta").or_insert_with(|| Object::new().into())
             {
-                meta.insert("io.modelcontextprotocol/serverInfo".into(), handler::about());
+                meta.insert("io.modelcontextprotocol/serverInfo".into(), wire::about());
             }
         }
         Response { id: self.id.take(), outcome }

@@ -6,9 +6,9 @@ use std::{collections::HashMap, sync::Arc};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
-use weaver_config::{Globs, Server, Settings, Source};
+use weaver_config::{Globs, Server, Settings};
 use weaver_contracts::{Object, Tool};
-use weaver_drivers::{OnUpdate, Subscription};
+use weaver_drivers::{OnUpdate, Subscription, unavailable};
 use weaver_kernel::{
     Call, CallError, Driver, DriverError, ErrorKind, Permit, RawOutput, Registration, Unlisted,
 };
@@ -40,7 +40,7 @@ impl Face {
         if let Some(registration) = cached.get(&key) {
             return Ok(registration.clone());
         }
-        let plain = Server::new(server, Source::Command(weaver_config::Command::default()));
+        let plain = rules::plain_server(server);
         let configured = settings.servers.iter().find(|it| it.name == server).unwrap_or(&plain);
         let unfiltered =
             Server { include_tools: None, exclude_tools: Globs::default(), ..configured.clone() };
@@ -70,12 +70,7 @@ pub(super) struct Forward {
 #[async_trait]
 impl Driver for Forward {
     async fn call(&self, permit: Permit) -> Result<RawOutput, DriverError> {
-        let down = |why: &str| {
-            DriverError::Unavailable(format!(
-                "The server {} is not available: {why}",
-                self.slot.name
-            ))
-        };
+        let down = |why: &str| DriverError::Unavailable(unavailable(&self.slot.name, why));
         let lease = self.slot.lease(permit.principal()).map_err(|why| down(&why))?;
         lease.ready().await.map_err(|why| down(&why))?;
         let server = lease.upstream().as_mcp().ok_or_else(|| down("it has only tools"))?;

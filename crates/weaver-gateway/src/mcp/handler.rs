@@ -19,10 +19,6 @@ use crate::meta_tools::INSTRUCTIONS;
 /// The most bytes of JSON, since a session keeps them.
 const LARGEST_CAPABILITIES: usize = 16 << 10;
 
-pub(super) fn about() -> Value {
-    json!({"name": "weaver", "version": env!("CARGO_PKG_VERSION")})
-}
-
 pub(super) async fn handle(line: Arc<Line>, request: Request) -> Outcome {
     let Request { id, method, params, .. } = request;
     // Servers start only once the client has its first answer, since they compete for the CPU.
@@ -118,7 +114,7 @@ async fn initialize(line: &Line, params: &Object) -> Outcome {
     let _ = line.client.capabilities.set(capabilities);
     let asked = params.get("protocolVersion").and_then(Value::as_str);
     let version = asked.filter(|asked| HANDSHAKES.contains(asked)).unwrap_or(HANDSHAKES[0]);
-    let mut result = wire::object(json!({"protocolVersion": version, "serverInfo": about()}));
+    let mut result = wire::object(json!({"protocolVersion": version, "serverInfo": wire::about()}));
     result.extend(introduce(&line.face));
     Ok(result)
 }

@@ -28,6 +28,8 @@ use super::{
 
 const LISTS: [&str; 3] = ["tools", "resources", "prompts"];
 const MOST_SUBSCRIPTIONS: usize = 10_000;
+/// A session keeps each, in memory and in the store.
+const LONGEST_URI: usize = 4096;
 /// How often an open stream's token is checked.
 const RECHECK: Duration = Duration::from_secs(5);
 
@@ -79,6 +81,11 @@ impl Interest {
             return Err(Fault::invalid(format!(
                 "A client may have {MOST_SUBSCRIPTIONS} subscriptions. End some first."
             )));
+        }
+        if uri.len() > LONGEST_URI {
+            return Err(Fault::invalid(
+                "A URI that is subscribed to may have at most 4,096 bytes.",
+            ));
         }
         let (slot, own) = resources::locate(line, uri).await?;
         // A token that may not read a resource may not watch it either.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use weaver_contracts::Object;
 use weaver_data::tokens;
-use weaver_drivers::{Caller, Origin, Refusal, Relay};
+use weaver_drivers::{Caller, Origin, Relay, protocol::Refusal};
 use weaver_kernel::{Authority, Call, CallError};
 use weaver_mask::{Class, Hidden, Kind, restore_exact};
 
@@ -249,7 +249,7 @@ impl Caller for Line {
                     let logger = params.get("logger").and_then(Value::as_str).unwrap_or_default();
                     let logger = format!("{}/{logger}", origin.server);
                     let said = json!({
-                        "level": weaver_drivers::LOG_LEVELS.get(level),
+                        "level": weaver_drivers::protocol::LOG_LEVELS.get(level),
                         "logger": self.scrub(origin, &logger.trim_end_matches('/').into()),
                         "data": self.scrub(origin, params.get("data").unwrap_or(&Value::Null)),
                     });

@@ -12,7 +12,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 use weaver_contracts::Object;
-use weaver_drivers::Refusal;
+use weaver_drivers::protocol::Refusal;
 use weaver_kernel::{CallError, Kernel};
 
 use super::client::{Answer, Client};

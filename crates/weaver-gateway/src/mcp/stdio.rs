@@ -32,7 +32,7 @@ pub async fn serve_stdio(gateway: Gateway, expose: Expose) {
         while requests.try_join_next().or_else(|| streams.try_join_next()).is_some() {}
         let incoming = match line {
             Line::Whole(line) if line.trim_ascii().is_empty() => continue,
-            Line::Whole(line) => wire::read(line),
+            Line::Whole(line) => wire::read(line).await,
             Line::TooLong(_) => {
                 Incoming::Refused(Response { id: Value::Null, outcome: Err(Fault::too_long()) })
             }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use weaver_contracts::{Object, Tool};
-use weaver_kernel::{Authority, Call, CallError, ErrorKind, Kernel};
+use weaver_kernel::{Authority, Call, CallError, ErrorKind};
 
 use super::{
     Expose, Face, approval,
@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     Gateway,
-    meta_tools::{Output, definitions},
+    meta_tools::{Output, definitions, read_arguments},
 };
 
 /// Stateless clients give up on a request after some rounds of questions, the official one after 10.
@@ -139,8 +139,9 @@ pub(super) async fn list(line: &Line) -> Outcome {
         "inputSchema": {"type": "object", "properties": {"approval": {"type": "string"}}, "required": ["approval"]},
         "annotations": {"readOnlyHint": false},
     })));
-    let kernel = face.gateway.kernel().clone();
-    let define = move || named.iter().map(|(name, tool)| define(&kernel, name, tool)).collect();
+    let gateway = face.gateway.clone();
+    let define =
+        move || named.iter().map(|(name, tool)| define(name, &gateway.masked(tool))).collect();
     let named: Vec<Value> = tokio::task::spawn_blocking(define)
         .await
         .map_err(|error| ErrorKind::Unavailable.because(error))?;
@@ -149,12 +150,10 @@ pub(super) async fn list(line: &Line) -> Outcome {
 }
 
 /// A tool as MCP lists it. It has no `outputSchema`, which a mask or a digest would break.
-fn define(kernel: &Kernel, name: &str, tool: &Tool) -> Value {
-    let scrubbed = |json: &str| {
-        serde_json::from_str(&kernel.scrub_secrets(json)).map(wire::object).unwrap_or_default()
-    };
-    let mut annotations =
-        tool.annotations.as_ref().map(|json| scrubbed(json.get())).unwrap_or_default();
+fn define(name: &str, tool: &Tool) -> Value {
+    let annotations =
+        tool.annotations.as_ref().and_then(|json| serde_json::from_str(json.get()).ok());
+    let mut annotations: Object = annotations.unwrap_or_default();
     // One value of the wrong type makes a client drop the whole list.
     annotations.retain(|key, value| match key.as_str() {
         "title" => value.is_string(),
@@ -165,14 +164,11 @@ fn define(kernel: &Kernel, name: &str, tool: &Tool) -> Value {
     let description = if tool.description.is_empty() { &tool.name } else { &tool.description };
     let mut listed = wire::object(json!({
         "name": name,
-        "description": kernel.scrub_secrets(description),
-        "inputSchema": acceptable(scrubbed(&tool.schema().to_string())),
+        "description": description,
+        "inputSchema": acceptable(wire::object(tool.schema())),
         "annotations": annotations,
     }));
-    listed.extend(
-        (!tool.title.is_empty())
-            .then(|| ("title".into(), kernel.scrub_secrets(&tool.title).into())),
-    );
+    listed.extend((!tool.title.is_empty()).then(|| ("title".into(), tool.title.as_str().into())));
     listed.into()
 }
 
@@ -232,14 +228,8 @@ pub(super) async fn call(line: &Arc<Line>, params: Object) -> Outcome {
 
 async fn run(line: &Arc<Line>, mut params: Object) -> Result<Output, CallError> {
     let (face, mut authority) = (&line.face, line.authority().await?);
-    let arguments = match params.get_mut("arguments").map(Value::take) {
-        Some(Value::Object(arguments)) => Some(arguments),
-        None | Some(Value::Null) => Some(Object::new()),
-        Some(Value::String(json)) if json.is_empty() => Some(Object::new()),
-        Some(other) => other.as_str().and_then(weaver_data::values::read_quoted),
-    };
-    let mut arguments = arguments
-        .ok_or_else(|| ErrorKind::Invalid.because("`arguments` must be a JSON object."))?;
+    let mut arguments =
+        read_arguments(params.get_mut("arguments").map(Value::take).unwrap_or_default())?;
     let mut name = params.get("name").and_then(Value::as_str).unwrap_or_default();
     let mut named = face.named(&authority, name).await;
     if named.is_none()

@@ -1,22 +1,23 @@
 //! JSON-RPC as a client writes it. Whatever cannot be read still gets an answer.
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json, value::RawValue};
+use serde::Serialize;
+use serde_json::{Value, json};
 use weaver_contracts::Object;
-use weaver_drivers::{LOG_LEVELS, Refusal};
+use weaver_drivers::protocol::{
+    CAPABILITIES_KEY, LOG_LEVEL_KEY, LOG_LEVELS, Message, Refusal, STATELESS, VERSION_KEY,
+};
+pub(super) use weaver_drivers::protocol::{
+    HANDSHAKES, INTERNAL_ERROR, METHOD_NOT_FOUND, about, notification,
+};
 use weaver_kernel::{CallError, ErrorKind, repair_surrogates};
 
-pub(super) const STATELESS: &str = "2026-07-28";
-/// The newest first.
-pub(super) const HANDSHAKES: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 pub(super) const LARGEST_REQUEST: usize = 64 << 20;
+const LARGE_REQUEST: usize = 64 << 10;
 pub(super) const INVALID_REQUEST: i64 = -32600;
-pub(super) const METHOD_NOT_FOUND: i64 = -32601;
+
 pub(super) const INVALID_PARAMS: i64 = -32602;
-pub(super) const INTERNAL_ERROR: i64 = -32603;
+
 pub(super) const MISSING_CAPABILITY: i64 = -32021;
-const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
-const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 
 pub(super) type Outcome = Result<Object, Fault>;
 
@@ -125,18 +126,18 @@ pub(super) struct Envelope {
     pub(super) log_level: Option<usize>,
 }
 
-pub(super) fn read(mut bytes: Vec<u8>) -> Incoming {
-    #[derive(Deserialize)]
-    struct Message<'a> {
-        id: Option<Value>,
-        method: Option<String>,
-        #[serde(borrow)]
-        params: Option<&'a RawValue>,
-        #[serde(borrow)]
-        result: Option<&'a RawValue>,
-        #[serde(borrow)]
-        error: Option<&'a RawValue>,
+/// A large message is parsed on another thread, so that it holds up no other request.
+pub(super) async fn read(bytes: Vec<u8>) -> Incoming {
+    if bytes.len() < LARGE_REQUEST {
+        return parse(bytes);
     }
+    tokio::task::spawn_blocking(|| parse(bytes)).await.unwrap_or_else(|_| {
+        let fault = Fault::new(INTERNAL_ERROR, "The message could not be read.");
+        Incoming::Refused(Response { id: Value::Null, outcome: Err(fault) })
+    })
+}
+
+fn parse(mut bytes: Vec<u8>) -> Incoming {
     let refuse =
         |id, fault: Fault| Incoming::Refused(Response { id, outcome: Err(fault.status(400)) });
     repair_surrogates(&mut bytes);
@@ -171,17 +172,10 @@ pub(super) fn read(mut bytes: Vec<u8>) -> Incoming {
             Incoming::Notification { method, params: params.unwrap_or_default() }
         }
         (id, None, _) if message.result.is_some() || message.error.is_some() => {
-            let value = |json: Option<&RawValue>| serde_json::from_str::<Value>(json?.get()).ok();
-            let outcome = value(message.result).ok_or_else(|| {
-                let error = value(message.error).unwrap_or_default();
-                Refusal::new(
-                    error.get("code").and_then(Value::as_i64).unwrap_or(INTERNAL_ERROR),
-                    error
-                        .get("message")
-                        .and_then(Value::as_str)
-                        .unwrap_or("The answer cannot be read."),
-                )
-            });
+            let result = message.result.and_then(|json| serde_json::from_str(json.get()).ok());
+            let unreadable = || Refusal::new(INTERNAL_ERROR, "The answer cannot be read.");
+            let outcome =
+                result.ok_or_else(|| message.error.map_or_else(unreadable, Refusal::read));
             Incoming::Answer { id: id.unwrap_or_default(), outcome }
         }
         (id, None, _) => refuse(
@@ -222,7 +216,7 @@ impl Request {
                 .data(versions)
                 .status(400));
         }
-        let log_level = self.meta.get("io.modelcontextprotocol/logLevel").and_then(log_level);
+        let log_level = self.meta.get(LOG_LEVEL_KEY).and_then(log_level);
         Ok(Envelope { capabilities: forwardable(declared), log_level })
     }
 }
@@ -240,10 +234,6 @@ pub(super) fn forwardable(declared: &Object) -> Object {
 
 pub(super) fn log_level(name: &Value) -> Option<usize> {
     LOG_LEVELS.iter().position(|level| name == level)
-}
-
-pub(super) fn notification(method: &str, params: Object) -> Value {
-    json!({"jsonrpc": "2.0", "method": method, "params": params})
 }
 
 /// The members of `value`; none unless it is an object.

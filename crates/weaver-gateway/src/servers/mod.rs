@@ -29,7 +29,7 @@ pub(crate) use self::{
     instance::Lease,
     log::failure as log_failure,
     remote::config_flag,
-    slot::{Slot, unavailable},
+    slot::Slot,
     upstream::{Listing, Upstream},
 };
 

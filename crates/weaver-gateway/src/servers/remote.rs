@@ -114,6 +114,6 @@ pub(super) fn api(settings: &Settings, server: &Server, api: &OpenApi) -> ApiSet
     }
 }
 
-fn largest_result(settings: &Settings) -> usize {
+pub(super) fn largest_result(settings: &Settings) -> usize {
     settings.firewall.max_result.try_into().unwrap_or(usize::MAX)
 }

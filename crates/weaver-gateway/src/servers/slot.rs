@@ -1,7 +1,6 @@
 //! One configured server: what is known of its tools, and the driver that the kernel calls.
 
 use std::{
-    collections::HashMap,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -15,6 +14,7 @@ use tokio::{
 };
 use weaver_config::{Sharing, Source};
 use weaver_contracts::Tool;
+use weaver_drivers::unavailable;
 use weaver_kernel::{Driver, DriverError, Permit, RawOutput};
 
 use super::{
@@ -61,10 +61,6 @@ pub(crate) struct Slot {
     pub(super) held_at: Mutex<Option<i64>>,
     /// Keeps registrations in order. True once another slot may have taken the name.
     is_withdrawn: tokio::sync::Mutex<bool>,
-}
-
-pub(crate) fn unavailable(server: &str, why: &str) -> String {
-    format!("The server {server} is not available; tell your user why: {why}")
 }
 
 impl Slot {
@@ -216,7 +212,8 @@ impl Slot {
             .filter(|other| !Arc::ptr_eq(other, instance))
             .filter_map(|other| other.listing())
             .collect();
-        let listing = if others.is_empty() { fresh.clone() } else { merge(fresh, &others) };
+        let listing =
+            if others.is_empty() { fresh.clone() } else { Arc::new(fresh.merged(&others)) };
         let text = |listing: &Listing| serde_json::to_string(listing).ok();
         let is_news = self.listing().is_none_or(|old| text(&old) != text(&listing));
         let (listing, asked_at) = (Some(listing), self.host.kernel.now());
@@ -359,27 +356,6 @@ impl Slot {
         (!judged.read_only || live.read_only || server.read_only.matches(&live.name))
             && (!judged.idempotent || live.idempotent || server.idempotent.matches(&live.name))
     }
-}
-
-/// Principals' connections can differ. The catalogue has the tools of all, each at its least safe.
-fn merge(fresh: &Listing, others: &[Arc<Listing>]) -> Arc<Listing> {
-    let mut merged = fresh.clone();
-    for (list, has_entries) in others.iter().flat_map(|other| &other.lists) {
-        *merged.lists.entry(list.clone()).or_default() |= has_entries;
-    }
-    let mut places: HashMap<&str, usize> =
-        fresh.tools.iter().enumerate().rev().map(|(at, tool)| (tool.name.as_str(), at)).collect();
-    for tool in others.iter().flat_map(|other| &other.tools) {
-        let at = *places.entry(&tool.name).or_insert(merged.tools.len());
-        match merged.tools.get_mut(at) {
-            Some(kept) => {
-                kept.read_only &= tool.read_only;
-                kept.idempotent &= tool.idempotent;
-            }
-            None => merged.tools.push(tool.clone()),
-        }
-    }
-    Arc::new(merged)
 }
 
 fn is_described_alike(a: &Tool, b: &Tool) -> bool {

@@ -1,6 +1,9 @@
 //! What the gateway needs of any kind of server, and how each kind is reached.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -19,6 +22,34 @@ pub(crate) struct Listing {
     pub(crate) lists: BTreeMap<String, bool>,
     /// The revision that it fell back to, so that it is not probed again.
     pub(crate) revision: Option<Revision>,
+}
+
+impl Listing {
+    /// Principals' connections can differ. The catalogue has the tools of all, each at its least safe.
+    pub(super) fn merged(&self, others: &[Arc<Self>]) -> Self {
+        let mut merged = self.clone();
+        for (list, has_entries) in others.iter().flat_map(|other| &other.lists) {
+            *merged.lists.entry(list.clone()).or_default() |= has_entries;
+        }
+        let mut places: HashMap<&str, usize> = self
+            .tools
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(at, tool)| (tool.name.as_str(), at))
+            .collect();
+        for tool in others.iter().flat_map(|other| &other.tools) {
+            let at = *places.entry(&tool.name).or_insert(merged.tools.len());
+            match merged.tools.get_mut(at) {
+                Some(kept) => {
+                    kept.read_only &= tool.read_only;
+                    kept.idempotent &= tool.idempotent;
+                }
+                None => merged.tools.push(tool.clone()),
+            }
+        }
+        merged
+    }
 }
 
 /// One connection to a server. Errors are not masked yet.
@@ -58,7 +89,7 @@ pub(super) fn build(
                 cwd: command.cwd.clone(),
                 start_timeout: server.start_timeout,
                 call_timeout: server.timeout,
-                max_message: settings.firewall.max_result.try_into().unwrap_or(usize::MAX),
+                max_message: remote::largest_result(settings),
             };
             Ok(serve(McpUpstream::new(&server.name, launch, listener)))
         }

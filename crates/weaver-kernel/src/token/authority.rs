@@ -1,6 +1,9 @@
 //! A token that has been verified, with the limits of all its ancestors.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
 
 use serde::{Deserialize, Serialize};
 use weaver_contracts::{CapabilityToken, Object, Text, Tool};
@@ -51,6 +54,8 @@ pub(super) struct Verified {
     pub(super) terms: Terms,
     /// The scope of each link.
     pub(super) scopes: Arc<[Globs]>,
+    /// The servers within its own scope, or `None` for all. It is compiled for the first search.
+    pub(super) servers: OnceLock<Option<Globs>>,
     /// The only tools that a flow's run may call.
     pub(super) only: Option<BTreeSet<String>>,
     /// The tokens and signing keys that a call depends on.
@@ -80,7 +85,8 @@ impl Verified {
             None => root.token_id.clone(),
         };
         let sessions = chain.take(1).map(session).collect();
-        Ok(Self { token, terms, scopes, only: None, allowances, sessions, mask_key })
+        let servers = OnceLock::new();
+        Ok(Self { token, terms, scopes, servers, only: None, allowances, sessions, mask_key })
     }
 }
 
@@ -114,6 +120,12 @@ impl Authority {
 
     pub(super) fn chain_covers(&self, capability_id: &str) -> bool {
         self.0.scopes.iter().all(|scope| scope.matches(capability_id))
+    }
+
+    /// Whether its scope could cover a tool of `server`, which is then worth starting.
+    pub fn could_use(&self, server: &str) -> bool {
+        let compile = || Globs::new(self.0.token.scope.iter().map(|glob| server_part(glob))).ok();
+        self.0.servers.get_or_init(compile).as_ref().is_none_or(|servers| servers.matches(server))
     }
 
     /// Whether it covers `tool`, and is not held to reads if `tool` writes.
@@ -176,4 +188,10 @@ impl Authority {
             "Raw output needs a token that declares it. A person can make one with `weaver token issue --raw`.",
         ))
     }
+}
+
+/// A glob with no dot, such as `*_file`, can match an id only where a `*` runs across the dot.
+fn server_part(glob: &str) -> &str {
+    let up_to_star = || glob.split_inclusive('*').next().unwrap_or_default();
+    glob.split_once('.').map_or_else(up_to_star, |(server, _)| server)
 }

@@ -113,7 +113,7 @@ impl Kernel {
     ) -> Result<Authority, CallError> {
         let only: BTreeSet<String> =
             tools.into_iter().map(|id| id.to_string()).filter(|id| parent.covers(id)).collect();
-        let mut token = Verified::clone(&parent.0);
+        let mut token = Verified { servers: Default::default(), ..Verified::clone(&parent.0) };
         let mut claims = TokenClaims::clone(&token.token);
         (claims.token_id, claims.issued_at) = (self.new_id("tok"), self.timestamp());
         // A scope cannot be empty, and a run's id is no capability.

@@ -126,17 +126,22 @@ impl Command {
         let kernel = gateway.kernel();
         match self {
             Self::List { filter, follow } => list(kernel, &filter.into(), follow, globals).await,
-            Self::Show { id } => document(&show(kernel, id).await?, globals),
+            Self::Show { id } => output::document(&show(kernel, id).await?, globals.json),
             Self::Verify { checkpoint } => verify(kernel, &checkpoint, globals).await,
             Self::Checkpoint => output::text(kernel.checkpoint().await?),
             Self::Export { filter, output, keyring } => {
                 let filter = filter.into();
                 let export = kernel.export_audit(&filter);
                 let bundle = progress::during("Exporting the audit log", export).await?.into();
-                keyring.iter().try_for_each(|path| save(path, &json!(kernel.audit_keyring())))?;
-                output.map_or_else(|| document(&bundle, globals), |path| save(&path, &bundle))
+                keyring
+                    .iter()
+                    .try_for_each(|path| output::save(path, &json!(kernel.audit_keyring())))?;
+                output.map_or_else(
+                    || output::document(&bundle, globals.json),
+                    |path| output::save(&path, &bundle),
+                )
             }
-            Self::Keyring => document(&json!(kernel.audit_keyring()), globals),
+            Self::Keyring => output::document(&json!(kernel.audit_keyring()), globals.json),
             Self::Prune { before, compact } => prune(kernel, before, compact, globals).await,
         }
     }
@@ -151,25 +156,18 @@ fn require_state(folder: &Path) -> Result {
     Err(Failure::work(format!("there is no audit log in {folder}; name its folder with --state")))
 }
 
-pub(crate) fn document(value: &Value, globals: &Globals) -> Result {
-    if globals.json { output::json(value) } else { output::text(format_args!("{value:#}")) }
-}
-
-pub(crate) fn save(path: &Path, value: &Value) -> Result {
-    std::fs::write(path, format!("{value:#}\n")).map_err(input::faulty(path))
-}
-
 async fn list(kernel: &Kernel, filter: &Filter, follow: bool, globals: &Globals) -> Result {
     let mut after = 0;
     loop {
         let end = kernel.store().last_entry().await?.map_or(0, |last| last.position);
         let page = kernel.store().records(filter, after, PAGE).await?;
-        for (position, record) in &page {
-            after = *position;
-            match globals.json {
-                true => output::json(&record.event)?,
-                false => output::text(format_args!("{}  {}", record.event.event_id, line(record)))?,
-            }
+        after = page.last().map_or(after, |(position, _)| *position);
+        let records = page.iter().map(|(_, record)| record);
+        match globals.json {
+            true => output::json_lines(records.map(|record| &record.event))?,
+            false => output::text_lines(
+                records.map(|it| format!("{}  {}", it.event.event_id, line(it))),
+            )?,
         }
         if page.len() < PAGE {
             if !follow {

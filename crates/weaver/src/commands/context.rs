@@ -82,6 +82,6 @@ fn show(compiled: &Compiled) -> Result {
         compiled.tokens,
         compiled.budget
     );
-    output::aside(weaver_gateway::printable(&report));
+    output::aside(report);
     Ok(())
 }

@@ -14,7 +14,6 @@ use weaver_kernel::{
     drift::{Change, ChangeKind, changes, definition},
 };
 
-use super::audit::{document, save};
 use crate::{
     failure::{Failure, Result},
     globals::Globals,
@@ -111,8 +110,11 @@ impl Snapshot {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let gateway = globals.gateway().await?;
         let snapshot = json!(Catalog::live(&gateway).await?);
-        save(&last_snapshot(&gateway, globals)?, &snapshot)?;
-        self.file.map_or_else(|| document(&snapshot, globals), |path| save(&path, &snapshot))
+        output::save(&last_snapshot(&gateway, globals)?, &snapshot)?;
+        self.file.map_or_else(
+            || output::document(&snapshot, globals.json),
+            |path| output::save(&path, &snapshot),
+        )
     }
 }
 

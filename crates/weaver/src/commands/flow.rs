@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 use weaver_flow::{Findings, Flow, StepRecord};
 use weaver_flow_runner::{Decision, RunResult, Status};
-use weaver_gateway::{FlowError, RunSummary, printable};
+use weaver_gateway::{FlowError, RunSummary};
 
 use crate::{
     failure::{Failure, Result},
@@ -160,7 +160,7 @@ fn refuse(globals: &Globals, file: &Path, findings: Findings) -> Failure {
     if !globals.json {
         return Failure::Input(message);
     }
-    output::aside(format_args!("error: {}", printable(&message)));
+    output::aside(format_args!("error: {message}"));
     let error = json!({"kind": "invalid", "message": message});
     let report = json!({
         "ok": false, "findings": findings, "error": error,
@@ -192,9 +192,7 @@ async fn check(globals: &Globals, file: &Path, input: Option<&str>) -> Result {
         let denied: Vec<_> =
             ids.iter().filter(|id| !gateway.kernel().could_show(&authority, id)).collect();
         for id in &denied {
-            output::aside(printable(&format!(
-                "warning: you may not use {id}, so a run stops there"
-            )));
+            output::aside(format_args!("warning: you may not use {id}, so a run stops there"));
         }
         let (access, level) =
             (if plan.is_read_only() { "only reads" } else { "writes" }, json!(plan.determinism()));
@@ -219,25 +217,25 @@ async fn check(globals: &Globals, file: &Path, input: Option<&str>) -> Result {
 
 fn show(globals: &Globals, result: &RunResult) -> Result {
     let id = &result.run_id;
-    let tell = |words: String| output::aside(printable(&words));
+
     if globals.json {
         output::json(result)?;
     } else {
-        withheld(&result.execution_log, &tell);
+        withheld(&result.execution_log);
         match &result.final_output {
             _ if !result.success => {}
             Value::String(text) => output::text(text)?,
             other => output::text(format_args!("{other:#}"))?,
         }
         match &result.error {
-            Some(error) => tell(format!("Run {id} failed: {error}")),
-            None if result.success => tell(format!("Run {id} succeeded.")),
+            Some(error) => output::aside(format!("Run {id} failed: {error}")),
+            None if result.success => output::aside(format!("Run {id} succeeded.")),
             None => {}
         }
     }
     for waiting in &result.waiting {
         let call = format!("`{}`, {} {}", waiting.step_id, waiting.capability, waiting.arguments);
-        tell(match &waiting.approval {
+        output::aside(match &waiting.approval {
             Some(approval) => format!(
                 "Run {id} waits for approval at {call:.500}\nRun `weaver approve {approval}`, then `weaver flow resume {id}`."
             ),
@@ -251,16 +249,16 @@ fn show(globals: &Globals, result: &RunResult) -> Result {
 }
 
 /// Names what a dry run left out.
-fn withheld(log: &[StepRecord], tell: &dyn Fn(String)) {
+fn withheld(log: &[StepRecord]) {
     for step in log.iter().filter(|step| step.withheld) {
         match &step.sub_result {
-            Some(inner) => withheld(&inner.execution_log, tell),
-            None if !step.items.is_empty() => withheld(&step.items, tell),
-            None if step.inputs.is_null() => tell(format!("Not run: `{}`", step.step_id)),
+            Some(inner) => withheld(&inner.execution_log),
+            None if !step.items.is_empty() => withheld(&step.items),
+            None if step.inputs.is_null() => output::aside(format!("Not run: `{}`", step.step_id)),
             None => {
                 let (id, tool, arguments) =
                     (&step.step_id, &step.tool_name, step.inputs.to_string());
-                tell(format!("Not run: `{id}`, {tool} {arguments:.500}"))
+                output::aside(format!("Not run: `{id}`, {tool} {arguments:.500}"))
             }
         }
     }
@@ -293,7 +291,7 @@ impl Resume {
         {
             let (step, tool, arguments) =
                 (&waiting.step_id, &waiting.capability, &waiting.arguments);
-            output::aside(printable(&format!("The step `{step}` called {tool} with {arguments}")));
+            output::aside(format_args!("The step `{step}` called {tool} with {arguments}"));
             terminal::confirm(match decision {
                 Decision::RunAgain => "Send it again?",
                 Decision::Done(_) => "Go on as if it ran?",

@@ -146,7 +146,7 @@ impl Args {
                 continue;
             }
             let list = format!("These look like reads in {}: {}", server.name, tools.join(", "));
-            output::aside(weaver_gateway::printable(&list));
+            output::aside(list);
             let question = "A name proves nothing. Let them run without approval?";
             if self.mark_reads || terminal::confirm(question).await.is_ok() {
                 amend(machine, config, || mark_read_only(config, &server.name, &tools))

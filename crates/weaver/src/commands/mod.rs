@@ -110,8 +110,18 @@ impl Command {
         matches!(self, Self::Serve(_) | Self::Console(_) | Self::Worker)
     }
 
-    pub(crate) fn has_many_callers(&self) -> bool {
-        matches!(self, Self::Worker) || matches!(self, Self::Serve(args) if args.http.is_some())
+    /// How many threads serve calls. Between threads a call costs a third more, so more than one pays
+    /// only with many callers, and with SQLite's one connection only on cores that servers leave free.
+    pub(crate) fn threads(&self, globals: &Globals) -> usize {
+        if !matches!(self, Self::Worker | Self::Serve(serve::Args { http: Some(_), .. })) {
+            return 1;
+        }
+        let chosen =
+            std::env::var("TOKIO_WORKER_THREADS").ok().and_then(|count| count.parse().ok());
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        chosen.unwrap_or_else(|| {
+            if matches!(globals.store(), Ok(Some(_))) { cores } else { cores / 2 }
+        })
     }
 
     pub(crate) async fn run(self, globals: &Globals) -> Result {

@@ -49,8 +49,7 @@ impl Command {
         let gateway = globals.gateway().await?;
         let me = gateway.local_authority().await?;
         progress::starting_servers(gateway.tools(&me)).await?;
-        let problems = gateway.problems(&me);
-        problems.iter().for_each(|problem| output::aside(weaver_gateway::printable(problem)));
+        gateway.problems(&me).iter().for_each(output::aside);
         match self {
             Self::Explain { tool, args, principal, mut roles } => {
                 let arguments = args.map(|given| input::object("--args", &given)).transpose()?;

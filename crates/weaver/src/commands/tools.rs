@@ -35,10 +35,11 @@ impl Command {
         let width =
             tools.iter().map(|tool| tool.id.chars().count()).max().unwrap_or_default().min(50);
         for tool in &tools {
+            let capability = gateway.capability(tool);
             if globals.json {
-                output::json(&tool.capability())?;
+                output::json(&capability)?;
             } else {
-                let first_line = tool.description.trim().lines().next().unwrap_or_default();
+                let first_line = capability.description.trim().lines().next().unwrap_or_default();
                 output::text(format_args!(
                     "{:width$}  {:5}  {first_line:.80}",
                     tool.id.as_str(),

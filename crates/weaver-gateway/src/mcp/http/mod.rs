@@ -20,7 +20,7 @@ use axum::{
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
-use weaver_drivers::Refusal;
+use weaver_drivers::protocol::Refusal;
 use weaver_kernel::Authority;
 
 use self::{
@@ -132,7 +132,7 @@ impl Http {
         headers: &HeaderMap,
         body: Body,
     ) -> Result<HttpResponse, Fault> {
-        let message = match wire::read(seat.read(body, LARGEST_REQUEST).await?) {
+        let message = match wire::read(seat.read(body, LARGEST_REQUEST).await?).await {
             Incoming::Request(request) => {
                 let id = request.id.clone();
                 let answered = self.request(authority, seat, headers, request).await;

@@ -1,0 +1,24 @@
+//! The words for a call that failed, whatever kind of server it went to.
+
+use std::fmt::Display;
+
+use weaver_contracts::Tool;
+use weaver_kernel::DriverError;
+
+/// What a model is told of a server that cannot take calls.
+pub fn unavailable(server: &str, why: impl Display) -> String {
+    format!("The server {server} is not available; tell your user why: {why}")
+}
+
+pub(crate) fn may_have_run(tool: &Tool) -> String {
+    format!(
+        "Outcome unknown: {} may have run. Check before you repeat it, or ask your user.",
+        tool.id
+    )
+}
+
+pub(crate) fn too_long(limit: usize) -> DriverError {
+    DriverError::Unreadable(format!(
+        "The tool ran, but its result is over the limit of {limit} bytes. Ask it for a smaller part."
+    ))
+}
