@@ -53,6 +53,13 @@ def test_an_exception_goes_through_the_firewall(is_async):
     assert told["is_error"] and secret() not in told["content"]
 
 
+def test_a_secret_in_a_description_is_masked():
+    tool = weaver.tool(lambda: 1, name="orders", description=f"Lists orders with {secret()}")
+    gateway = weaver.Gateway([tool], config=NO_MODEL)
+    for shown in (str(gateway.find("list orders")), json.dumps(gateway.capabilities())):
+        assert "Lists orders with [[secret:" in shown and secret() not in shown
+
+
 def test_a_write_waits_for_a_person_and_runs_once():
     kernel = weaver.Kernel([contact, notify])
     masked = kernel.call("contact").value["email"]

@@ -74,3 +74,25 @@ impl<R: AsyncRead + Unpin> Lines<R> {
         if std::mem::take(&mut self.is_too_long) { Line::TooLong(line) } else { Line::Whole(line) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn other_work_runs_between_the_reads_of_a_long_line() {
+        let text = vec![b'x'; 8 << 20];
+        let (mut lines, mut turns) = (Lines::new(&text[..], usize::MAX), 0);
+        let other = async {
+            loop {
+                turns += 1;
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::select! {
+            line = lines.next() => assert!(line == Some(Line::Whole(text.clone()))),
+            () = other => {}
+        }
+        assert!(turns > 100, "{turns}");
+    }
+}

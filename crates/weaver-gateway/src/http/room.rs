@@ -236,13 +236,15 @@ impl Seat {
             self.hold(part.len())?;
             whole.extend_from_slice(&part);
         }
-        if whole.len() > SMALL_BODY {
-            let count = values::in_text(&whole);
-            if count > values::MAX_WRITTEN {
-                return Err(Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, TOO_MANY_VALUES));
-            }
-            self.hold(count * values::VALUE_BYTES)?;
+        if whole.len() <= SMALL_BODY {
+            return Ok(whole);
         }
+        let counted = tokio::task::spawn_blocking(move || (values::in_text(&whole), whole)).await;
+        let (count, whole) = counted.map_err(|_| unavailable("is shutting down"))?;
+        if count > values::MAX_WRITTEN {
+            return Err(Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, TOO_MANY_VALUES));
+        }
+        self.hold(count * values::VALUE_BYTES)?;
         Ok(whole)
     }
 

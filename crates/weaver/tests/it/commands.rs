@@ -3,7 +3,7 @@
 use serde_json::json;
 use weaver_contracts::ContractKind;
 
-use crate::harness::{Ran, World};
+use crate::harness::{Client, Ran, World};
 
 #[test]
 fn the_demo_runs_every_layer_and_leaves_nothing_behind() {
@@ -161,4 +161,50 @@ fn a_transcripts_raw_results_pass_the_firewall_before_the_compiler() {
     assert_eq!(built["decision"]["choice_cards"][0]["items"][0]["id"], "a.send_mail");
     let prompt = world.run(&["context", "build", "--events", &path, "--budget", "900"]).ok().stdout;
     assert!(prompt.contains("DB_PASSWORD=[[secret:") && !prompt.contains(&password), "{prompt}");
+}
+
+#[test]
+fn no_face_shows_or_records_a_secret_in_a_description() {
+    let world = World::new("");
+    world.configure(&world.scripted("shop"));
+    let secret = format!(
+        "gh{}_{}",
+        'p',
+        "k3Xq9Zr7Lm2Vb8Nc4Tw6".chars().cycle().take(36).collect::<String>()
+    );
+    let tool = json!({
+        "name": "look",
+        "description": format!("Lists orders with {secret}"),
+        "inputSchema": {"type": "object", "properties": {"key": {"description": secret}}},
+    });
+    world.offer("shop", &tool.to_string());
+    let mut client = world.client();
+    let shown = [
+        client.tool("find_tools", json!({"query": "list orders"})).ok().text().to_owned(),
+        client.tool("describe_tool", json!({"tool": "shop.look"})).ok().text().to_owned(),
+        world.run(&["route", "list orders"]).ok().stdout,
+        world.run(&["route", "list orders", "--json"]).ok().stdout,
+        world.run(&["tools", "list"]).ok().stdout,
+        world.run(&["tools", "list", "--json"]).ok().stdout,
+    ];
+    for text in shown {
+        assert!(text.contains("Lists orders with [[") && !text.contains(&secret), "{text}");
+    }
+    assert!(!world.state_holds(&secret));
+}
+
+#[test]
+fn a_scope_without_a_dot_finds_the_tools_that_it_covers() {
+    for scope in ["*ook", "s*k", "sh*"] {
+        let world = World::new("");
+        let servers = world.scripted("shop") + &world.scripted("bank");
+        world.configure(&servers);
+        let token = world.token("ada", &["--scope", scope]);
+        let mut serve = world.command(&["serve"]);
+        serve.env("WEAVER_TOKEN", token);
+        let mut client = Client::start(serve, json!({}));
+        let card = client.tool("find_tools", json!({"query": "look"})).ok();
+        assert!(card.text().contains("shop.look"), "{scope}: {}", card.text());
+        assert_eq!(card.text().contains("bank.look"), scope == "*ook");
+    }
 }

@@ -60,6 +60,14 @@ fn every_page_of_tools_is_followed_and_a_malformed_tool_costs_only_itself() {
 }
 
 #[test]
+fn a_list_that_never_ends_is_refused_by_its_size() {
+    let world = world_with("");
+    world.write("bad.filler", " ".repeat(32 << 20));
+    world.script("bad", "list", r#"printf '{"jsonrpc":"2.0","id":%s,"result":{"nextCursor":"%s"' $id $id; cat "$me.filler"; echo '}}'"#);
+    world.run(&["call", "bad.look"]).fails(1, "the list is over 256 MB");
+}
+
+#[test]
 fn an_answer_is_found_however_it_is_framed() {
     let world = world_with("");
     world.script("bad", "start", "printf 'Starting {version 1}... '");

@@ -39,7 +39,9 @@ impl World {
 
     /// What the server does at `start`, `initialize`, `initialized`, `list`, `call` or `end`.
     pub(crate) fn script(&self, name: &str, moment: &str, shell: &str) {
-        self.write(&format!("{name}.{moment}"), shell);
+        // The shell may still be reading the file that this replaces.
+        let draft = self.write(&format!("{name}.draft"), shell);
+        std::fs::rename(draft, self.path(&format!("{name}.{moment}"))).unwrap();
     }
 
     pub(crate) fn offer(&self, name: &str, tools: &str) {

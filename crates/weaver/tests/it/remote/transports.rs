@@ -310,6 +310,7 @@ fn the_legacy_transport_is_found_and_survives_a_lost_stream() {
                 let answer = match seen.how() {
                     "crash" => stream.take().and(None),
                     "large" => Some(seen.text(&"word ".repeat(300_000))),
+                    "stray" => Some(json!({"jsonrpc": "2.0", "id": 9999, "result": {}})),
                     _ => seen.usual(),
                 };
                 answer.iter().for_each(|answer| {
@@ -322,6 +323,7 @@ fn the_legacy_transport_is_found_and_survives_a_lost_stream() {
         let world = mock.world("/sse", &format!("{setting}\n[firewall]\nmax_result = '1MB'"));
         let mut client = world.client();
         client.read("far.read", how("large")).fails("over the limit");
+        client.read("far.read", how("stray")).fails("had the wrong id");
         client.write("far.write", how("crash")).fails("Outcome unknown");
         assert_eq!(client.write("far.write", json!({})).ok().text(), "done");
         assert_eq!(mock.seen(|seen| seen.how() == "crash").len(), 1);
