@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use weaver_kernel::store::{Admission, Admitted, Allowance, Claim, Intake, Rate};
+use weaver_kernel::store::{Admission, Admitted, Allowance, Claim, Exposure, Intake, Rate};
 
 use crate::{
     approvals, exposures,
     sql::{Outcome, Row, Sql},
-    tokens::{self, Standing},
+    tokens::Standing,
 };
 
 /// For the rate `?1` of `?2` calls: the next call's number, and the earlier calls that must have
@@ -16,21 +16,38 @@ pub(crate) const WINDOW: &str = "SELECT next, number, at
     FROM (SELECT coalesce(max(number), 0) + 1 AS next FROM rated_calls WHERE key = ?1) AS counted
     LEFT JOIN rated_calls ON key = ?1 AND number >= next - ?2 AND number < next - ?2 + ?3";
 
-/// An [`Admission`] without its records.
-#[derive(Clone, Copy)]
-pub(crate) struct Terms<'a> {
-    pub(crate) allowances: &'a [Allowance],
-    pub(crate) rates: &'a [Rate],
-    pub(crate) approval: Option<Claim<'a>>,
-    pub(crate) intake: Intake<'a>,
-    pub(crate) now: i64,
+/// An [`Admission`] without its records, which can wait in a queue.
+pub(crate) struct Terms {
+    pub(crate) allowances: Vec<Allowance>,
+    pub(crate) rates: Vec<Rate>,
+    /// A [`Claim`]'s key, id and needs.
+    approval: Option<(String, Option<String>, Vec<String>)>,
+    sessions: Vec<String>,
+    exposures: Vec<Exposure>,
+    exposures_expire_at: i64,
+    now: i64,
 }
 
-impl<'a> Terms<'a> {
+impl Terms {
     pub(crate) fn of(
-        Admission { allowances, rates, approval, intake, now, .. }: Admission<'a>,
+        Admission { allowances, rates, approval, intake, now, .. }: Admission<'_>,
     ) -> Self {
-        Self { allowances, rates, approval, intake, now }
+        Self {
+            allowances: allowances.into(),
+            rates: rates.into(),
+            approval: approval.map(|it| (it.key.into(), it.id.map(Into::into), it.needs.into())),
+            sessions: if intake.exposures.is_empty() { Vec::new() } else { intake.sessions.into() },
+            exposures: intake.exposures.into(),
+            exposures_expire_at: intake.expires_at,
+            now,
+        }
+    }
+
+    pub(crate) fn spend_nothing(&self) -> bool {
+        self.allowances.iter().all(|allowance| allowance.calls.is_none())
+            && self.rates.is_empty()
+            && self.approval.is_none()
+            && self.exposures.is_empty()
     }
 }
 
@@ -51,20 +68,6 @@ struct Window {
 }
 
 impl Tally {
-    pub(crate) async fn read(sql: &mut dyn Sql, terms: Terms<'_>) -> Outcome<Self> {
-        let mut tally = Self::default();
-        for Allowance { id, .. } in terms.allowances {
-            let standing = tokens::standing(sql, id).await?;
-            if standing.is_revoked || standing.calls > 0 {
-                tally.standings.insert(id.clone(), standing);
-            }
-        }
-        for Rate { key, calls, .. } in terms.rates {
-            tally.add_window(key, sql.rows(WINDOW, values![key, calls, 1_i64]).await?);
-        }
-        Ok(tally)
-    }
-
     /// Takes in the answer to [`WINDOW`].
     pub(crate) fn add_window(&mut self, key: &str, rows: Vec<Row>) {
         let window = self.windows.entry(key.into()).or_default();
@@ -79,9 +82,9 @@ impl Tally {
 pub(crate) async fn admit(
     sql: &mut dyn Sql,
     tally: &mut Tally,
-    terms: Terms<'_>,
+    terms: &Terms,
 ) -> Outcome<Admitted> {
-    let Terms { allowances, rates, approval, intake, now } = terms;
+    let (Terms { allowances, rates, approval, sessions, exposures, .. }, now) = (terms, terms.now);
     let mut spent = Vec::new();
     for Allowance { id, calls } in allowances {
         let Standing { is_revoked, calls: made } =
@@ -102,7 +105,8 @@ pub(crate) async fn admit(
         }
     }
     // This is the last check and the first write, so a refusal spends nothing.
-    if let Some(claim) = approval
+    let claim = approval.as_ref().map(|(key, id, needs)| Claim { key, id: id.as_deref(), needs });
+    if let Some(claim) = claim
         && !approvals::consume(sql, claim, now).await?
         && claim.is_required()
     {
@@ -127,6 +131,9 @@ pub(crate) async fn admit(
         let (last_needless, window_start) = (number - i64::from(*calls), now.saturating_sub(*per));
         sql.defer(statement, values![key, last_needless, window_start])?;
     }
-    exposures::add(sql, intake)?;
+    exposures::add(
+        sql,
+        Intake { sessions, exposures, now, expires_at: terms.exposures_expire_at },
+    )?;
     Ok(Admitted::Yes { spent })
 }

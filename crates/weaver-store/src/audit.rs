@@ -1,6 +1,6 @@
 //! The audit log: one chain of events and routing decisions, and its latest checkpoint.
 
-use std::{future::ready, slice};
+use std::future::ready;
 
 use async_trait::async_trait;
 use weaver_kernel::{
@@ -11,6 +11,7 @@ use weaver_kernel::{
 use crate::{
     Storage,
     engine::{Engine, Lock},
+    job::Job,
     sql::{Outcome, Row, Sql},
     sqlite::transact,
 };
@@ -45,7 +46,7 @@ impl Head {
     }
 }
 
-pub(crate) async fn append(sql: &mut dyn Sql, drafts: &[Draft]) -> Outcome<()> {
+pub(crate) async fn append(sql: &mut dyn Sql, drafts: &[&Draft]) -> Outcome<()> {
     if drafts.is_empty() {
         return Ok(());
     }
@@ -89,17 +90,7 @@ fn start_at(sql: &mut dyn Sql, position: u64, text: &str) -> Outcome<()> {
 #[async_trait]
 impl Log for Storage {
     async fn put_named(&self, draft: &Draft) -> Result<()> {
-        let sqlite = match &self.0 {
-            Engine::Sqlite(it) => it,
-            Engine::Postgres(it) => return it.writer.append(vec![draft.clone()]).await,
-        };
-        let work = on_sqlite!(sql => async {
-            match sql.row(NAMED, values![draft.name]).await? {
-                Some(_) => Ok(()),
-                None => append(sql, slice::from_ref(draft)).await,
-            }
-        });
-        sqlite.database.write(work).await
+        self.submit(Job::appending(vec![draft.clone()])).await.map(drop)
     }
 
     async fn named(&self, name: &str) -> Result<Option<String>> {

@@ -25,6 +25,7 @@ mod approvals;
 mod audit;
 mod exposures;
 mod handles;
+mod job;
 mod journal;
 mod pins;
 mod postgres;

@@ -51,7 +51,7 @@ impl Pins for Storage {
         change!(self, Lock::Chain, sql => async {
             let is_kept = sql.row(statement, values).await?.is_some();
             if is_kept {
-                audit::append(sql, &drafts).await?;
+                audit::append(sql, &Vec::from_iter(&drafts)).await?;
             }
             Outcome::Ok(is_kept)
         })

@@ -10,11 +10,12 @@ use weaver_kernel::store::{
 
 use crate::{
     PostgresOptions,
-    admission::{self, Tally, Terms},
+    admission::Terms,
     approvals, audit,
     engine::{Engine, Lock},
     exposures,
     handles::{self, Piece},
+    job::Job,
     postgres::Postgres,
     records,
     sql::{AsValue, Outcome, Value},
@@ -36,6 +37,14 @@ impl Storage {
         Postgres::connect(options).await.map(Engine::Postgres).map(Self)
     }
 
+    /// Commits `job`, together with any others that wait.
+    pub(crate) async fn submit(&self, job: Job) -> Result<Admitted> {
+        match &self.0 {
+            Engine::Sqlite(it) => it.writer.submit(&it.database, job).await,
+            Engine::Postgres(it) => Box::pin(it.writer.submit(job)).await,
+        }
+    }
+
     /// Waits until every commit so far is on the disk, as PostgreSQL's always are.
     pub(crate) async fn sync(&self) -> Result<()> {
         match &self.0 {
@@ -49,7 +58,7 @@ impl Storage {
         let draft = record.draft()?;
         change!(self, Lock::Chain, sql => async {
             sql.defer(statement, slice::from_ref(&key))?;
-            audit::append(sql, slice::from_ref(&draft)).await
+            audit::append(sql, &[&draft]).await
         })?;
         self.sync().await
     }
@@ -78,31 +87,13 @@ impl Store for Storage {
     }
 
     async fn append(&self, records: &[Record]) -> Result<()> {
-        let drafts = audit::drafts(records)?;
-        match &self.0 {
-            Engine::Sqlite(it) => {
-                it.database.write(on_sqlite!(sql => audit::append(sql, &drafts))).await
-            }
-            Engine::Postgres(it) => it.writer.append(drafts).await,
-        }
+        self.submit(Job::appending(audit::drafts(records)?)).await.map(drop)
     }
 
     async fn admit(&self, admission: Admission<'_>) -> Result<Admitted> {
         let drafts = audit::drafts(admission.earlier.iter().chain([admission.record]))?;
-        let terms = Terms::of(admission);
-        let sqlite = match &self.0 {
-            Engine::Sqlite(it) => it,
-            Engine::Postgres(it) => return it.writer.admit(terms, drafts).await,
-        };
-        let work = on_sqlite!(sql => async {
-            let mut tally = Tally::read(sql, terms).await?;
-            let admitted = admission::admit(sql, &mut tally, terms).await?;
-            if matches!(admitted, Admitted::Yes { .. }) {
-                audit::append(sql, &drafts).await?;
-            }
-            Ok(admitted)
-        });
-        let admitted = sqlite.database.write(work).await?;
+        let terms = Some(Terms::of(admission));
+        let admitted = self.submit(Job { terms, drafts, pages: None }).await?;
         if matches!(admitted, Admitted::Yes { .. }) && admission.sync {
             self.sync().await?;
         }
@@ -165,7 +156,7 @@ impl Store for Storage {
         change!(self, Lock::Chain, sql => async {
             let was_pending = approvals::settle(sql, settlement).await?;
             if was_pending {
-                audit::append(sql, slice::from_ref(&draft)).await?;
+                audit::append(sql, &[&draft]).await?;
             }
             Outcome::Ok(was_pending)
         })

@@ -58,7 +58,7 @@ impl Postgres {
 
     pub(crate) async fn tidy(&self) -> Result<()> {
         // This is the last thing that a process does, so events that are on their way arrive first.
-        self.writer.append(Vec::new()).await?;
+        self.writer.submit(crate::job::Job::default()).await?;
         self.server.explained(self.presence.renew_if_used()).await?;
         self.sweep().await
     }

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, slice, sync::Arc};
 use tokio_postgres::types::Type;
 use weaver_kernel::{
     chain::{Draft, Seal},
-    store::{Admitted, Allowance, Claim, Exposure, Intake, Page, Rate, Result},
+    store::{Admitted, Page, Rate, Result},
 };
 
 use super::{
@@ -16,12 +16,12 @@ use super::{
     session::{LOCK_SPACE, Parameter, Session, escape, parameter},
 };
 use crate::{
-    admission::{self, Tally, Terms},
+    admission::{self, Tally},
     audit::{self, Head},
     engine::Lock,
+    job::{self, DONE, Job},
     sql::{Failure, Outcome, Value},
     tokens::Standing,
-    vault,
 };
 
 /// A job's pages take about this much, so that calls get the lock in between.
@@ -49,63 +49,6 @@ const APPEND: &str = "
     )
     SELECT 1 FROM unsealed";
 
-/// [`Terms`] that can wait in a queue.
-struct OwnedTerms {
-    allowances: Vec<Allowance>,
-    rates: Vec<Rate>,
-    approval: Option<(String, Option<String>, Vec<String>)>,
-    sessions: Vec<String>,
-    exposures: Vec<Exposure>,
-    exposures_expire_at: i64,
-    now: i64,
-}
-
-impl OwnedTerms {
-    fn of(Terms { allowances, rates, approval, intake, now }: Terms<'_>) -> Self {
-        Self {
-            allowances: allowances.into(),
-            rates: rates.into(),
-            approval: approval.map(|it| (it.key.into(), it.id.map(Into::into), it.needs.into())),
-            sessions: if intake.exposures.is_empty() { Vec::new() } else { intake.sessions.into() },
-            exposures: intake.exposures.into(),
-            exposures_expire_at: intake.expires_at,
-            now,
-        }
-    }
-
-    fn terms(&self) -> Terms<'_> {
-        let Self { allowances, rates, sessions, exposures, now, .. } = self;
-        let approval = self.approval.as_ref();
-        let approval = approval.map(|(key, id, needs)| Claim { key, id: id.as_deref(), needs });
-        let intake =
-            Intake { sessions, exposures, now: *now, expires_at: self.exposures_expire_at };
-        Terms { allowances, rates, approval, intake, now: *now }
-    }
-}
-
-/// Its drafts are appended if its terms are met. One whose name is in the log is left out.
-#[derive(Default)]
-struct Job {
-    terms: Option<OwnedTerms>,
-    drafts: Vec<Draft>,
-    pages: Option<(Vec<Page>, i64)>,
-}
-
-impl Job {
-    /// Whether nothing but a revocation could refuse it, and it writes only events.
-    fn is_plain(&self) -> bool {
-        let spends_nothing = |terms: &OwnedTerms| {
-            terms.allowances.iter().all(|allowance| allowance.calls.is_none())
-                && terms.rates.is_empty()
-                && terms.approval.is_none()
-                && terms.exposures.is_empty()
-        };
-        self.terms.as_ref().is_none_or(spends_nothing)
-            && self.pages.is_none()
-            && self.drafts.iter().all(|draft| draft.name.is_none())
-    }
-}
-
 /// Where this replica left the chain, and for how many batches it has found it as it left it.
 type Left = Option<(Head, u32)>;
 
@@ -121,16 +64,8 @@ impl Writer {
         Self { server, queue }
     }
 
-    async fn submit(&self, job: Job) -> Result<Admitted> {
+    pub(crate) async fn submit(&self, job: Job) -> Result<Admitted> {
         self.server.explained(self.queue.submit(job)).await?
-    }
-
-    pub(crate) async fn append(&self, drafts: Vec<Draft>) -> Result<()> {
-        self.submit(Job { drafts, ..Job::default() }).await.map(drop)
-    }
-
-    pub(crate) async fn admit(&self, terms: Terms<'_>, drafts: Vec<Draft>) -> Result<Admitted> {
-        self.submit(Job { terms: Some(OwnedTerms::of(terms)), drafts, pages: None }).await
     }
 
     pub(crate) async fn put_pages(&self, pages: Vec<Page>, now: i64) -> Result<()> {
@@ -198,25 +133,18 @@ struct Questions {
     windows: Vec<(String, usize)>,
 }
 
-fn allowances(jobs: &[Job]) -> BTreeSet<&str> {
-    let terms = jobs.iter().filter_map(|job| job.terms.as_ref());
-    terms.flat_map(|terms| &terms.allowances).map(|one| &*one.id).collect()
-}
-
 fn ask(session: &mut Session, jobs: &[Job]) -> Questions {
-    let terms = || jobs.iter().filter_map(|job| job.terms.as_ref());
     let head = session.ask(audit::HEAD, []);
     let mut about = |statement, keys: BTreeSet<&str>| {
         (!keys.is_empty()).then(|| session.ask(statement, [texts(keys.into_iter().map(Some))]))
     };
-    let standings =
-        about("SELECT id, is_revoked, calls FROM allowances WHERE id = ANY(?1)", allowances(jobs));
-    let names = about(
-        "SELECT name FROM audit WHERE name = ANY(?1) AND name IS NOT NULL",
-        jobs.iter().flat_map(|job| &job.drafts).filter_map(|it| it.name.as_deref()).collect(),
+    let standings = about(
+        "SELECT id, is_revoked, calls FROM allowances WHERE id = ANY(?1)",
+        job::allowances(jobs),
     );
-    let rates: BTreeSet<_> = terms().flat_map(|terms| &terms.rates).collect();
-    let windows = rates.into_iter().map(|Rate { key, calls, .. }| {
+    let names =
+        about("SELECT name FROM audit WHERE name = ANY(?1) AND name IS NOT NULL", job::names(jobs));
+    let windows = job::rates(jobs).into_iter().map(|Rate { key, calls, .. }| {
         let most = jobs.len();
         (
             key.clone(),
@@ -227,9 +155,8 @@ fn ask(session: &mut Session, jobs: &[Job]) -> Questions {
 }
 
 async fn commit(server: &Server, jobs: &[Job], left: &mut Left) -> Outcome<Vec<Admitted>> {
-    let done = Admitted::Yes { spent: Vec::new() };
     if jobs.iter().all(|job| job.drafts.is_empty() && job.pages.is_none()) {
-        return Ok(vec![done; jobs.len()]);
+        return Ok(vec![DONE; jobs.len()]);
     }
     // After a failure, it is not known where the chain was left.
     let expected = left.take();
@@ -238,10 +165,10 @@ async fn commit(server: &Server, jobs: &[Job], left: &mut Left) -> Outcome<Vec<A
         && jobs.iter().all(Job::is_plain)
     {
         let drafts: Vec<_> = jobs.iter().flat_map(|job| &job.drafts).collect();
-        append(&mut session, &mut head, &drafts, Some(allowances(jobs)));
+        append(&mut session, &mut head, &drafts, Some(job::allowances(jobs)));
         if session.flush().await?.iter().any(|rows| !rows.is_empty()) {
             *left = Some((head, lone));
-            return Ok(vec![done; jobs.len()]);
+            return Ok(vec![DONE; jobs.len()]);
         }
     }
 
@@ -260,24 +187,9 @@ async fn commit(server: &Server, jobs: &[Job], left: &mut Left) -> Outcome<Vec<A
     for (key, place) in questions.windows {
         tally.add_window(&key, answer(Some(place)));
     }
-    let mut names: BTreeSet<_> =
-        answer(questions.names).into_iter().map(|mut row| row.text()).collect();
+    let taken = answer(questions.names).into_iter().map(|mut row| row.text()).collect();
 
-    let (mut verdicts, mut drafts) = (Vec::with_capacity(jobs.len()), Vec::new());
-    for job in jobs {
-        let verdict = match &job.terms {
-            Some(terms) => admission::admit(&mut session, &mut tally, terms.terms()).await?,
-            None => done.clone(),
-        };
-        if matches!(verdict, Admitted::Yes { .. }) {
-            let is_new = |draft: &&Draft| draft.name.clone().is_none_or(|name| names.insert(name));
-            drafts.extend(job.drafts.iter().filter(is_new));
-        }
-        if let Some((pages, now)) = &job.pages {
-            vault::put(&mut session, pages, *now)?;
-        }
-        verdicts.push(verdict);
-    }
+    let (verdicts, drafts) = job::carry_out(&mut session, jobs, tally, taken).await?;
     if !drafts.is_empty() {
         append(&mut session, &mut head, &drafts, None);
     }

@@ -122,13 +122,26 @@ impl Database {
         self: &Arc<Self>,
         work: impl Fn(&mut Connection) -> Outcome<T>,
     ) -> Result<T> {
-        let value = self.read(|connection| transact(connection, &work)).await?;
+        self.read(|connection| self.commit(connection, &work)).await
+    }
+
+    /// One attempt at a transaction, from within [`read`](Self::read).
+    pub(super) fn commit<T>(
+        self: &Arc<Self>,
+        connection: &mut Connection,
+        work: impl FnOnce(&mut Connection) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let value = transact(connection, work)?;
         if (self.commits.fetch_add(1, Ordering::Relaxed) + 1).is_multiple_of(COMMITS_PER_LOOK)
-            && self.with_quick(|connection| is_behind(connection)).unwrap_or(true)
+            && is_behind(connection).unwrap_or(true)
         {
             self.checkpoint_soon();
         }
         Ok(value)
+    }
+
+    pub(super) fn explain(&self, failure: Failure) -> StoreError {
+        explain(&self.path, failure)
     }
 
     /// Runs long work on another thread.
@@ -140,7 +153,10 @@ impl Database {
         self.blocking(move || database.with_bulk(work)).await
     }
 
-    fn with_quick<T>(&self, work: impl FnOnce(&mut Connection) -> Outcome<T>) -> Outcome<T> {
+    pub(super) fn with_quick<T>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> Outcome<T>,
+    ) -> Outcome<T> {
         let _at_work = at_work();
         work(&mut self.connections.quick.lock())
     }
@@ -196,11 +212,12 @@ impl Database {
 
     /// Moves the log into the database on another thread, since that waits for the disk twice.
     pub(crate) fn checkpoint_soon(self: &Arc<Self>) {
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
         if self.is_checkpointing.swap(true, Ordering::Relaxed) {
             return;
         }
         let database = self.clone();
-        tokio::task::spawn_blocking(move || {
+        runtime.spawn_blocking(move || {
             let _at_work = at_work();
             if let Err(failure) = database.with_bulk(|connection| checkpoint(connection)) {
                 tracing::warn!("{}", explain(&database.path, failure));

@@ -6,6 +6,7 @@ mod contents;
 mod database;
 mod fork;
 mod migrations;
+mod writer;
 
 use std::{
     path::{Path, PathBuf},
@@ -21,10 +22,11 @@ use rusqlite::{
 use weaver_kernel::store::{Page, Result, StoreError};
 use weaver_platform::create_private_folder;
 
-use self::database::Database;
 pub(crate) use self::database::{connect, transact};
 pub use self::fork::ForkGuard;
+use self::{database::Database, writer::Writer};
 use crate::{
+    job::Job,
     sql::{Cell, Failure, Outcome, Row, Sql, Value},
     vault,
 };
@@ -34,6 +36,7 @@ const LARGE_WRITE: usize = 256 << 10;
 
 pub(crate) struct Sqlite {
     pub(crate) database: Arc<Database>,
+    pub(crate) writer: Writer,
     /// The folder of locks on the runs of flows.
     runs: PathBuf,
     handles: PathBuf,
@@ -50,6 +53,7 @@ impl Sqlite {
         })?;
         Ok(Self {
             database: Database::open(&folder.join("weaver.db"))?,
+            writer: Writer::default(),
             runs: folder.join("runs"),
             handles,
         })
@@ -57,7 +61,8 @@ impl Sqlite {
 
     pub(crate) async fn put_pages(&self, pages: Vec<Page>, now: i64) -> Result<()> {
         if pages.iter().map(|page| page.sealed.len()).sum::<usize>() < LARGE_WRITE {
-            return self.database.write(|sql| vault::put(sql, &pages, now)).await;
+            let job = Job { pages: Some((pages, now)), ..Job::default() };
+            return self.writer.submit(&self.database, job).await.map(drop);
         }
         // A few pages a commit, so that other calls get the database in between.
         let work = move |connection: &mut Connection| {

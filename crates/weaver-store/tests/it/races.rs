@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, sync::Barrier};
 
-use futures_util::future::join_all;
+use futures_util::{FutureExt, future::join_all};
 use weaver_flow_runner::{Journal, RunInfo, Status};
 use weaver_kernel::{
     Store,
@@ -16,8 +16,7 @@ use crate::{
     admission::{Ask, request},
 };
 
-/// How many of 16 attempts succeed. Each store's are made on a thread of its own, since SQLite's
-/// would not overlap on one.
+/// How many of 16 attempts succeed. Each store makes half, on a thread of its own.
 async fn winners<F: Future<Output = bool>>(attempt: impl Fn(usize) -> F + Sync) -> usize {
     let (runtime, start) = (tokio::runtime::Handle::current(), Barrier::new(2));
     let side = |first| {
@@ -171,4 +170,19 @@ pub(crate) async fn a_reader_that_follows_a_shelf_misses_no_page(pair: &Pair) {
     };
     tokio::join!(join_all((0..8).map(write)), follow);
     assert_eq!(pair.one.pages("shelf", 0).await.unwrap().len(), 320);
+}
+
+#[tokio::test]
+async fn on_sqlite_a_record_outlives_its_caller_and_an_abandoned_admission_spends_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || weaver_store::Storage::open(folder.path()).unwrap();
+    let pair = Pair::new(open(), open()).await;
+    let ask = Ask { tokens: &[("once", Some(1))], ..Ask::default() };
+    // A new store's first writes wait for company.
+    let waiting = pair.other.append(&[pair.record("gone")]).now_or_never().is_none();
+    assert!(waiting && pair.admit(1, ask).now_or_never().is_none());
+    assert_eq!(pair.count("gone").await, 1);
+    assert!(matches!(pair.admit(1, ask).await.unwrap(), Admitted::Yes { .. }));
+    assert_eq!(pair.count("caller").await, 1);
+    pair.verify().await;
 }
