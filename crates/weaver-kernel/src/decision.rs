@@ -3,12 +3,13 @@
 
 use std::borrow::Cow;
 
-use weaver_contracts::{EventType, Nullable, Object, Outcome};
+use weaver_contracts::{EventType, Object};
 
 use crate::{
     Authority, Kernel,
     approval::Wish,
     audit::object,
+    execution::{CANCELLED, Cost, Sequel},
     store::{Admission, Admitted, Exposure, Rate, Record, Result},
     unstoppable::Unstoppable,
 };
@@ -71,17 +72,12 @@ impl Decision {
 
     /// Records that the call, if it was admitted, was never sent.
     async fn cancel((admitted, decision): (Admitted, Self)) -> Result<()> {
-        let Self { kernel, authority, enters_flow, record: allowed, mut trail, .. } = decision;
-        if enters_flow || !matches!(admitted, Admitted::Yes { .. }) {
-            return Ok(());
-        }
-        trail.extend(object([("duration_us", 0.into()), ("result_bytes", 0.into())]));
-        let mut record =
-            kernel.record(EventType::CapabilityExecuted, authority.principal(), None, trail);
-        record.event.capability_id = allowed.event.capability_id;
-        record.event.decision_id = allowed.event.decision_id;
-        record.event.outcome = Some(Outcome::Failure);
-        record.event.error_message = Nullable::Is("cancelled".into());
-        kernel.0.store.append(&[record]).await
+        let Self { kernel, authority, enters_flow, record, trail, .. } = &decision;
+        let allowed = record.event.capability_id.get().zip(record.event.decision_id.get());
+        let is_owed = !enters_flow && matches!(admitted, Admitted::Yes { .. });
+        let Some((capability, decision_id)) = allowed.filter(|_| is_owed) else { return Ok(()) };
+        let principal = authority.principal();
+        let sequel = Sequel { kernel, principal, capability, decision_id, trail };
+        kernel.0.store.append(&[sequel.executed(Cost::default(), Some(CANCELLED))]).await
     }
 }

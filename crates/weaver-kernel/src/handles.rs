@@ -54,8 +54,7 @@ impl Kernel {
         query: Query,
         budget: Option<usize>,
     ) -> Result<Reply, CallError> {
-        let opened =
-            async { self.check_alive(authority).await.and(self.open_handle(authority, id).await) };
+        let opened = self.open_handle(authority, id);
         let (handle, text) = self.or_deny(authority, opened.await).await?;
         let rule = self.0.catalog.read().get(&handle.capability).map(|entry| entry.rule.clone());
         let budget = self.budget(budget, &rule.unwrap_or_default()).max(MIN_BUDGET);
@@ -92,7 +91,7 @@ impl Kernel {
     /// passthrough.
     pub async fn expand_raw(&self, authority: &Authority, id: &str) -> Result<Reply, CallError> {
         let opened = async {
-            self.check_alive(authority).await?;
+            self.check_unexpired(authority)?;
             authority.check_raw_passthrough()?;
             self.open_handle(authority, id).await
         };
@@ -147,6 +146,7 @@ impl Kernel {
                 "You have no Handle {id:?}, or it has expired. Call the tool again for a new one."
             ))
         };
+        self.check_alive(authority).await?;
         let handle = self.0.store.handle(id.trim(), self.now()).await?;
         let handle = handle
             .filter(|handle| *handle.principal == **authority.principal())

@@ -112,7 +112,8 @@ impl Keys {
 
     /// `prefix`, an underscore and so many random hexadecimal digits.
     pub(crate) fn id(&self, prefix: &str, digits: usize) -> Text {
-        Text::or(&format!("{prefix}_{:.digits$}", self.random().to_hex()), "")
+        let random = self.random().to_hex();
+        Text::or(&[prefix, "_", random.get(..digits).unwrap_or(&random)].concat(), "")
     }
 
     /// Encrypts `bytes` so that they open only under the same `label`.

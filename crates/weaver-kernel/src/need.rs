@@ -5,12 +5,13 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use weaver_contracts::{Object, Timestamp};
-use weaver_mask::{Class, placeholders};
+use weaver_mask::Class;
 
 use crate::{
     Authority, CallError, Kernel,
     arguments::{collect_references, read_reference},
     offload::offload,
+    respell_text,
     scrub::{Reader, secrets_only},
     vault::Holdings,
 };
@@ -136,20 +137,12 @@ impl ApprovalRequest {
 impl Kernel {
     /// A person must see who a mail goes to, but has no need to see a secret.
     pub(crate) fn for_a_person(&self, principal: &str, text: &str, restored: &Holdings) -> String {
-        let scrubbed = self.scrub_with(text, &secrets_only(), Reader::Approver(principal));
-        let (mut shown, mut copied) = (String::new(), 0);
-        for (place, placeholder) in
-            placeholders(&scrubbed).filter(|(_, one)| one.kind().class() == Class::Personal)
-        {
-            if let Some(held) = restored.get(&placeholder) {
-                shown.extend([
-                    scrubbed.get(copied..place.start).unwrap_or_default(),
-                    held.hidden.value(),
-                ]);
-                copied = place.end;
-            }
-        }
-        shown + scrubbed.get(copied..).unwrap_or_default()
+        let mut shown = self.scrub_with(text, &secrets_only(), Reader::Approver(principal));
+        respell_text(&mut shown, &mut |placeholder| {
+            let held = restored.get(&placeholder)?;
+            (placeholder.kind().class() == Class::Personal).then(|| held.hidden.value().into())
+        });
+        shown
     }
 
     pub(crate) async fn describe_handles(

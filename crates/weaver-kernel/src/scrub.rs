@@ -1,6 +1,6 @@
 //! Masking of text that is not a result, and unmasking for a person.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::HashMap, sync::Arc};
 
 use weaver_contracts::EventType;
 use weaver_mask::{Class, Kind, Known, Masker, Placeholder, Rules, placeholders, restore_exact};
@@ -10,6 +10,7 @@ use crate::{
     audit::object,
     offload::offload,
     resource::{Resource, Source},
+    respell_text,
 };
 
 /// Who reads a text, which decides whose supplied secrets are masked in it.
@@ -82,7 +83,7 @@ impl Kernel {
         let keeps_names = matches!(reader, Reader::Anyone | Reader::Caller(_));
         let known: Vec<_> = known.iter().map(Arc::as_ref).collect();
         let mut masker = Masker::new(&key, rules, &known);
-        let Ok(masked) = masker.mask_text(text).map(Cow::into_owned) else {
+        let Ok(mut masked) = masker.mask_text(text).map(Cow::into_owned) else {
             return "[Weaver withheld text that it could not mask.]".into();
         };
         // A placeholder that was already there should still read as itself.
@@ -92,16 +93,10 @@ impl Kernel {
                 || hidden.value().parse::<Placeholder>().is_ok()
                 || (keeps_names && self.0.catalog.read().has_name(hidden.value()))
         });
-        let (mut shown, mut copied) = (String::new(), 0);
-        for (place, placeholder) in placeholders(&masked) {
-            if let Some(hidden) =
-                literals.iter().take(1000).find(|hidden| hidden.placeholder() == placeholder)
-            {
-                shown.extend([masked.get(copied..place.start).unwrap_or_default(), hidden.value()]);
-                copied = place.end;
-            }
-        }
-        shown + masked.get(copied..).unwrap_or_default()
+        let literals: HashMap<_, _> =
+            literals.iter().map(|hidden| (hidden.placeholder(), hidden.value())).collect();
+        respell_text(&mut masked, &mut |placeholder| Some((*literals.get(&placeholder)?).into()));
+        masked
     }
 
     /// Puts the real values back into `text`, and records that. Never let a model reach this.

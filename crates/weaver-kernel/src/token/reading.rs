@@ -139,7 +139,6 @@ impl Kernel {
         authority: &Authority,
         handle: &StoredHandle,
     ) -> Result<(), CallError> {
-        self.check_alive(authority).await?;
         let origin = self.origin_of(handle)?;
         let mut unproven = authority
             .constrained()

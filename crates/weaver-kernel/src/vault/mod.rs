@@ -243,6 +243,7 @@ impl Vault {
             .filter(|value| is_few && !is_secret(value.placeholder()))
             .map(mark)
             .collect();
+        let has_secrets = hidden.iter().any(|value| is_secret(value.placeholder()));
         let (keys, header) = (
             self.keys.clone(),
             Header { principal: principal.into(), source: source.clone(), giver },
@@ -251,7 +252,10 @@ impl Vault {
             offload(hidden.len() * 64, move || Ok(paginate(&keys, header, hidden, now)?)).await?;
         self.store.put_pages(pages, now).await?;
         self.stored.lock().1.extend(marks);
-        Ok(self.refresh().await?)
+        if has_secrets {
+            self.refresh().await?;
+        }
+        Ok(())
     }
 
     /// What `principal` holds for each of `wanted`. A placeholder that is not held is left out.
