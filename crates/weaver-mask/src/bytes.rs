@@ -48,12 +48,20 @@ impl Bytes for [u8] {
 
     #[inline]
     fn run_within(&self, start: usize, limit: usize, accept: impl Fn(u8) -> bool) -> usize {
-        self.part(0..start + limit).run(start, accept)
+        let end = self.part(0..start + limit).run(start, &accept);
+        if end < start + limit {
+            return end;
+        }
+        self.part(0..end + 3).run(end, |byte| is_continuation(byte) && accept(byte))
     }
 
     #[inline]
     fn run_back(&self, end: usize, limit: usize, accept: impl Fn(u8) -> bool) -> usize {
-        let window = self.part(end.saturating_sub(limit)..end);
+        let mut start = end.saturating_sub(limit);
+        while start > end.saturating_sub(limit + 3) && is_continuation(self.at(start)) {
+            start -= 1;
+        }
+        let window = self.part(start..end);
         end - window.iter().rev().position(|&byte| !accept(byte)).unwrap_or(window.len())
     }
 
@@ -67,6 +75,11 @@ impl Bytes for [u8] {
 pub(crate) fn slice(text: &str, range: Range<usize>) -> &str {
     debug_assert!(text.get(range.clone()).is_some(), "{range:?} splits a character");
     text.get(range).unwrap_or_default()
+}
+
+/// Whether it is a later byte of a character. A run that its limit cuts must not end before one.
+fn is_continuation(byte: u8) -> bool {
+    byte & 0xc0 == 0x80
 }
 
 pub(crate) fn is_blank(byte: u8) -> bool {
