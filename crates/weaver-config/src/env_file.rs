@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use crate::{ConfigError, error::Result, read_text};
+use crate::{ConfigError, error::Result, limits, read_text};
 
 pub(crate) fn read(path: &Path) -> Result<Vec<(String, String)>> {
-    let text = read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
+    let text = read_text(path)?;
+    limits::settings(&text).map_err(|error| error.in_file(path))?;
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (mut variables, mut rest) = (Vec::new(), text.trim_start());
     while !rest.is_empty() {
         let (line, next_line) = first_line(rest);

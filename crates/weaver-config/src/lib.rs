@@ -26,7 +26,7 @@ mod credentials;
 mod env_file;
 mod environment;
 mod error;
-mod globs;
+mod limits;
 mod node;
 mod oidc;
 mod resolve;
@@ -42,11 +42,10 @@ mod written;
 pub use credentials::Credentials;
 pub use environment::{Environment, Locations};
 pub use error::ConfigError;
-pub use globs::Globs;
 pub use node::{Node, Value};
 pub use oidc::Oidc;
 pub use server::{
-    Auth, Command, Label, OAuth, OpenApi, Protocol, Remote, Server, Sharing, Source, ToolSettings,
+    Command, Label, OAuth, OpenApi, Protocol, Remote, Server, Sharing, Source, ToolSettings,
     Transport, server_name,
 };
 pub use settings::{
@@ -55,4 +54,6 @@ pub use settings::{
 pub use store::Store;
 pub use temporal::{Temporal, TemporalTls};
 pub use units::{UnitError, parse_duration, parse_size};
+pub use weaver_contracts::Globs;
+pub use weaver_openapi::Auth;
 pub use written::{Written, read_text, read_text_from};

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use jsonc_parser::{CollectOptions, ParseOptions, ast, common::Ranged};
 
-use crate::{ConfigError, error::Result};
+use crate::{ConfigError, error::Result, limits};
 
 /// A value as it was written. It has no `Debug`, since it may hold credentials.
 #[derive(Clone, PartialEq)]
@@ -34,6 +34,7 @@ pub enum Value {
 impl Node {
     /// Parses TOML.
     pub fn from_toml(text: &str) -> Result<Self> {
+        limits::toml(text)?;
         let lines = Lines::of(text);
         let document = toml_edit::Document::parse(text).map_err(|error| {
             let fix = if error.message().contains("escape") || error.message().contains("unicode") {
@@ -50,6 +51,7 @@ impl Node {
     /// Parses JSON that may have comments and trailing commas. An empty file is an empty table.
     pub fn from_json(text: &str) -> Result<Self> {
         let text = &crate::surrogates::hide(text);
+        limits::json(text)?;
         let options = ParseOptions {
             // Both would give a damaged file a meaning that its client does not give it.
             allow_missing_commas: false,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
-use crate::{Globs, Rules};
+use crate::{Auth, Globs, Rules};
 
 /// The name under which saved flows appear, which no server may take.
 pub(crate) const RESERVED: &str = "flow";
@@ -183,20 +183,6 @@ pub struct OpenApi {
     pub auth: Option<Auth>,
 }
 
-/// A credential for an HTTP API.
-#[derive(Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the fields' names say it all")]
-pub enum Auth {
-    /// `Authorization: Bearer`.
-    Bearer(String),
-    /// `Authorization: Basic`.
-    Basic { username: String, password: String },
-    /// An API key in a header.
-    Header { name: String, key: String },
-    /// An API key in the query.
-    Query { name: String, key: String },
-}
-
 /// An MCP transport over HTTP.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Transport {
@@ -299,16 +285,5 @@ impl fmt::Debug for OpenApi {
             .field("headers", &self.headers.keys())
             .field("auth", &self.auth)
             .finish()
-    }
-}
-
-impl fmt::Debug for Auth {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Bearer(_) => f.write_str("Bearer"),
-            Self::Basic { .. } => f.write_str("Basic"),
-            Self::Header { name, .. } => write!(f, "Header({name})"),
-            Self::Query { name, .. } => write!(f, "Query({name})"),
-        }
     }
 }

@@ -6,10 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{ConfigError, Environment, Node, Settings, Value, client, error::Result, resolve};
-
-/// Claude Code keeps its history in the same file as its servers, so this is generous.
-const LARGEST_FILE: u64 = 128 << 20;
+use crate::{
+    ConfigError, Environment, Node, Settings, Value, client, error::Result, limits::LARGEST_FILE,
+    resolve,
+};
 
 /// Reads a text file in UTF-8, or in whatever its byte-order mark says.
 pub fn read_text(path: &Path) -> Result<String> {

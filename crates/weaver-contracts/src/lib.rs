@@ -23,6 +23,8 @@ mod core;
 mod decimal;
 mod execution;
 mod extended;
+#[cfg(feature = "globs")]
+mod globs;
 mod kind;
 mod list;
 mod nullable;
@@ -35,6 +37,8 @@ mod token;
 mod tool;
 mod version;
 
+#[cfg(feature = "globs")]
+pub use self::globs::{GlobError, Globs};
 pub use self::{
     bundle::*, core::*, execution::*, extended::*, kind::*, list::*, nullable::*, scalar::*,
     timestamp::*, token::*, tool::*, version::*,

@@ -5,6 +5,11 @@ use serde_json::{Value, json, value::RawValue};
 
 use crate::{Capability, Invalid, Object, Text};
 
+/// Parsed, a definition may take a hundred times its size.
+const LARGEST_DEFINITION: usize = 4 << 20;
+/// A name is shown whole on every card that offers it.
+const LONGEST_NAME: usize = 1024;
+
 /// Something callable, with all that the router and the kernel need to know of it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tool {
@@ -88,7 +93,13 @@ impl Tool {
     /// Reads one entry of `server`'s `tools/list` result. With an empty `server`, as in a
     /// catalogue file, the entry's name is the whole id and `_meta.server` may name the server.
     pub fn from_mcp(server: &str, entry: &str) -> Result<Self, Invalid> {
+        if entry.len() > LARGEST_DEFINITION {
+            return Err(Invalid("its definition is over 4 MB; shorten its schema".into()));
+        }
         let listed: Listed = crate::parse(entry)?;
+        if listed.name.len() > LONGEST_NAME {
+            return Err(Invalid("its name is over 1,024 bytes; shorten it".into()));
+        }
         let hint = |name: &str| listed.annotations.get(name) == Some(&Value::Bool(true));
         let title = listed.title.as_str().or_else(|| listed.annotations.get("title")?.as_str());
         let mut tool = Self {

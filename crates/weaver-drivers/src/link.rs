@@ -32,6 +32,7 @@ use crate::{
 const MOST_PAGES: usize = 10_000;
 /// In bytes, over all its pages.
 const LONGEST_LIST: usize = 256 << 20;
+const MOST_LISTED: usize = 250_000;
 /// How often one call may come back for input.
 const MOST_ROUNDS: usize = 100;
 /// The wait for an answer that a server may never give, and that nothing depends on.
@@ -165,6 +166,13 @@ impl Link {
             let page: HashMap<String, &RawValue> =
                 serde_json::from_str(response.json()).map_err(unreadable)?;
             let member = |key| page.get(key).map_or("null", |member| member.get());
+            // Counting takes no memory.
+            let counted = serde_json::from_str::<Vec<serde::de::IgnoredAny>>(member(key));
+            if entries.len() + counted.map_or(0, |all| all.len()) > MOST_LISTED {
+                return Err(RpcError::Refused(
+                    "the list has over 250,000 entries; offer fewer".into(),
+                ));
+            }
             let listed: Option<Vec<_>> = serde_json::from_str(member(key)).map_err(unreadable)?;
             entries.extend(listed.unwrap_or_default());
             let next: Value = serde_json::from_str(member("nextCursor")).unwrap_or_default();

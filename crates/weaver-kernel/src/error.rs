@@ -65,6 +65,12 @@ impl ErrorKind {
     }
 }
 
+impl From<weaver_contracts::GlobError> for CallError {
+    fn from(error: weaver_contracts::GlobError) -> Self {
+        ErrorKind::Invalid.because(error)
+    }
+}
+
 impl From<StoreError> for CallError {
     fn from(error: StoreError) -> Self {
         ErrorKind::Store.because(error)

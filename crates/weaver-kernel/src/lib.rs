@@ -46,7 +46,6 @@ mod execute;
 mod execution;
 mod flows;
 mod functions;
-mod globs;
 mod guarded;
 mod handles;
 mod kernel;
@@ -77,7 +76,6 @@ pub use driver::{Driver, DriverError, Permit};
 pub use error::{CallError, ErrorKind};
 pub use flows::{FLOW_SERVER, InRun};
 pub use functions::Functions;
-pub use globs::Globs;
 pub use guarded::Guarded;
 pub use kernel::{Clock, Kernel, Settings, View};
 pub use keys::MasterKey;
@@ -92,5 +90,6 @@ pub use token::{
     Voucher,
 };
 pub use values::SharedValue;
+pub use weaver_contracts::Globs;
 pub use weaver_data::Query;
 pub use weaver_firewall::{Masked, RawOutput, Reply, Rule, repair_surrogates};

@@ -19,6 +19,9 @@ use crate::{
 };
 
 const METHODS: [&str; 8] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"];
+const MOST_OPERATIONS: usize = 100_000;
+/// The most bytes in all tools' schemas and descriptions.
+const LARGEST_CATALOGUE: usize = 512 << 20;
 const LONGEST_DESCRIPTION: usize = 4000;
 
 /// Where requests go, and what each carries.
@@ -32,8 +35,8 @@ pub struct Options {
     pub auth: Option<Auth>,
 }
 
-/// A credential.
-#[derive(Clone)]
+/// A credential. `Debug` shows only its kind and where it goes.
+#[derive(Clone, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the fields' names say it all")]
 pub enum Auth {
     /// `Authorization: Bearer`.
@@ -97,6 +100,7 @@ impl Api {
         let base = Base::parse(&base)?;
         let (mut operations, mut tools, mut warnings) = (BTreeMap::new(), Vec::new(), Vec::new());
         let (mut schemas, mut names) = (Schemas::new(document), HashSet::new());
+        let mut bytes = 0;
         for (path, item) in entries(&document.0, "paths").filter(|(it, _)| !it.starts_with("x-")) {
             let item = document.follow(item).unwrap_or_else(|reason| {
                 warnings.push(format!("{path} is left out: {reason}"));
@@ -124,11 +128,21 @@ impl Api {
                         let id = text(declared, "operationId")
                             .filter(|id| id.is_ascii() && !id.is_empty());
                         let name = unique(id.unwrap_or(&summary.to_lowercase()), &mut names);
-                        tools.push(tool(server, &name, declared, &operation, schema));
+                        bytes += schema.len();
+                        let tool = tool(server, &name, declared, &operation, schema);
+                        bytes += tool.description.len();
+                        tools.push(tool);
                         operations.insert(name, operation);
                     }
                     Err(reason) => warnings.push(format!("{summary} is left out: {reason}")),
                 }
+                let excess = match tools.len() + warnings.len() {
+                    count if count > MOST_OPERATIONS => "has over 100,000 operations",
+                    _ if bytes > LARGEST_CATALOGUE => "gives over 512 MB of tools",
+                    _ if schemas.is_api_too_heavy() => "has references to over 20,000,000 values",
+                    _ => continue,
+                };
+                return Err(LoadError(format!("the OpenAPI document {excess}; split it")));
             }
         }
         if tools.is_empty() {
@@ -169,5 +183,16 @@ fn tool(server: &str, name: &str, declared: &Value, operation: &Operation, schem
 impl fmt::Debug for Api {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Api").field("operations", &self.operations.keys()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Auth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bearer(_) => f.write_str("Bearer"),
+            Self::Basic { .. } => f.write_str("Basic"),
+            Self::Header { name, .. } => write!(f, "Header({name})"),
+            Self::Query { name, .. } => write!(f, "Query({name})"),
+        }
     }
 }

@@ -5,6 +5,10 @@ use serde_json::Value;
 
 /// The most bytes in a document.
 pub const LARGEST_DOCUMENT: usize = 128 << 20;
+/// Parsed, a key or value takes up to 300 bytes however short it is.
+const MOST_NODES: usize = 4_000_000;
+/// More than servers take in a request line.
+pub(crate) const LONGEST_PATH: usize = 8 << 10;
 const LONGEST_CHAIN: usize = 32;
 
 /// A document, or options, that cannot be used.
@@ -20,6 +24,12 @@ impl Document {
             return Err(LoadError("the OpenAPI document is over 128 MB; split it".into()));
         }
         let text = text.trim_start_matches('\u{feff}');
+        // Each needs one of these in JSON. So it does in YAML's brackets, which are read whole.
+        let marks = || text.bytes().filter(|byte| b",:[".contains(byte)).count();
+        if text.len() > MOST_NODES && marks() > MOST_NODES {
+            let cause = "the OpenAPI document holds over 4,000,000 keys and values; split it";
+            return Err(LoadError(cause.into()));
+        }
         let parsed = if text.trim_start().starts_with(['{', '/']) {
             serde_json::from_str(text).map_err(|error| {
                 format!("JSON: {error}; look there for a comment, a last comma or NaN")
@@ -33,13 +43,22 @@ impl Document {
                 emit_comments: false,
                 non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
                 budget: serde_saphyr::budget! {
-                    max_events: 20_000_000,
-                    max_nodes: 10_000_000,
+                    max_events: 2 * MOST_NODES,
+                    max_nodes: MOST_NODES,
                     max_total_scalar_bytes: LARGEST_DOCUMENT,
                     enforce_alias_anchor_ratio: false,
                 },
             };
-            serde_saphyr::from_str_with_options(text, options).map_err(|it| format!("YAML: {it}"))
+            serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+                let error = error.to_string();
+                let is_limit = error.contains("budget") || error.contains("limit");
+                let fix = if is_limit {
+                    "split it, or use fewer aliases and levels"
+                } else {
+                    "mend it there"
+                };
+                format!("YAML: {error}; {fix}")
+            })
         };
         let root: Value = parsed
             .map_err(|error| LoadError(format!("the OpenAPI document is not valid {error}")))?;
@@ -76,10 +95,15 @@ impl Document {
             return Some(format!("{scheme}://{host}{}", text(&self.0, "basePath").unwrap_or("")));
         }
         let server = list(&self.0, "servers").first()?;
-        let mut url = text(server, "url")?.to_owned();
-        for (name, variable) in entries(server, "variables") {
-            url =
-                url.replace(&format!("{{{name}}}"), &crate::style::plain(variable.get("default")?));
+        let mut parts = text(server, "url")?.split('{');
+        let mut url = parts.next()?.to_owned();
+        for part in parts {
+            let (name, after) = part.split_once('}')?;
+            url += &crate::style::plain(server.get("variables")?.get(name)?.get("default")?);
+            url += after;
+            if url.len() > LONGEST_PATH {
+                return None;
+            }
         }
         Some(url).filter(|url| url.contains("://"))
     }
@@ -102,4 +126,15 @@ pub(crate) fn entries<'a>(
     key: &str,
 ) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
     value.get(key).and_then(Value::as_object).into_iter().flatten()
+}
+
+/// About what it costs to go through `value`: one for each value, and for each 64 bytes of text.
+pub(crate) fn weight(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text.len() / 64,
+        Value::Number(number) => number.as_str().len() / 64,
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(members) => members.iter().map(|(key, it)| key.len() / 64 + weight(it)).sum(),
+        Value::Null | Value::Bool(_) => 0,
+    }
 }

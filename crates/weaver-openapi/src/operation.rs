@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     Options,
     body::{Body, Format},
-    document::{Document, entries, is_set, list, text},
+    document::{Document, LONGEST_PATH, entries, is_set, list, text},
     request::is_header_name,
     schema::{self, Schemas},
     style::Style,
@@ -78,6 +78,7 @@ impl<'a> Builder<'a, '_> {
         declared: &'a Value,
     ) -> Result<(Operation, String), String> {
         let outcome = self.arguments(item, declared);
+        let is_too_heavy = self.schemas.is_tool_too_heavy();
         let required = self.operation.parameters.iter().filter(|it| it.is_required);
         let required: Vec<&str> = required.map(|it| it.argument.as_str()).collect();
         let schema = self.schemas.finish(&json!({
@@ -87,8 +88,8 @@ impl<'a> Builder<'a, '_> {
             "additionalProperties": false,
         }));
         outcome?;
-        if schema.len() > LARGEST_SCHEMA {
-            return Err("its schema is over 1 MB".into());
+        if is_too_heavy || schema.len() > LARGEST_SCHEMA {
+            return Err("its schema is over 1 MB; shorten its lists of values".into());
         }
         let responses =
             entries(declared, "responses").filter(|(status, _)| status.starts_with('2'));
@@ -107,6 +108,13 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn arguments(&mut self, item: &'a Value, declared: &'a Value) -> Result<(), String> {
+        if self.operation.path.len() > LONGEST_PATH {
+            return Err("its path is over 8 KB; shorten it".into());
+        }
+        let shared = item.get("parameters").unwrap_or(&Value::Null);
+        if !self.schemas.afford(declared) || !self.schemas.afford(shared) {
+            return Ok(());
+        }
         let (mut seen, mut form, mut whole) = (HashSet::new(), Vec::new(), None);
         // The operation's own parameters come first, and override the path item's.
         for parameter in list(declared, "parameters").iter().chain(list(item, "parameters")) {
@@ -216,6 +224,9 @@ impl<'a> Builder<'a, '_> {
         let mut body = Body::new(media_type, is_set(declared, "required"));
         let written = media.get("schema").unwrap_or(&Value::Null);
         let schema = self.document.follow(written).unwrap_or(written);
+        if !self.schemas.afford(declared) || !self.schemas.afford(schema) {
+            return;
+        }
         let styles =
             entries(media, "encoding").map(|(name, it)| (name.clone(), Style::of(it, true)));
         body.styles.extend(styles);

@@ -9,10 +9,17 @@ use std::{
 
 use serde_json::{Map, Value, json};
 
-use crate::document::{Document, entries, is_set, list, text};
+use crate::document::{Document, entries, is_set, list, text, weight};
 
 /// The bytes of definitions that one tool may carry. The nearest come first.
 const DEFINITIONS_BUDGET: usize = 48 << 10;
+/// References let a small document stand for any amount of work, so its [`weight`] is metered:
+/// for one tool's arguments, and for the whole document.
+const HEAVIEST_TOOL: usize = 1_000_000;
+const HEAVIEST_API: usize = 20_000_000;
+/// Patterns past these, in number or in compiled size, are left for the API to judge.
+const MOST_PATTERNS: usize = 5000;
+const LARGEST_PATTERN: usize = 1 << 20;
 const DEEPEST: usize = 24;
 const LONGEST_DESCRIPTION: usize = 600;
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "object", "array", "null"];
@@ -28,6 +35,9 @@ pub(crate) struct Schemas<'a> {
     patterns: HashMap<&'a str, bool>,
     /// The references met since the last [`finish`](Self::finish).
     met: Vec<&'a str>,
+    /// The weight gone through since then, and in all.
+    tool_weight: usize,
+    api_weight: usize,
 }
 
 pub(crate) fn is_file(schema: &Value) -> bool {
@@ -55,12 +65,34 @@ pub(crate) fn shorten(text: &str, longest: usize) -> String {
 impl<'a> Schemas<'a> {
     pub(crate) fn new(document: &'a Document) -> Self {
         let (names, taken, definitions, patterns, met) = Default::default();
-        Self { document, names, taken, definitions, patterns, met }
+        Self { document, names, taken, definitions, patterns, met, tool_weight: 0, api_weight: 0 }
+    }
+
+    /// Counts a pass over `value` for the tool in hand, and says whether it may be made.
+    pub(crate) fn afford(&mut self, value: &Value) -> bool {
+        if !self.is_tool_too_heavy() {
+            let weight = weight(value);
+            self.tool_weight += weight;
+            self.api_weight += weight;
+        }
+        !self.is_tool_too_heavy()
+    }
+
+    pub(crate) fn is_tool_too_heavy(&self) -> bool {
+        self.tool_weight > HEAVIEST_TOOL
+    }
+
+    pub(crate) fn is_api_too_heavy(&self) -> bool {
+        self.api_weight > HEAVIEST_API
     }
 
     /// An argument's schema, inline so that its type shows in a signature.
     pub(crate) fn argument(&mut self, schema: &'a Value, description: Option<&str>) -> Value {
-        let mut converted = self.convert(self.document.follow(schema).unwrap_or(schema), 0);
+        let target = self.document.follow(schema).unwrap_or(schema);
+        if !self.afford(target) {
+            return json!({});
+        }
+        let mut converted = self.convert(target, 0);
         let description = description.or_else(|| text(schema, "description"));
         if let (Some(description), Some(keys)) = (description, converted.as_object_mut()) {
             keys.insert("description".into(), shorten(description, LONGEST_DESCRIPTION).into());
@@ -70,6 +102,7 @@ impl<'a> Schemas<'a> {
 
     /// The JSON of the object `root`, with the definitions that its arguments refer to.
     pub(crate) fn finish(&mut self, root: &Value) -> String {
+        self.tool_weight = 0;
         let mut queue = VecDeque::from(std::mem::take(&mut self.met));
         let (mut seen, mut definitions, mut spent) = (HashSet::new(), Vec::new(), 0);
         while let Some(reference) = queue.pop_front() {
@@ -100,6 +133,10 @@ impl<'a> Schemas<'a> {
             return Rc::clone(known);
         }
         let target = self.document.target(reference).filter(|it| self.document.follow(it).is_ok());
+        let target = target.filter(|_| !self.is_api_too_heavy());
+        let weight = target.map_or(0, weight);
+        self.api_weight += weight;
+        let target = target.filter(|_| weight <= HEAVIEST_TOOL);
         let json = target.map_or_else(|| json!({}), |target| self.convert(target, 0)).to_string();
         let definition = Rc::new(Definition(json, std::mem::take(&mut self.met)));
         self.definitions.insert(reference, Rc::clone(&definition));
@@ -206,7 +243,13 @@ impl<'a> Schemas<'a> {
             "description" => Some(shorten(value.as_str()?, LONGEST_DESCRIPTION).into()),
             "pattern" => {
                 let pattern = value.as_str()?;
-                let compiles = || regex::Regex::new(pattern).is_ok();
+                let has_room = self.patterns.len() < MOST_PATTERNS;
+                let compiles = || {
+                    // JSON Schema's `\w` is ASCII, which is a thousand times smaller than Rust's.
+                    let mut builder =
+                        regex::RegexBuilder::new(&pattern.replace(r"\w", "[[:word:]]"));
+                    has_room && builder.size_limit(LARGEST_PATTERN).build().is_ok()
+                };
                 when(*self.patterns.entry(pattern).or_insert_with(compiles))
             }
             _ => None,

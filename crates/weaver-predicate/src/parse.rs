@@ -58,7 +58,7 @@ impl<'a> Parser<'a> {
     pub(crate) fn embedded(mut self) -> Parsed<(Expr, &'a str)> {
         self.open_brackets = 1;
         let root = self.sequence()?;
-        let source = self.text.strip_suffix(self.rest).unwrap_or_default().trim();
+        let source = self.text.get(..self.text.len() - self.rest.len()).unwrap_or_default().trim();
         self.expect("}")?;
         let rest = self.rest;
         Ok((self.finish(root, source)?, rest))

@@ -1,10 +1,12 @@
 //! Reads a catalogue file.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 use weaver_contracts::Tool;
+
+const MOST_TOOLS: usize = 250_000;
 
 /// Why a catalogue cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +21,9 @@ pub enum CatalogError {
         r#"the catalogue holds no list of tools; give a tools/list result: {{"tools": [...]}}"#
     )]
     NoList,
+    /// It has more tools than can be indexed.
+    #[error("the catalogue holds over 250,000 tools; split it")]
+    TooMany,
     /// An entry is not a tool.
     #[error("tool {number} of the catalogue: {cause}")]
     Entry {
@@ -29,15 +34,26 @@ pub enum CatalogError {
     },
 }
 
+/// An object that holds the list, or is one tool.
+#[derive(Deserialize)]
+struct Holder<'a> {
+    #[serde(borrow)]
+    tools: Option<&'a RawValue>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    name: Option<IgnoredAny>,
+    function: Option<IgnoredAny>,
+}
+
 /// What a catalogue may add to a tool's MCP fields.
 #[derive(Deserialize)]
 struct Extras<'a> {
-    #[serde(default)]
-    tags: Value,
-    #[serde(default)]
-    aliases: Value,
-    #[serde(default)]
-    examples: Value,
+    #[serde(borrow)]
+    tags: Option<&'a RawValue>,
+    #[serde(borrow)]
+    aliases: Option<&'a RawValue>,
+    #[serde(borrow)]
+    examples: Option<&'a RawValue>,
     #[serde(borrow)]
     parameters: Option<&'a RawValue>,
     /// OpenAI's chat format wraps each tool.
@@ -56,6 +72,9 @@ pub fn read_catalog(text: &str) -> Result<Vec<Tool>, CatalogError> {
     let mut entries = Vec::new();
     for document in serde_json::Deserializer::from_str(text).into_iter() {
         entries.extend(entries_of(document?)?);
+        if entries.len() > MOST_TOOLS {
+            return Err(CatalogError::TooMany);
+        }
     }
     let (mut tools, mut by_id) = (Vec::new(), HashMap::new());
     for (entry, number) in entries.into_iter().zip(1..) {
@@ -77,15 +96,18 @@ fn entries_of(mut document: &RawValue) -> Result<Vec<&RawValue>, CatalogError> {
     // A response holds a result, which holds the list.
     for _ in 0..3 {
         if document.get().starts_with('[') {
+            // Counting takes no memory.
+            if serde_json::from_str::<Vec<IgnoredAny>>(document.get())?.len() > MOST_TOOLS {
+                return Err(CatalogError::TooMany);
+            }
             return Ok(serde_json::from_str(document.get())?);
         }
-        let fields: BTreeMap<String, &RawValue> =
-            serde_json::from_str(document.get()).map_err(|_| CatalogError::NoList)?;
-        document = match fields.get("tools").or(fields.get("result")) {
+        let holder = Some(document.get()).filter(|json| json.starts_with('{'));
+        let holder: Holder<'_> =
+            holder.and_then(|json| serde_json::from_str(json).ok()).ok_or(CatalogError::NoList)?;
+        document = match holder.tools.or(holder.result) {
             Some(inner) => inner,
-            None if fields.contains_key("name") || fields.contains_key("function") => {
-                return Ok(vec![document]);
-            }
+            None if holder.name.or(holder.function).is_some() => return Ok(vec![document]),
             None => break,
         };
     }
@@ -105,7 +127,8 @@ fn read_tool(mut entry: &RawValue) -> Result<Tool, String> {
 }
 
 /// One text or a list of them. Servers put other things under these keys, such as sample arguments.
-fn texts(value: Value) -> Vec<String> {
+fn texts(json: Option<&RawValue>) -> Vec<String> {
+    let value: Value = json.and_then(|it| serde_json::from_str(it.get()).ok()).unwrap_or_default();
     let several = value.as_array().into_iter().flatten();
     several.chain([&value]).filter_map(Value::as_str).map(str::to_owned).collect()
 }

@@ -8,7 +8,7 @@ use std::{
 
 use weaver_config::{
     Node, Written,
-    client::{Client, Entry, is_weaver, unique_names},
+    client::{Client, Entry, check_server_count, is_weaver, unique_names},
     read_text,
 };
 
@@ -121,6 +121,7 @@ impl<'a> Planner<'a> {
         let mut client = self.open(&site.file)?;
         let written = Written::parse(&site.file, client.text.as_deref().unwrap_or_default())?;
         let Some(table) = written.root.find(&site.keys) else { return Ok(()) };
+        check_server_count(table.entries().count())?;
         let existing =
             table.entries().find(|(name, it)| is_weaver(name, it) && it.get("command").is_some());
         let current = existing.map(|(_, it)| entry::config_of(it, self.machine));

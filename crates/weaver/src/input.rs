@@ -14,6 +14,15 @@ pub(crate) fn read(path: &Path) -> Result<String> {
     Ok(weaver_config::read_text(path)?)
 }
 
+/// The same for JSON that is then held whole.
+pub(crate) fn read_json(path: &Path) -> Result<String> {
+    let json = read(path)?;
+    match weaver_data::values::are_too_many(&json) {
+        true => Err(faulty(path)("it holds over 2,000,000 values; split it")),
+        false => Ok(json),
+    }
+}
+
 /// An error in the file at `path`.
 pub(crate) fn faulty<E: std::fmt::Display>(path: &Path) -> impl FnOnce(E) -> Failure {
     move |error| Failure::input(format!("{}: {error}", path.display()))
@@ -22,7 +31,7 @@ pub(crate) fn faulty<E: std::fmt::Display>(path: &Path) -> impl FnOnce(E) -> Fai
 /// A JSON object given as itself, as `@FILE`, or as `-` for stdin.
 pub(crate) fn object(flag: &str, given: &str) -> Result<Object> {
     let json = match given.strip_prefix('@').or((given == "-").then_some("-")) {
-        Some(path) => read(path.as_ref())?,
+        Some(path) => read_json(path.as_ref())?,
         None => given.to_owned(),
     };
     // serde's own message would quote the value, which may be a secret.

@@ -64,7 +64,7 @@ impl Entry {
             unsupported: unsupported(server),
             is_relative: false,
         };
-        let speller = Speller { origin, root, server, variables: Vec::new() };
+        let speller = Speller { origin, root, server, variables: IndexMap::new() };
         let mut translator = Translator { entry, speller, server, origin };
         let url = first(server, &["httpUrl", "url", "serverUrl"]);
         let is_remote = kind(server).is_some_and(|kind| kind != "stdio");
@@ -82,7 +82,8 @@ impl Entry {
             }
         }
         translator.limits();
-        let mut entry = Self { variables: translator.speller.variables, ..translator.entry };
+        let variables = translator.speller.variables.into_values().collect();
+        let mut entry = Self { variables, ..translator.entry };
         if is_disabled(name, server, root) {
             entry.disable();
         }

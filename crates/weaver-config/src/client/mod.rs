@@ -16,6 +16,7 @@ pub use self::{
     entry::{Entry, is_weaver},
     variables::Variable,
 };
+pub use crate::limits::check_server_count;
 use crate::{
     ConfigError, Environment, Node, Value, Written, error::Result, server::RESERVED, server_name,
 };
@@ -187,6 +188,7 @@ pub(crate) fn translate(file: &Written, origin: &Origin) -> Result<(Node, Vec<St
 
     // A project's own server replaces the user's of the same name.
     let mut servers: IndexMap<&str, &Node> = tables.into_iter().flat_map(Node::entries).collect();
+    check_server_count(servers.len())?;
     servers.retain(|name, server| !is_weaver(name, server));
     let names = unique_names(&servers.keys().copied().collect::<Vec<_>>(), []);
     let (mut translated, mut ask, mut warnings) = (Vec::new(), Vec::new(), Vec::new());

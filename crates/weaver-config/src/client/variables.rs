@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use indexmap::IndexMap;
+
 use super::{Client, Origin};
 use crate::{
     Node,
@@ -32,7 +34,7 @@ pub(super) struct Speller<'a> {
     pub(super) origin: &'a Origin,
     pub(super) root: &'a Node,
     pub(super) server: &'a Node,
-    pub(super) variables: Vec<Variable>,
+    pub(super) variables: IndexMap<String, Variable>,
 }
 
 impl Speller<'_> {
@@ -54,10 +56,8 @@ impl Speller<'_> {
     }
 
     pub(super) fn need(&mut self, name: &str, is_optional: bool, stands_for: Option<String>) {
-        match self.variables.iter_mut().find(|known| known.name == name) {
-            Some(known) => known.is_optional &= is_optional,
-            None => self.variables.push(Variable { name: name.into(), is_optional, stands_for }),
-        }
+        let new = Variable { name: name.into(), is_optional, stands_for };
+        self.variables.entry(name.into()).or_insert(new).is_optional &= is_optional;
     }
 
     /// Writes the reference that `text` starts with, if it does, and returns what follows it.
@@ -136,9 +136,8 @@ impl Speller<'_> {
             },
         };
         let stands_for = Some(format!("${{{inside}}}"));
-        let is_taken = |name: &str| {
-            self.variables.iter().any(|it| it.name == name && it.stands_for != stands_for)
-        };
+        let is_taken =
+            |name: &str| self.variables.get(name).is_some_and(|it| it.stands_for != stands_for);
         let mut name = name;
         while is_taken(&name) {
             name.push('_');

@@ -15,7 +15,7 @@ use weaver_mask::Kind;
 use self::reader::{Reader, Table};
 use crate::{
     Audit, Environment, Firewall, Node, Pattern, Router, Rules, Settings, error::Result,
-    server::RESERVED, server_name,
+    limits::check_server_count, server::RESERVED, server_name,
 };
 
 pub(crate) fn settings(root: &Node, file: &Path, environment: &Environment) -> Result<Settings> {
@@ -35,6 +35,7 @@ pub(crate) fn settings(root: &Node, file: &Path, environment: &Environment) -> R
     let top = reader.table("the file", root, &keys)?;
     let mut settings = Settings { flows: top.path("flows")?, ..Settings::default() };
 
+    check_server_count(top.entries("servers")?.count())?;
     let mut names: Vec<String> = Vec::new();
     for (written, node) in top.entries("servers")? {
         let name = server_name(written);

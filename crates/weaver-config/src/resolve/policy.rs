@@ -1,6 +1,6 @@
 //! The `[policy]` table.
 
-use super::reader::{Table, word};
+use super::reader::{Table, globs, word};
 use crate::{
     Globs, Node, Policy, RateLimit, Share,
     error::{Result, suggest},
@@ -46,7 +46,7 @@ pub(super) fn read(top: &Table<'_>, servers: &[String]) -> Result<Policy> {
 /// A glob over capability ids. It must name a server, so that a rename cannot escape a rule.
 pub(super) fn glob(key: &str, node: &Node, servers: &[&str]) -> Result<String> {
     let glob = word(key, node)?.trim();
-    Globs::new([glob]).map_err(|error| error.at(node.line))?;
+    globs(node, [glob])?;
     for head in heads(glob) {
         let server = match (head.split_once('.'), head.split_once('*')) {
             (Some((server, _)), _) => server.to_owned(),

@@ -105,6 +105,14 @@ pub(super) fn word<'a>(key: &str, node: &'a Node) -> Result<&'a str> {
     })
 }
 
+/// Compiles the globs that `node` holds.
+pub(super) fn globs(
+    node: &Node,
+    patterns: impl IntoIterator<Item = impl ToString>,
+) -> Result<Globs> {
+    Globs::new(patterns).map_err(|error| node.error(error.cause, error.fix))
+}
+
 pub(super) struct Table<'a> {
     pub(super) reader: &'a Reader<'a>,
     pub(super) node: &'a Node,
@@ -158,7 +166,7 @@ impl<'a> Table<'a> {
     }
 
     pub(super) fn globs(&self, key: &str) -> Result<Option<Globs>> {
-        let compile = |node: &Node| Globs::new(self.words(key)?).map_err(|it| it.at(node.line));
+        let compile = |node: &Node| globs(node, self.words(key)?);
         match self.get(key) {
             Some(node) if matches!(node.value, Value::Bool(_)) => Err(node.error(
                 format!("`{key}` takes globs over tool names"),

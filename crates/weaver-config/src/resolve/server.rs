@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     RULE_KEYS,
-    reader::{Reader, Table, word},
+    reader::{Reader, Table, globs, word},
     rules,
 };
 use crate::{
@@ -79,7 +79,7 @@ fn tool<'a>(
         labels: labels(&table)?,
         pin: table.flag("pin")?.unwrap_or(false),
     };
-    Ok((Globs::new([glob]).map_err(|error| error.at(node.line))?, settings))
+    Ok((globs(node, [glob])?, settings))
 }
 
 fn source(table: &Table<'_>, name: &str) -> Result<Source> {

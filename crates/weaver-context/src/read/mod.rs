@@ -37,10 +37,10 @@ impl Conversation {
         mut firewall: impl FnMut(RawResult<'_>) -> Frame,
     ) -> Result<(), Error> {
         let mut reader = Reader { conversation: self, firewall: &mut firewall };
-        split::records(text)?.into_iter().try_for_each(|(line, json)| {
+        split::records(text)?.into_iter().try_for_each(|(place, json)| {
             reader.conversation.records += 1;
             let outcome = Record::parse(&json).and_then(|record| reader.record(&record));
-            outcome.map_err(|cause| Error::Read { line, cause })
+            outcome.map_err(|cause| Error::Read { line: split::line_of(text, place), cause })
         })
     }
 }

@@ -1,36 +1,41 @@
-//! Finds a file's records, one event or message each, and the lines that they start on.
+//! Finds a file's records, one event or message each.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
 use serde_json::value::RawValue;
+use weaver_data::values::are_too_many;
 
 use crate::Error;
 
 const LARGEST_FILE: usize = 512 << 20;
+const MOST_RECORDS: usize = 500_000;
 /// The keys under which a request body or an export lists its records.
 const LISTS: [&str; 3] = ["messages", "events", "input"];
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 
-/// Each record's line and JSON.
-pub(super) fn records(text: &str) -> Result<Vec<(usize, Cow<'_, str>)>, Error> {
+/// Each record's place in `text`, and its JSON.
+pub(super) fn records(text: &str) -> Result<Vec<(&str, Cow<'_, str>)>, Error> {
     if text.len() > LARGEST_FILE {
         return Err(Error::Read { line: 1, cause: "the file is over 512 MiB; split it".into() });
     }
-    let lines = Lines::new(text);
+    let fault = |part, cause: &str| Error::Read { line: line_of(text, part), cause: cause.into() };
     let mut records = Vec::new();
     let mut has_whole_conversation = false;
     let mut rest = skip_filler(text);
     while !rest.is_empty() {
-        let value = first_value(rest, &lines)?;
+        let value = first_value(text, rest)?;
+        if are_too_many(value) {
+            return Err(fault(value, "this JSON holds over 2,000,000 values; shorten it"));
+        }
         let fields: Fields<'_> = serde_json::from_str(value).unwrap_or_default();
         let is_record = ["kind", "role", "type"].iter().any(|key| fields.contains_key(*key));
         let listed =
             LISTS.iter().filter(|_| !is_record).find_map(|key| elements(fields.get(*key)?.get()));
         match listed.or_else(|| elements(value)) {
             Some(_) if has_whole_conversation => {
-                let cause = "a second conversation starts here; give each its own file".into();
-                return Err(Error::Read { line: lines.of(value), cause });
+                let cause = "a second conversation starts here; give each its own file";
+                return Err(fault(value, cause));
             }
             Some(list) => {
                 has_whole_conversation = true;
@@ -40,12 +45,14 @@ pub(super) fn records(text: &str) -> Result<Vec<(usize, Cow<'_, str>)>, Error> {
                     .filter(|s| s.get() != "null")
                 {
                     let message = format!(r#"{{"role":"system","content":{system}}}"#);
-                    records.push((lines.of(system.get()), message.into()));
+                    records.push((system.get(), message.into()));
                 }
-                records
-                    .extend(list.into_iter().map(|json| (lines.of(json.get()), json.get().into())));
+                records.extend(list.into_iter().map(|json| (json.get(), json.get().into())));
             }
-            None => records.push((lines.of(value), value.into())),
+            None => records.push((value, value.into())),
+        }
+        if records.len() > MOST_RECORDS {
+            return Err(fault(value, "the file has over 500,000 records; leave out the oldest"));
         }
         rest = skip_filler(rest.get(value.len()..).unwrap_or_default());
     }
@@ -60,12 +67,12 @@ fn elements(json: &str) -> Option<Vec<&RawValue>> {
     serde_json::from_str(json).ok()
 }
 
-fn first_value<'a>(text: &'a str, lines: &Lines<'_>) -> Result<&'a str, Error> {
+fn first_value<'a>(file: &str, text: &'a str) -> Result<&'a str, Error> {
     let value = <&RawValue as serde::Deserialize>::deserialize(
         &mut serde_json::Deserializer::from_str(text),
     );
     value.map(RawValue::get).map_err(|error| {
-        let start = lines.of(text);
+        let start = line_of(file, text);
         let fault = start + error.line().saturating_sub(1);
         let seen = text.lines().take(error.line()).enumerate().flat_map(|(index, line)| {
             line.bytes().take(if index + 1 == error.line() { error.column() } else { usize::MAX })
@@ -96,19 +103,8 @@ fn skip_filler(mut text: &str) -> &str {
     }
 }
 
-struct Lines<'a> {
-    text: &'a str,
-    ends: Vec<usize>,
-}
-
-impl<'a> Lines<'a> {
-    fn new(text: &'a str) -> Self {
-        Self { text, ends: text.match_indices('\n').map(|(at, _)| at).collect() }
-    }
-
-    /// The line on which `part`, a slice of the text, starts.
-    fn of(&self, part: &str) -> usize {
-        let offset = part.as_ptr().addr() - self.text.as_ptr().addr();
-        self.ends.partition_point(|&end| end < offset) + 1
-    }
+/// The line of `text` on which `part`, a slice of it, starts.
+pub(super) fn line_of(text: &str, part: &str) -> usize {
+    let offset = part.as_ptr().addr() - text.as_ptr().addr();
+    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use weaver_config::{Auth, Locations, OpenApi, Server, Settings, Source, Transport};
+use weaver_config::{Locations, OpenApi, Server, Settings, Source, Transport};
 use weaver_drivers::{ApiSettings, Dialect, Limits, Login, LoginSettings, Remote};
 use weaver_kernel::{CallError, ErrorKind};
 
@@ -99,12 +99,6 @@ pub(super) fn transport(
 
 pub(super) fn api(settings: &Settings, server: &Server, api: &OpenApi) -> ApiSettings {
     let OpenApi { document, base_url, headers, auth } = api.clone();
-    let auth = auth.map(|auth| match auth {
-        Auth::Bearer(token) => weaver_openapi::Auth::Bearer(token),
-        Auth::Basic { username, password } => weaver_openapi::Auth::Basic { username, password },
-        Auth::Header { name, key } => weaver_openapi::Auth::Header { name, key },
-        Auth::Query { name, key } => weaver_openapi::Auth::Query { name, key },
-    });
     let options = weaver_openapi::Options { base_url, headers, auth };
     ApiSettings {
         document,

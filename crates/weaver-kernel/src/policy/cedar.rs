@@ -25,6 +25,8 @@ use super::{
 use crate::Labels;
 
 const LARGEST_FILE: usize = 4 << 20;
+/// Each part of a rule needs one, and takes the parser about a kilobyte.
+const MOST_MARKS: usize = 500_000;
 const DEEPEST_RULE: usize = 100;
 const MOST_SLICES: usize = 100_000;
 
@@ -104,6 +106,10 @@ impl Cedar {
         };
         if text.len() > LARGEST_FILE {
             return Err(at(0, "the file is over 4 MiB".into(), "use fewer rules".into()));
+        }
+        if text.bytes().filter(u8::is_ascii_punctuation).count() > MOST_MARKS {
+            let cause = "the file has over 500,000 punctuation marks".into();
+            return Err(at(0, cause, "use fewer rules, or shorter lists".into()));
         }
         let parsed =
             PolicySet::from_str_with_depth_limit(text, DEEPEST_RULE).map_err(|errors| {

@@ -244,3 +244,30 @@ fn a_long_stretch_that_is_commented_out_is_passed_over() {
     let options = Options { base_url: Some(BASE.into()), ..Options::default() };
     assert_eq!(Api::parse("api", &document, options).unwrap().tools().len(), 1);
 }
+
+fn refusal(document: &Value) -> String {
+    Api::parse("api", &document.to_string(), Options::default()).unwrap_err().to_string()
+}
+
+#[test]
+fn references_cannot_multiply_the_work() {
+    let heavy = "a".repeat(1 << 22);
+    let paths: Value = (0..1000).map(|n| (format!("/{n}"), json!({"$ref": "#/x"}))).collect();
+    let item = json!({"get": {"parameters": [{"name": "a", "x-unread": heavy}]}});
+    let document = json!({"openapi": "3.0.0", "host": "a.example.com", "x": item, "paths": paths});
+    assert!(refusal(&document).contains("over 20,000,000 values; split it"));
+
+    let twice =
+        |n: usize| (format!("v{n}"), json!({"default": format!("{{v{0}}}{{v{0}}}", n + 1)}));
+    let server = json!({"url": "{v0}", "variables": (0..60).map(twice).collect::<Value>()});
+    assert!(refusal(&json!({"openapi": "3.0.0", "servers": [server]})).contains("set `base_url`"));
+}
+
+#[test]
+fn a_long_pattern_of_word_characters_is_kept() {
+    let schema = json!({"type": "string", "pattern": r"^[\w-]{1,255}$"});
+    let validator = validator(&with_body("application/json", schema, json!({})));
+    assert!(
+        validator.is_valid(&json!({"body": "a-b"})) && !validator.is_valid(&json!({"body": "a b"}))
+    );
+}

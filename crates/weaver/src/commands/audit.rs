@@ -220,7 +220,7 @@ async fn show(kernel: &Kernel, id: String) -> Result<Value> {
 
 async fn verify(kernel: &Kernel, files: &[PathBuf], globals: &Globals) -> Result {
     let kept = files.iter().map(|path| {
-        let checkpoint = kernel.read_checkpoint(&input::read(path)?);
+        let checkpoint = kernel.read_checkpoint(&input::read_json(path)?);
         checkpoint.map_err(|error| Failure::work(format!("{}: {error}", path.display())))
     });
     let verify = kernel.verify_audit(kept.collect::<Result<_>>()?);

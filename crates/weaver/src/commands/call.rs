@@ -48,7 +48,7 @@ impl Args {
         }
         if let Some(path) = &self.decision {
             let decision: RoutingDecision =
-                weaver_contracts::parse(&input::read(path)?).map_err(input::faulty(path))?;
+                weaver_contracts::parse(&input::read_json(path)?).map_err(input::faulty(path))?;
             let named = decision.items().find(|item| {
                 *item.id == call.tool || item.capability_id.as_ref() == Some(&call.tool)
             });

@@ -36,7 +36,7 @@ pub(crate) struct Schema {
 
 impl Validate {
     pub(crate) fn run(self, globals: &Globals) -> Result {
-        let (text, name) = (input::read(&self.file)?, self.kind.name());
+        let (text, name) = (input::read_json(&self.file)?, self.kind.name());
         let signature = match (name, &self.keyring) {
             (_, None) => None,
             ("trace_bundle", Some(path)) => Some((BUNDLE_SIGNATURE, path)),
@@ -48,9 +48,10 @@ impl Validate {
             }
         };
         let signature = match signature {
-            Some((field, path)) => {
-                Some((field, parse::<Keyring>(&input::read(path)?).map_err(input::faulty(path))?))
-            }
+            Some((field, path)) => Some((
+                field,
+                parse::<Keyring>(&input::read_json(path)?).map_err(input::faulty(path))?,
+            )),
             None => None,
         };
         let check = || {

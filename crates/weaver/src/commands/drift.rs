@@ -92,7 +92,7 @@ impl Catalog {
 
     fn read(path: &Path) -> Result<Self> {
         let advice = |cause| format!("{cause}; make it with `weaver tools snapshot`");
-        match serde_json::from_str::<Self>(&input::read(path)?) {
+        match serde_json::from_str::<Self>(&input::read_json(path)?) {
             Ok(catalog) if catalog.version == VERSION => Ok(catalog),
             Ok(Self { version, .. }) => Err(advice(format!("it has format {version}"))),
             Err(error) => Err(advice(error.to_string())),
@@ -188,7 +188,7 @@ fn lines(heading: &str, Change { path, old, new, .. }: &Change) -> String {
 impl Accept {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         terminal::require("accept a changed tool")?;
-        let globs = Globs::new(&self.tools)?;
+        let globs = Globs::new(&self.tools).map_err(Failure::input)?;
         // A person's terminal may lack the variables that the configuration needs.
         let gateway = match globals.gateway().await {
             Ok(gateway) => gateway,

@@ -68,7 +68,8 @@ impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         if let Some(Command::Eval { file, queries, catalog }) = self.command {
             let path = file.or(queries).unwrap_or_default();
-            let cases = eval::read_cases(&input::read(&path)?).map_err(input::faulty(&path))?;
+            let cases =
+                eval::read_cases(&input::read_json(&path)?).map_err(input::faulty(&path))?;
             let ranker = catalog.open(globals, true).await?;
             let report = eval::evaluate(&ranker.router.read(), &cases, &Request::default())
                 .map_err(Failure::input)?;
