@@ -219,3 +219,12 @@ fn a_quoted_value_is_masked_over_several_lines() {
 fn a_wrapped_token_is_masked_however_short_its_lines() {
     check(["token: >-\n  «Ya6f9NcP88d2Ml9»\n  «XvHS9NM4»\nnext: 1"]);
 }
+
+#[test]
+fn a_value_that_is_cut_for_length_is_cut_between_characters() {
+    for (label, filler) in [("GB_TOKEN5|j", "€"), ("password,x", "é"), ("password 'x", "𝄞")] {
+        for shift in 0..4 {
+            crate::support::mask(&format!("{label}{}{}", "7".repeat(shift), filler.repeat(2100)));
+        }
+    }
+}
