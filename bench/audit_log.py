@@ -11,7 +11,6 @@ from pathlib import Path
 from stdio_client import WEAVER, weaver
 
 EVENTS_A_CALL = 3
-IN_FLIGHT = 16
 ECHO = json.dumps(
     {"name": "call_read", "arguments": {"tool": "up.echo", "arguments": {"text": "x"}}}
 )
@@ -19,12 +18,8 @@ ECHO = json.dumps(
 
 def fill(folder: Path, state: Path, calls: int) -> None:
     client, longest_log = weaver(folder, state=state), 0
-    for number in range(calls + IN_FLIGHT):
-        if number >= IN_FLIGHT:
-            response = client.receive()
-            assert b'"isError":true' not in response, response
-        if number < calls:
-            client.send("tools/call", ECHO)
+    for number, response in enumerate(client.in_flight(ECHO, calls)):
+        assert b'"isError":true' not in response, response
         if number % 1000 == 0:
             longest_log = max(longest_log, (state / "weaver.db-wal").stat().st_size)
     client.close()

@@ -1,22 +1,16 @@
-"""Times an echo call over stdio: direct, through a bare proxy, through Weaver and through FastMCP."""
+"""Times an echo call over stdio: direct, through a bare proxy, through Weaver and through its peers."""
 
 import argparse
 import json
 import statistics
-import sys
-import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stdio_client import FIXTURE, WEAVER, Client, weaver
+import peers
+from stdio_client import FIXTURE, Client, scratch, weaver
 
 ROUNDS = 7
-IN_FLIGHT = 16
-FASTMCP = (
-    "import sys; from fastmcp.server import create_proxy;"
-    "create_proxy({'mcpServers': {'up': {'command': sys.argv[1]}}}).run(show_banner=False)"
-)
 
 
 @dataclass
@@ -49,11 +43,8 @@ class Contender:
 
     def calls_a_second(self) -> float:
         started, count = time.perf_counter(), self.calls * 3
-        for number in range(count + IN_FLIGHT):
-            if number >= IN_FLIGHT:
-                self.check(self.client.receive())
-            if number < count:
-                self.client.send("tools/call", self.params)
+        for response in self.client.in_flight(self.params, count):
+            self.check(response)
         return count / (time.perf_counter() - started)
 
     def median(self) -> float:
@@ -79,6 +70,7 @@ def main() -> None:
     parser.add_argument("--applying", type=int, default=10, help="how many are on the called tool")
     parser.add_argument("--state", type=Path, help="use this state folder, such as a full one")
     options = parser.parse_args()
+    peers.go_offline()
 
     def call(name: str, arguments: object) -> str:
         return json.dumps({"name": name, "arguments": arguments})
@@ -89,19 +81,16 @@ def main() -> None:
     write = call(
         "call_write", {"tool": "up.send_mail", "arguments": {"to": text["text"], "body": ""}}
     )
-    with tempfile.TemporaryDirectory(dir=WEAVER.parent) as name:
-        folder, policy = Path(name), '[policy]\nallow = ["up.send_mail"]\n'
+    with scratch() as folder:
+        policy = '[policy]\nallow = ["up.send_mail"]\n'
         if options.policies:
             (folder / "rules.cedar").write_text(cedar_policies(options.policies, options.applying))
             policy += 'cedar = "rules.cedar"\n'
+        gateway = Client(peers.contextweaver(folder))
+        execute = {"tool_id": peers.contextweaver_id(gateway, "up.echo"), "args": text}
         contenders = direct, bare, ours, *_, fastmcp = [
             Contender("No gateway", Client([str(FIXTURE)]), echo, 2000),
-            Contender(
-                "Bare rmcp proxy",
-                Client([str(WEAVER.parent / "passthrough"), str(FIXTURE)]),
-                echo,
-                2000,
-            ),
+            Contender("Bare rmcp proxy", Client(peers.PASSTHROUGH), echo, 2000),
             Contender("Weaver, read", weaver(folder, policy, options.state), read, 2000),
             Contender(
                 "Weaver, read, on sockets",
@@ -110,9 +99,9 @@ def main() -> None:
                 2000,
             ),
             Contender("Weaver, write", weaver(folder, policy, options.state), write, 200),
-            Contender(
-                "FastMCP proxy", Client([sys.executable, "-c", FASTMCP, str(FIXTURE)]), echo, 200
-            ),
+            Contender("lasso", Client(peers.lasso(folder)), call("up_echo", text), 200),
+            Contender("contextweaver", gateway, call("tool_execute", execute), 100),
+            Contender("FastMCP proxy", Client(peers.fastmcp()), echo, 200),
         ]
         for contender in contenders:
             contender.warm_up()

@@ -2,8 +2,6 @@
 
 import argparse
 import json
-import os
-import pty
 import random
 import subprocess
 import tempfile
@@ -11,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from stdio_client import FIXTURE, WEAVER
+from stdio_client import FIXTURE, WEAVER, saying_yes
 
 ITEMS = 40
 STEPS = [
@@ -51,21 +49,20 @@ class Bench:
 
     def kill(self, *args: str) -> None:
         """One kill in five comes at a random time after the start, the rest among the calls."""
-        keyboard, terminal = pty.openpty()
-        os.write(keyboard, b"y\n")
         is_early = self.chance.random() < 0.2
         goal = self.calls() + (0 if is_early else self.chance.randint(1, 15))
         quiet = subprocess.DEVNULL
-        with subprocess.Popen(
-            [*self.command, *args], stdin=terminal, stdout=quiet, stderr=quiet
-        ) as process:
+        with (
+            saying_yes() as terminal,
+            subprocess.Popen(
+                [*self.command, *args], stdin=terminal, stdout=quiet, stderr=quiet
+            ) as process,
+        ):
             while self.calls() < goal and process.poll() is None:
                 time.sleep(0.0001)
             time.sleep(self.chance.random() * (0.03 if is_early else 0.001))
             process.kill()
         self.kills += process.returncode < 0
-        os.close(keyboard)
-        os.close(terminal)
 
     def one_run(self, number: int) -> None:
         self.log.write_text("")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import statistics
 import tempfile
 import time
@@ -9,9 +10,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from large import generate
-from stdio_client import FIXTURE, WEAVER, Client, weaver
-from warm_start import write_config
+from inputs import catalogue, generate
+from stdio_client import FIXTURE, WEAVER, Client, fixture_server, weaver
 
 GATEWAYS = 8
 # A steady pace, so that a stall shows in every call that would have come during it.
@@ -63,8 +63,9 @@ def beside_calls(folder: Path) -> None:
 
 
 def beside_embedding(folder: Path) -> None:
-    config = write_config(folder, servers=10, tools=300, semantic=True)
-    config.write_text(f'{config.read_text()}\n[servers.up]\ncommand = "{FIXTURE}"\n')
+    config, tools = folder / "weaver.toml", folder / "tools.json"
+    tools.write_text(json.dumps(catalogue(random.Random(1), 3000)))
+    config.write_text(fixture_server("many", tools) + fixture_server("up"))
     # The model is kept from earlier runs, and the vectors are not.
     models = Path(os.environ["WEAVER_CACHE"], "models").resolve()
     models.mkdir(parents=True, exist_ok=True)

@@ -7,9 +7,7 @@ import argparse
 import json
 import os
 import secrets
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -17,9 +15,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import peers
 import psutil
-from http_call import FASTMCP, TEXT, serving
-from stdio_client import FIXTURE, WEAVER
+from http_client import TEXT, issue_token, serving
+from stdio_client import configured, scratch
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/real"))
 from services import Postgres
@@ -28,14 +27,7 @@ ECHO = json.dumps({"name": "echo", "arguments": TEXT})
 READ = json.dumps({"name": "call_read", "arguments": {"tool": "up.echo", "arguments": TEXT}})
 MAIL = {"tool": "up.send_mail", "arguments": {"to": TEXT["text"], "body": "Hello."}}
 WRITE = json.dumps({"name": "call_write", "arguments": MAIL})
-CONFIG = f"""
-[servers.up]
-command = "{FIXTURE}"
-[policy]
-allow = ["up.*"]
-[router]
-semantic = false
-"""
+POLICY = '[policy]\nallow = ["up.*"]\n'
 
 
 @dataclass
@@ -109,16 +101,15 @@ def measure(
 
 
 def measure_weaver(case: Case, postgres: Postgres, calls: int) -> float:
-    with tempfile.TemporaryDirectory(dir=WEAVER.parent) as folder:
-        url, config = postgres.new_database(), Path(folder, "weaver.toml")
-        config.write_text(CONFIG + (f'[store]\nurl = "{url}"\n' if case.on_postgres else ""))
+    with scratch() as folder:
+        url = postgres.new_database()
+        config = POLICY + (f'[store]\nurl = "{url}"\n' if case.on_postgres else "")
         threads = [f"TOKIO_WORKER_THREADS={case.threads}"] if case.threads else []
         weavers = [
-            ["env", *threads, str(WEAVER), "--config", str(config), "--state", f"{folder}/{number}"]
+            ["env", *threads, *configured(folder, config, folder / str(number))]
             for number in range(case.replicas)
         ]
-        issue = ["token", "issue", "--principal", "bench", "--scope", "*", "--ttl", "8h"]
-        token = subprocess.check_output(weavers[0] + issue, text=True).strip()
+        token = issue_token(weavers[0])
         commands = [[*weaver, "serve", "--http", "PORT"] for weaver in weavers]
         if not case.on_postgres:
             return measure(case, commands, token, calls)
@@ -129,11 +120,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=30_000, help="calls in each measurement")
     calls = parser.parse_args().calls
+    peers.go_offline()
     os.environ["WEAVER_KEY"] = secrets.token_hex(32)
 
     print("| | p50 ms | Calls/s | Gateway CPU µs | Database CPU µs | Log bytes | Table bytes |")
     print("|---|---|---|---|---|---|---|")
-    proxy = [sys.executable, "-c", FASTMCP, str(FIXTURE), "PORT"]
+    proxy = peers.fastmcp(over_http=True)
     baseline = measure(Case("FastMCP proxy", params=ECHO), [proxy], "", calls // 10)
     with Postgres() as postgres:
         rates = [measure_weaver(case, postgres, calls) for case in CASES]

@@ -22,8 +22,8 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from http_call import Session, serving
-from large import SHAPES, generate
+from http_client import Session, serving
+from inputs import SHAPES, generate
 from stdio_client import FIXTURE, WEAVER
 
 SERVERS = ["a", "b", "c", "d"]

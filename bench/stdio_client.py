@@ -2,27 +2,31 @@
 
 import json
 import os
+import pty
 import socket
 import subprocess
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 WEAVER = Path(os.environ.get("WEAVER_BIN", "target/release/weaver")).resolve()
 FIXTURE = WEAVER.parent / "examples/fixture"
+IN_FLIGHT = 16
 
 
 class Client:
     def __init__(self, command: list[str], on_sockets: bool = False) -> None:
         """Node gives a child sockets where other runtimes give it pipes."""
         started = time.perf_counter()
-        env = os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"}
         (stdin, ours_in), (ours_out, stdout) = (
             [end.detach() for end in socket.socketpair()] if on_sockets else os.pipe()
             for _ in range(2)
         )
         self.process = subprocess.Popen(
-            command, stdin=stdin, stdout=stdout, stderr=subprocess.DEVNULL, env=env
+            command, stdin=stdin, stdout=stdout, stderr=subprocess.DEVNULL
         )
         os.close(stdin)
         os.close(stdout)
@@ -56,6 +60,14 @@ class Client:
         assert not result.get("isError"), result
         return result
 
+    def in_flight(self, params: str, count: int) -> Iterator[bytes]:
+        """The responses to `count` calls, IN_FLIGHT at a time."""
+        for number in range(count + IN_FLIGHT):
+            if number >= IN_FLIGHT:
+                yield self.receive()
+            if number < count:
+                self.send("tools/call", params)
+
     def cpu_seconds(self) -> float:
         """CPU time of the process's own threads, without its children's."""
         tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
@@ -71,13 +83,41 @@ class Client:
         self.output.close()
 
 
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A temporary folder in `target`, since the system's may be in memory, where a sync is free."""
+    target = Path(__file__).resolve().parents[1] / "target"
+    target.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target) as name:
+        yield Path(name)
+
+
+def fixture_server(name: str, tools: Path | None = None) -> str:
+    """The configuration of a fixture server, which also lists the tools in the file `tools`."""
+    more = f'env.FIXTURE_TOOLS = "{tools}"\n' if tools else ""
+    return f'[servers.{name}]\ncommand = "{FIXTURE}"\n{more}'
+
+
+def configured(folder: Path, config: str = "", state: Path | None = None) -> list[str]:
+    """The `weaver` command in front of the fixture server, which is called `up`."""
+    path = folder / "weaver.toml"
+    path.write_text(f"{fixture_server('up')}[router]\nsemantic = false\n{config}")
+    return [str(WEAVER), "--config", str(path), "--state", str(state or folder / "state")]
+
+
 def weaver(
     folder: Path, config: str = "", state: Path | None = None, on_sockets: bool = False
 ) -> Client:
-    """`weaver serve` in front of the fixture server, which is called `up`."""
-    path = folder / "weaver.toml"
-    path.write_text(f'[servers.up]\ncommand = "{FIXTURE}"\n[router]\nsemantic = false\n{config}')
-    return Client(
-        [str(WEAVER), "serve", "--config", str(path), "--state", str(state or folder / "state")],
-        on_sockets,
-    )
+    return Client([*configured(folder, config, state), "serve"], on_sockets)
+
+
+@contextmanager
+def saying_yes() -> Iterator[int]:
+    """A terminal for the input of a command that asks a person."""
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"y\n")
+    try:
+        yield terminal
+    finally:
+        os.close(keyboard)
+        os.close(terminal)

@@ -1,4 +1,4 @@
-//! Times ingestion and builds. `bench/context_peer.py` gives contextweaver the same events.
+//! Times ingestion and builds.
 
 use std::{error::Error, hint::black_box, time::Instant};
 

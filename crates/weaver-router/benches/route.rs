@@ -1,6 +1,6 @@
 //! The router's speed on the pool of real tools, and at 200,000 tools with synthetic vectors.
 //!
-//! `WEAVER_CORPUS=DIR cargo bench -p weaver-router`; `bench/route_peer.py` times bm25s on the same data.
+//! `WEAVER_CORPUS=DIR cargo bench -p weaver-router`
 
 use std::{
     env,
