@@ -1,11 +1,13 @@
 """Mixed calls, flows and large results from many clients, while servers are killed and hung.
 
-It fails unless every request is answered, memory, descriptors and processes stay flat, Handles stay
-within their quota, and the audit log verifies.
+It fails unless every request is answered, memory, descriptors and processes stay flat, the state
+folder stays within its quotas, and the audit log verifies. Quotas and retention scale with the
+options, so that each is reached in the first quarter.
 """
 
 import argparse
 import json
+import math
 import random
 import re
 import socket
@@ -18,6 +20,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -27,18 +30,25 @@ from inputs import SHAPES, generate
 from stdio_client import FIXTURE, WEAVER
 
 SERVERS = ["a", "b", "c", "d"]
-QUOTA_MEGABYTES = 200
+# For 200 clients, 20 minutes and the default pause.
+QUOTA_MEGABYTES = {"handles": 200, "placeholders": 100, "journals": 20}
+# The audit log has no quota, so it is allowed this for each record within its retention.
+RECORD_BYTES = 750
+LOG_MEGABYTES = 64
 PATIENCE_SECONDS = 60
 WEIGHTS = {"read": 60, "masked": 10, "search": 10, "write": 8, "flow": 8, "slow": 3.5, "large": 0.5}
-SETTINGS = f"""
+SETTINGS = """
 [router]
 semantic = false
 [policy]
 allow = ["*.send_mail"]
 [firewall]
-handle_quota = "{QUOTA_MEGABYTES}MB"
+handle_quota = "{handles}MB"
+placeholder_quota = "{placeholders}MB"
+[runs]
+journal_quota = "{journals}MB"
 [audit]
-retention = "2m"
+retention = "{retention}s"
 """
 
 
@@ -56,6 +66,17 @@ class Agent:
                 time.sleep(self.rng.uniform(0, 2 * pause))
                 [kind] = self.rng.choices(list(WEIGHTS), list(WEIGHTS.values()))
                 self.outcomes[kind, self.attempt(connection, kind)] += 1
+
+    def echo(self, text: str) -> str:
+        call = {"name": "call_read", "arguments": {"tool": "a.echo", "arguments": {"text": text}}}
+        with self.session.connect() as connection:
+            self.session.send(connection, "tools/call", json.dumps(call))
+            return self.session.receive(connection).decode()
+
+    def placeholder(self, name: str) -> str:
+        found = re.search(r"\[\[email:\w+]]", self.echo(f"{name}@corporate-mail.org"))
+        assert found
+        return found[0]
 
     def attempt(self, connection: socket.socket, kind: str) -> bool:
         """Whether it worked. A success must be this request's own result."""
@@ -131,24 +152,40 @@ def sample(gateway: psutil.Process, state: Path) -> dict[str, float]:
         "Descriptors": gateway.num_fds(),
         "Processes": len(gateway.children(recursive=True)),
         "Handles MB": megabytes("handles/*"),
-        "Database MB": megabytes("weaver.db*"),
+        "Database MB": megabytes("weaver.db"),
+        "Write-ahead log MB": megabytes("weaver.db-wal"),
+        "State folder MB": megabytes("**/*"),
     }
 
 
-def judge(samples: list[dict[str, float]]) -> None:
+def judge(samples: list[dict[str, float]], allowed: dict[str, float]) -> list[str]:
     """The first quarter fills the caches, so the second is what the last must stay near."""
     size = len(samples) // 4
-    print("| Median | " + " | ".join(f"Quarter {n}" for n in range(1, 5)) + " | Peak |")
-    print("|---|---|---|---|---|---|")
-    grown = []
+    print("| Median | " + " | ".join(f"Quarter {n}" for n in range(1, 5)) + " | Peak | Allowed |")
+    print("|---|---|---|---|---|---|---|")
+    faults = []
     for name in samples[0]:
         values = [each[name] for each in samples]
         medians = [statistics.median(values[n * size : (n + 1) * size]) for n in range(4)]
-        print(f"| {name} | " + " | ".join(f"{it:,.0f}" for it in [*medians, max(values)]) + " |")
-        if name in ("Memory MB", "Descriptors", "Processes") and medians[3] > medians[1] * 1.1:
-            grown.append(name)
-    assert not grown, f"not flat: {grown}"
-    assert max(each["Handles MB"] for each in samples) <= QUOTA_MEGABYTES * 1.05
+        cells = [f"{it:,.0f}" for it in [*medians, max(values)]]
+        cells.append(f"{allowed[name]:,.0f}" if name in allowed else "")
+        print(f"| {name} | {' | '.join(cells)} |")
+        # The log's length jumps with the timing of checkpoints, so it has only its bound.
+        if name not in ("Write-ahead log MB", "State folder MB") and medians[3] > medians[1] * 1.1:
+            faults.append(f"{name} is not flat")
+        if max(values) > allowed.get(name, math.inf):
+            faults.append(f"{name} is over what is allowed")
+    return faults
+
+
+def allowances(quotas: dict[str, int], records: int) -> dict[str, float]:
+    allowed = {
+        # Files that are being replaced are counted together with their replacements.
+        "Handles MB": max(quotas["handles"] * 1.05, quotas["handles"] + 4),
+        "Database MB": quotas["placeholders"] + quotas["journals"] + records * RECORD_BYTES / 2**20,
+        "Write-ahead log MB": LOG_MEGABYTES,
+    }
+    return allowed | {"State folder MB": sum(allowed.values())}
 
 
 def main() -> None:
@@ -157,11 +194,16 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=200)
     parser.add_argument("--pause", type=float, default=0.4, help="a client's mean wait, in seconds")
     options = parser.parse_args()
+    scale = options.clients / 200 * options.minutes / 20 * 0.4 / options.pause
+    quotas = {name: math.ceil(size * scale) for name, size in QUOTA_MEGABYTES.items()}
+    quotas["handles"] = max(quotas["handles"], 5)
+    retention = math.ceil(options.minutes * 6)
 
     with tempfile.TemporaryDirectory(dir=WEAVER.parent) as name:
         config, state = Path(name, "weaver.toml"), Path(name, "state")
         server = f'command = "{FIXTURE}"\nsharing = "shared"\ntimeout = "3s"\n'
-        config.write_text("".join(f"[servers.{it}]\n{server}" for it in SERVERS) + SETTINGS)
+        settings = SETTINGS.format(**quotas, retention=retention)
+        config.write_text("".join(f"[servers.{it}]\n{server}" for it in SERVERS) + settings)
         files = [Path(name, f"result{number}") for number in range(len(SHAPES))]
         for file, shape in zip(files, SHAPES, strict=True):
             file.write_text(generate(shape, 2 * 10**6))
@@ -179,9 +221,10 @@ def main() -> None:
                 Agent(Session(first.port, token), random.Random(number), files)
                 for number, token in enumerate(tokens)
             ]
+            oldest, began = agents[0].placeholder("first"), time.time()
             until, done = time.monotonic() + options.minutes * 60, threading.Event()
             working = [pool.submit(agent.work, until, options.pause) for agent in agents]
-            faults, samples = pool.submit(harass, gateway, done), []
+            harassing, samples = pool.submit(harass, gateway, done), []
             try:
                 while time.monotonic() < until:
                     samples.append(sample(gateway, state))
@@ -190,15 +233,36 @@ def main() -> None:
                     work.result()
             finally:
                 done.set()
+            harassed = harassing.result()
+            lost, kept = agents[0].echo(oldest), agents[0].echo(agents[0].placeholder("last"))
 
         outcomes = sum((agent.outcomes for agent in agents), Counter[tuple[str, bool]]())
-        print(f"{outcomes.total():,} requests, all answered; servers: {dict(faults.result())}")
+        print(f"{outcomes.total():,} requests, all answered; servers: {dict(harassed)}")
         for kind in WEIGHTS:
-            worked, failed = outcomes[kind, True], outcomes[kind, False]
-            print(f"  {kind}: {worked:,} worked, {failed:,} failed with a message")
-            assert worked > 4 * failed
-        subprocess.run([*weaver, "audit", "verify"], check=True)
-        judge(samples)
+            print(f"  {kind}: {outcomes[kind, True]:,} worked, {outcomes[kind, False]:,} failed")
+
+        def printed(*arguments: str) -> list[str]:
+            return subprocess.check_output([*weaver, "--json", *arguments], text=True).splitlines()
+
+        records = json.loads("".join(printed("audit", "verify")))["records"]
+        runs = len(printed("flow", "runs", "--limit", "1000000"))
+        print(f"The audit log verifies. Kept: {records:,} records and {runs:,} runs")
+        # Without this, a log that was never pruned would raise its own allowance.
+        overdue = datetime.fromtimestamp(began + options.minutes * 60 - retention - 20, UTC)
+        checks = {
+            "over a fifth of one kind of request failed": all(
+                outcomes[kind, True] > 4 * outcomes[kind, False] for kind in WEIGHTS
+            ),
+            "old records were kept": not printed("audit", "list", "--until", overdue.isoformat()),
+            "the quota took no run, or all": 0 < runs < outcomes["flow", True],
+            "the oldest placeholder was not refused": "read the value again" in lost,
+            "the newest placeholder was refused": "[[email:" in kept and "again" not in kept,
+        }
+        faults = [fault for fault, holds in checks.items() if not holds]
+        faults += judge(samples, allowances(quotas, records))
+        if faults:
+            raise SystemExit("Failed: " + "; ".join(faults))
+        print("Passed")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import secrets
 import shutil
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cluster import fixture_server
@@ -245,3 +246,20 @@ def test_sslmode_means_what_it_does_in_libpq(world):
             world.env["WEAVER_DATABASE_URL"] = address
             done = world.run("approvals", check=False)
             assert (done.returncode == 0) == is_accepted, (address, done.stderr)
+
+
+def test_the_answer_to_a_flows_write_outlasts_a_crash_of_postgres(world, postgres):
+    share(world, postgres.new_database())
+    world.configure(after=fixture_server(world, "up") + STORE + '[policy]\nallow = ["up.*"]')
+    flow, log = world.root / "slow.flow.yaml", world.root / "up"
+    flow.write_text("steps: [{id: slow, tool: up.slow_write, args: {ms: '2000'}}]")
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(world.run, "flow", "run", flow, "--json")
+        while not running.done() and not (log.exists() and "slow_write" in log.read_text()):
+            time.sleep(0.02)
+        postgres.stop("immediate")
+        time.sleep(3)
+        postgres.start()
+        assert json.loads(running.result().stdout)["success"]
+    assert log.read_text().count("slow_write") == 1
+    world.run("audit", "verify")

@@ -30,6 +30,8 @@ pub struct Settings {
     pub firewall: Firewall,
     /// How tools are found.
     pub router: Router,
+    /// What flows' runs may take together.
+    pub runs: Runs,
     /// How long the record is kept.
     pub audit: Audit,
     /// Where traces go.
@@ -108,6 +110,8 @@ pub struct Firewall {
     pub handle_ttl: Duration,
     /// The bytes that all Handles together may take.
     pub handle_quota: u64,
+    /// The bytes that the values behind placeholders may take, secrets apart.
+    pub placeholder_quota: u64,
     /// The bytes past which a result fails its call.
     pub max_result: u64,
 }
@@ -120,6 +124,7 @@ impl Default for Firewall {
             patterns: Vec::new(),
             handle_ttl: Duration::from_secs(24 * 3600),
             handle_quota: 2 << 30,
+            placeholder_quota: 1 << 30,
             max_result: 256 << 20,
         }
     }
@@ -201,6 +206,23 @@ pub struct Telemetry {
 impl fmt::Debug for Telemetry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Telemetry").field("headers", &self.headers.keys()).finish_non_exhaustive()
+    }
+}
+
+/// What flows' runs may take together.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Runs {
+    /// How many one process has in progress.
+    pub at_once: u32,
+    /// The bytes of data that those hold.
+    pub data: u64,
+    /// The bytes that the journals of runs that have ended may take.
+    pub journal_quota: u64,
+}
+
+impl Default for Runs {
+    fn default() -> Self {
+        Self { at_once: 512, data: 2 << 30, journal_quota: 1 << 30 }
     }
 }
 

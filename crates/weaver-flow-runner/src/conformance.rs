@@ -62,6 +62,7 @@ pub async fn check(one: &dyn Journal, other: &dyn Journal) -> Result<(), Journal
         expected.info.status = status;
         assert!(one.load("a").await? == expected, "a new claim must continue the same run");
     }
+    assert_eq!(other.header("a").await?, (expected.info.clone(), expected.header));
     assert_eq!(one.list(10).await?, [info("c", 3), expected.info, info("b", 1)]);
     assert_eq!(one.list(1).await?, [info("c", 3)]);
     assert_eq!(one.list_of(&info("c", 3).principal, 1).await?, [info("c", 3)]);

@@ -1,17 +1,16 @@
 //! A run in this process: calls and timers are tasks, and the run's claim is held throughout.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use tokio::{
     task::{AbortHandle, JoinSet},
     time::{Instant, sleep, timeout_at},
 };
-use weaver_contracts::port::CallOutcome;
-use weaver_flow::{Execution, Request};
+use weaver_contracts::port::{CallOutcome, Failure, FailureKind};
+use weaver_flow::{Execution, FlowResult, Request};
 
 use crate::{
-    RunError, RunResult,
-    history::key,
+    RunError, RunResult, Seat,
     ledger::{Ledger, Prepared},
     schedule::{Event, Host, Pace, Schedule},
 };
@@ -21,6 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 struct Tasks {
     ledger: Ledger,
+    seat: Option<Arc<Seat>>,
     deadline: Instant,
     /// A timer gives no outcome.
     tasks: JoinSet<Option<CallOutcome>>,
@@ -30,20 +30,43 @@ struct Tasks {
     settled: Vec<Event>,
 }
 
+pub(crate) struct Terms {
+    pub(crate) width: usize,
+    pub(crate) time: Duration,
+    pub(crate) seat: Option<Arc<Seat>>,
+    /// Whether nothing is lost by starting the run afresh.
+    pub(crate) is_repeatable: bool,
+}
+
 pub(crate) async fn drive(
     mut ledger: Ledger,
     execution: Execution<'_>,
-    width: usize,
-    time: Duration,
+    Terms { width, time, seat, is_repeatable }: Terms,
 ) -> Result<RunResult, RunError> {
     let known = ledger.history.take_answers();
     let deadline = Instant::now() + time.min(Duration::from_secs(u32::MAX.into()));
     let (tasks, flying, settled) = Default::default();
-    let mut host = Tasks { ledger, deadline, tasks, flying, settled };
+    let mut host = Tasks { ledger, seat, deadline, tasks, flying, settled };
     let pace = Pace { width, time, patience: PATIENCE };
     let stopped = Schedule::new(&mut host, pace, known).drive(execution).await;
     host.tasks.shutdown().await;
-    let ((result, waiting), mut ledger) = (stopped?, host.ledger);
+    let mut ledger = host.ledger;
+    let (result, waiting) = match stopped {
+        // Left to be resumed, it would be kept for ever.
+        Err(RunError::Crowded(cause)) if is_repeatable => {
+            let error = Some(Failure::new(FailureKind::Limit, &cause));
+            ledger.finish(FlowResult { error, ..FlowResult::default() }).await?;
+            return Err(RunError::Crowded(cause));
+        }
+        Err(RunError::Crowded(cause)) => {
+            let id = &ledger.link.run_id;
+            return Err(RunError::Postponed(format!(
+                "The run {id} is interrupted: {cause}. Its finished steps are kept. Do not start it again: \
+                 resume it when other runs have ended."
+            )));
+        }
+        stopped => stopped?,
+    };
     if waiting.is_empty() {
         return ledger.finish(result).await;
     }
@@ -94,7 +117,6 @@ impl Host for Tasks {
                 return Ok(Event::Due(ticket));
             };
             let settled = self.ledger.settle(&request, outcome).await?;
-            self.ledger.history.forget_answer(&key(&request));
             return Ok(Event::Settled(ticket, settled));
         }
         Ok(Event::Late)
@@ -110,5 +132,9 @@ impl Host for Tasks {
 
     fn random(&mut self) -> f64 {
         fastrand::f64()
+    }
+
+    fn hold(&mut self, data: usize) -> Result<(), RunError> {
+        self.seat.as_ref().map_or(Ok(()), |seat| seat.hold(data))
     }
 }

@@ -43,7 +43,7 @@ pub(crate) fn key(request: &Request) -> Key {
     (request.step.clone(), request.attempt)
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Entry {
     /// Replaces what was known of this call.
@@ -162,10 +162,11 @@ impl History {
         known
     }
 
-    /// Spares the memory of an answer that the executor already has.
-    pub(crate) fn forget_answer(&mut self, key: &Key) {
-        if self.answered_at.remove(key).is_some() {
-            self.calls.remove(key);
+    /// Counts an answer's entry without keeping it.
+    pub(crate) fn pass_over_answer(&mut self, key: &Key) {
+        if matches!(self.calls.remove(key), Some(State::Dispatched)) {
+            self.decision = None;
         }
+        self.count += 1;
     }
 }

@@ -96,6 +96,11 @@ pub trait Journal: Send + Sync {
     /// Reads a run, claimed or not.
     async fn load(&self, run_id: &str) -> Result<StoredRun, JournalError>;
 
+    /// A run's line and header. By default this reads its entries too.
+    async fn header(&self, run_id: &str) -> Result<(RunInfo, String), JournalError> {
+        self.load(run_id).await.map(|run| (run.info, run.header))
+    }
+
     /// Up to `limit` of a run's entries, after the first `skip`. Workers ask at each step, so a
     /// journal that they share should not read the whole run for it.
     async fn entries(

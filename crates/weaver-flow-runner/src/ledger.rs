@@ -1,6 +1,6 @@
 //! What is journalled around each call, so that no write is made twice, whichever process makes it.
 
-use std::{sync::Arc, time::Duration};
+use std::{slice, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep};
 use weaver_contracts::{
@@ -11,7 +11,7 @@ use weaver_flow::{Answer, FlowResult, Request};
 
 use crate::{
     Claim, Decision, Journal, JournalError, RunError, RunResult, Status,
-    history::{End, Entry, History, State, encode, key},
+    history::{End, Entry, History, State, decode, encode, key},
     link::Link,
     outcome::{IN_DOUBT, NEEDS_APPROVAL},
     schedule::Settled,
@@ -43,8 +43,9 @@ pub(crate) enum Prepared {
     Settled(Settled),
 }
 
+#[derive(Clone, Copy)]
 enum Change<'a> {
-    Append(&'a [String], bool),
+    Append { entry: &'a Entry, text: &'a String, sync: bool },
     Status(Status),
 }
 
@@ -152,8 +153,16 @@ impl Ledger {
         // A value too deep to be read back must not enter the journal.
         let answer = answer.and_then(weaver_flow::limits::within_depth);
         let (capability, arguments) = (request.capability.clone(), request.arguments.clone());
-        let state = State::Answered { capability, arguments, answer: answer.clone() };
-        self.append(Entry::Call(key(request), state), false).await?;
+        let entry = Entry::Call(key(request), State::Answered { capability, arguments, answer });
+        self.write(&entry, false).await?;
+        // Only workers read answers back from the history, so only they pay for a copy.
+        match self.history.handover {
+            Some(_) => self.history.add(entry.clone()),
+            None => self.history.pass_over_answer(&key(request)),
+        }
+        let Entry::Call(_, State::Answered { answer, .. }) = entry else {
+            return Err(RunError::Unreadable("an answer was not journalled as one".into()));
+        };
         self.link
             .record_end(EventType::FlowStepCompleted, Some(request), answer.as_ref().err())
             .await;
@@ -171,11 +180,15 @@ impl Ledger {
     }
 
     pub(crate) async fn append(&mut self, entry: Entry, sync: bool) -> Result<(), RunError> {
-        // An engine's history refers to the entries of a run on workers, so none may be lost.
-        let sync = sync || self.history.handover.is_some();
-        self.change(Change::Append(&[encode(&entry)?], sync)).await?;
+        self.write(&entry, sync).await?;
         self.history.add(entry);
         Ok(())
+    }
+
+    async fn write(&mut self, entry: &Entry, sync: bool) -> Result<(), RunError> {
+        // An engine's history refers to the entries of a run on workers, so none may be lost.
+        let sync = sync || self.history.handover.is_some();
+        self.change(Change::Append { entry, text: &encode(entry)?, sync }).await
     }
 
     pub(crate) async fn set_status(&mut self, status: Status) -> Result<(), RunError> {
@@ -186,31 +199,72 @@ impl Ledger {
     async fn change(&mut self, change: Change<'_>) -> Result<(), RunError> {
         let began = Instant::now();
         let cause = loop {
-            let changed = match (self.reclaim().await, &change) {
-                (Ok(Some(claim)), Change::Append(texts, sync)) => claim.append(texts, *sync).await,
-                (Ok(Some(claim)), Change::Status(status)) => claim.set_status(*status).await,
-                (Ok(None), _) => break "the journal changed during an outage".to_owned(),
-                (Err(error), _) => Err(error),
-            };
-            let Err(error) = changed else { return Ok(()) };
-            self.claim = None;
-            if began.elapsed() >= PATIENCE {
-                break error.to_string();
+            match self.attempt(change).await {
+                Ok(true) => return Ok(()),
+                Ok(false) => break "the journal changed during an outage".to_owned(),
+                Err(error) if began.elapsed() >= PATIENCE => break error.to_string(),
+                Err(_) => sleep(OUTAGE_PAUSE).await,
             }
-            sleep(OUTAGE_PAUSE).await;
         };
         Err(RunError::Interrupted { run_id: self.link.run_id.clone(), cause })
     }
 
-    /// A claim may not outlast an outage. A new one serves only if the journal is as it was: if it
-    /// has more, another process may have made the very call that this one is about to.
-    async fn reclaim(&mut self) -> Result<Option<&mut Box<dyn Claim>>, JournalError> {
-        if self.claim.is_none() {
-            let (run_id, count) = (&self.link.run_id, self.history.count);
-            let claim = self.journal.claim(run_id).await?;
-            let last = self.journal.entries(run_id, count.saturating_sub(1), 2).await?;
-            self.claim = (last.len() == count.min(1)).then_some(claim);
+    /// Says whether the change is made. A failure gives up the claim, which may not outlast an
+    /// outage. A new claim serves only if no other process has made a call meanwhile: it may have
+    /// been the very one that this process is about to make.
+    async fn attempt(&mut self, change: Change<'_>) -> Result<bool, JournalError> {
+        let mut claim = match self.claim.take() {
+            Some(claim) => claim,
+            None => {
+                let claim = self.journal.claim(&self.link.run_id).await?;
+                let added =
+                    self.journal.entries(&self.link.run_id, self.history.count, usize::MAX).await?;
+                match self.take_in(added, change) {
+                    Meanwhile::Nothing => claim,
+                    Meanwhile::Overtaken => return Ok(false),
+                    Meanwhile::Stored => {
+                        self.claim = Some(claim);
+                        return Ok(true);
+                    }
+                }
+            }
+        };
+        match change {
+            Change::Append { text, sync, .. } => claim.append(slice::from_ref(text), sync).await?,
+            Change::Status(status) => claim.set_status(status).await?,
         }
-        Ok(self.claim.as_mut())
+        self.claim = Some(claim);
+        Ok(true)
     }
+
+    /// Judges the entries that were added while this process had no claim.
+    fn take_in(&mut self, mut added: Vec<String>, change: Change<'_>) -> Meanwhile {
+        let text = match change {
+            _ if added.is_empty() => return Meanwhile::Nothing,
+            Change::Append { entry: Entry::Call(_, State::Answered { .. }), text, .. } => text,
+            _ => return Meanwhile::Overtaken,
+        };
+        // It may have been stored though that was never confirmed.
+        let is_stored = added.pop_if(|last| last == text).is_some();
+        // Resuming a run that is on workers only hands it over again, which changes no call.
+        let is_harmless = |entry: &Entry| {
+            self.history.handover.is_some()
+                && matches!(entry, Entry::Handed { .. } | Entry::Phase(_))
+        };
+        let harmless: Option<Vec<_>> =
+            added.iter().map(|text| decode(text).ok().filter(is_harmless)).collect();
+        let Some(harmless) = harmless else { return Meanwhile::Overtaken };
+        harmless.into_iter().for_each(|entry| self.history.add(entry));
+        if is_stored { Meanwhile::Stored } else { Meanwhile::Nothing }
+    }
+}
+
+/// What became of a journal during an outage.
+enum Meanwhile {
+    /// Nothing that stands in the way of the change.
+    Nothing,
+    /// The change is in it already.
+    Stored,
+    /// Another process has gone on with the run.
+    Overtaken,
 }

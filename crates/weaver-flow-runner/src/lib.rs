@@ -6,6 +6,7 @@
 #![doc = include_str!("../examples/orders.rs")]
 //! ```
 
+mod capacity;
 pub mod conformance;
 mod drive;
 mod functions;
@@ -21,6 +22,7 @@ mod schedule;
 mod transient;
 
 pub use self::{
+    capacity::{Capacity, Load, Seat},
     functions::Functions,
     journal::{Claim, Journal, JournalError, MemoryJournal, RunInfo, Status, StoredRun},
     outcome::{Decision, RunError, RunResult, Waiting},

@@ -107,6 +107,9 @@ pub enum RunError {
     /// The port put off a call, for this reason.
     #[error("{0}")]
     Postponed(String),
+    /// Other runs leave no room for this one. It has made no write, so it can be asked for again.
+    #[error("{0}")]
+    Crowded(String),
     /// The run has begun and cannot go on for now.
     #[error("the run {run_id} is interrupted ({cause}). Its finished steps are kept: resume it")]
     Interrupted {

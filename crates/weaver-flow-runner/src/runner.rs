@@ -10,8 +10,8 @@ use weaver_contracts::{
 use weaver_flow::{Checker, Execution, Flow, Limits, Masks, Plan, Snapshot, limits::within_depth};
 
 use crate::{
-    Claim, Decision, Journal, JournalError, Replay, RunError, RunInfo, RunResult, Status,
-    drive::drive,
+    Claim, Decision, Journal, JournalError, Replay, RunError, RunInfo, RunResult, Seat, Status,
+    drive::{Terms, drive},
     history::{Header, History, State, decode, encode},
     ledger::{Ledger, claim_in_turn},
     link::Link,
@@ -47,8 +47,8 @@ pub struct Recorded {
 impl Recorded {
     /// Reads it from `journal`.
     pub async fn load(journal: &dyn Journal, run_id: &str) -> Result<Self, RunError> {
-        let stored = journal.load(run_id).await?;
-        Ok(Self { memo: decode::<Header>(&stored.header)?.memo, info: stored.info })
+        let (info, header) = journal.header(run_id).await?;
+        Ok(Self { memo: decode::<Header>(&header)?.memo, info })
     }
 }
 
@@ -59,13 +59,14 @@ pub fn new_run_id() -> Result<String, Failure> {
     Ok(hex::encode(bytes))
 }
 
-/// Runs plans over one caller's port. It is two pointers, so make one for each caller.
+/// Runs plans over one caller's port. It is a few pointers, so make one for each caller.
 ///
 /// Dropping one of its futures cancels the calls in flight and leaves the run to be resumed.
 #[derive(Clone)]
 pub struct Runner {
     port: Arc<dyn ExecutionPort>,
     pub(crate) journal: Arc<dyn Journal>,
+    seat: Option<Arc<Seat>>,
 }
 
 impl Masks for Runner {
@@ -81,13 +82,19 @@ impl Masks for Runner {
 impl Runner {
     /// Joins a port and a journal.
     pub fn new(port: Arc<dyn ExecutionPort>, journal: Arc<dyn Journal>) -> Self {
-        Self { port, journal }
+        Self { port, journal, seat: None }
+    }
+
+    /// Counts what this runner's one run handles, or reads back, against a [`Capacity`](crate::Capacity).
+    #[must_use]
+    pub fn seated(self, seat: Seat) -> Self {
+        Self { seat: Some(Arc::new(seat)), ..self }
     }
 
     /// Runs a plan until it ends or needs a person.
     pub async fn run(&self, plan: &Plan, start: Start) -> Result<RunResult, RunError> {
         let (ledger, plan, header) = self.begin(plan, start).await?;
-        self.drive(ledger, &plan, &header).await
+        self.drive(ledger, &plan, &header, plan.is_read_only()).await
     }
 
     pub(crate) async fn begin(
@@ -135,7 +142,7 @@ impl Runner {
             return Err(RunError::OnWorkers(run_id.into()));
         }
         claim.set_status(Status::Running).await?;
-        self.drive(self.ledger(&info, claim, history), &plan, &header).await
+        self.drive(self.ledger(&info, claim, history), &plan, &header, false).await
     }
 
     /// A process that runs a flow holds it until it stops, so only workers are waited for.
@@ -250,6 +257,9 @@ impl Runner {
 
     pub(crate) async fn load(&self, run_id: &str) -> Result<(RunInfo, Header, History), RunError> {
         let stored = self.journal.load(run_id).await?;
+        if let Some(seat) = &self.seat {
+            seat.hold(stored.entries.iter().map(String::len).sum())?;
+        }
         Ok((stored.info, decode(&stored.header)?, History::read(&stored.entries)?))
     }
 
@@ -277,10 +287,12 @@ impl Runner {
         ledger: Ledger,
         plan: &Plan,
         header: &Header,
+        is_repeatable: bool,
     ) -> Result<RunResult, RunError> {
         let Limits { concurrency, time, .. } = header.limits;
         let time = plan.timeout().map_or(time, |own| own.min(time));
-        drive(ledger, self.execution(plan, header), concurrency, time).await
+        let terms = Terms { width: concurrency, time, seat: self.seat.clone(), is_repeatable };
+        drive(ledger, self.execution(plan, header), terms).await
     }
 }
 

@@ -36,6 +36,11 @@ pub trait Host {
 
     /// A number from 0 to 1, for jitter.
     fn random(&mut self) -> f64;
+
+    /// Hears how many bytes the run has handled, and may stop it. No write is in flight then.
+    fn hold(&mut self, _data: usize) -> Result<(), RunError> {
+        Ok(())
+    }
 }
 
 /// What a [`Host`] reports.
@@ -149,8 +154,12 @@ impl<'h, H: Host> Schedule<'h, H> {
         let mut effects = Vec::new();
         loop {
             let result = execution.advance(&mut effects);
-            if result.is_some() || effects.is_empty() {
+            if result.is_some() {
                 return Ok(result);
+            }
+            self.host.hold(execution.data())?;
+            if effects.is_empty() {
+                return Ok(None);
             }
             for effect in effects.drain(..) {
                 match effect {

@@ -58,5 +58,5 @@ pub(crate) async fn record(
     let lesson = serde_json::to_vec(&lesson).map_err(|error| ErrorKind::Store.because(error))?;
     let (sealed, digest) = (kernel.encrypt(&shelf, &lesson)?, kernel.new_id("habit").to_string());
     let page = Page { shelf, digest, expires_at: now + LIFE_MICROS, sealed };
-    Ok(kernel.store().put_pages(vec![page], now).await?)
+    Ok(kernel.store().put_pages(vec![page]).await?)
 }

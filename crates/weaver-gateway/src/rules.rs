@@ -34,6 +34,10 @@ pub(crate) fn kernel_settings(
         budget: settings.firewall.budget,
         handle_ttl: settings.firewall.handle_ttl,
         handle_quota: settings.firewall.handle_quota,
+        quotas: weaver_kernel::store::Quotas {
+            placeholders: settings.firewall.placeholder_quota,
+            journals: settings.runs.journal_quota,
+        },
         credentials: settings.credentials.iter().map(str::to_owned).collect(),
         server_credentials: settings.servers.iter().flat_map(credentials_of).collect(),
         audit_retention: settings.audit.retention,

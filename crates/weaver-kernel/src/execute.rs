@@ -125,6 +125,9 @@ impl Kernel {
         execution.note_answer();
         let size = raw.size();
         watch.iter_mut().for_each(|watch| watch.answered(size));
+        if call.run.is_some() && !call.reads_only {
+            Box::pin(self.outlast_outage()).await;
+        }
         let screened = self.screen(authority, &execution.authorized, raw, call.raw).await;
         let error = match (screened, failure) {
             (Ok(masked), None) => {

@@ -79,6 +79,16 @@ impl Call {
 }
 
 impl Kernel {
+    /// Waits a while for a store that is down. The answer to a run's write cannot be got again, and
+    /// without it a person must decide what happened.
+    pub(crate) async fn outlast_outage(&self) {
+        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+        let began = tokio::time::Instant::now();
+        while self.0.store.ping().await.is_err() && began.elapsed() < PATIENCE {
+            tokio::time::sleep(crate::error::OUTAGE_PAUSE / 4).await;
+        }
+    }
+
     /// Decides whether the run of `call` may enter the flow that `call` names, and runs nothing.
     /// Each step is judged by itself, so with no rule about the flow, and an empty `reason` to ask
     /// a person, it may.

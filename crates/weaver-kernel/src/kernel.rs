@@ -32,6 +32,8 @@ pub struct Settings {
     pub handle_ttl: Duration,
     /// The bytes that all Handles together may take.
     pub handle_quota: u64,
+    /// The bytes that placeholders' values and flows' journals may take.
+    pub quotas: crate::store::Quotas,
     /// Values to mask wherever they turn up. They are never stored.
     pub credentials: Vec<String>,
     /// Each server's own. A common word among them is masked in that server's text alone.
@@ -53,6 +55,7 @@ impl Default for Settings {
             budget: DEFAULT_BUDGET,
             handle_ttl: Duration::from_secs(24 * 3600),
             handle_quota: 2_000_000_000,
+            quotas: crate::store::Quotas::default(),
             credentials: Vec::new(),
             server_credentials: Vec::new(),
             approve_flags: String::new(),
@@ -110,7 +113,7 @@ impl Kernel {
         settings: Settings,
     ) -> Result<Self, CallError> {
         let keys = Arc::new(Keys::new(key)?);
-        let vault = Vault::open(store.clone(), keys.clone(), (settings.clock)()).await?;
+        let vault = Vault::open(store.clone(), keys.clone()).await?;
         vault.add_credentials([&key.to_hex()].into_iter().chain(&settings.credentials));
         vault.add_server_credentials(&settings.server_credentials);
         let kernel = Self(Arc::new(Shared {
@@ -124,7 +127,7 @@ impl Kernel {
             settings: RwLock::new(Arc::new(settings)),
         }));
         kernel.begin_audit().await?;
-        crate::chain::keep_up(&kernel);
+        crate::upkeep::keep_up(&kernel);
         Ok(kernel)
     }
 

@@ -63,6 +63,7 @@ mod scrub;
 pub mod store;
 mod token;
 mod unstoppable;
+mod upkeep;
 mod values;
 mod vault;
 

@@ -37,8 +37,8 @@ pub type Result<T> = std::result::Result<T, StoreError>;
 pub trait Store: Log + Pins + Values {
     /// Fails if the store cannot be used now. It is cheap enough for a readiness probe.
     async fn ping(&self) -> Result<()>;
-    /// Removes the Handles and shared values that have expired.
-    async fn tidy(&self, now: i64) -> Result<()>;
+    /// Takes one short turn at removing what has expired or is over its quota.
+    async fn tidy(&self, now: i64, quotas: Quotas) -> Result<Tidied>;
 
     /// Commits `records` to the audit log together.
     async fn append(&self, records: &[Record]) -> Result<()>;
@@ -89,7 +89,7 @@ pub trait Store: Log + Pins + Values {
     async fn revoke_grant(&self, key: &str, record: &Record) -> Result<()>;
 
     /// Keeps encrypted pages. A page whose digest is already there only has its life renewed.
-    async fn put_pages(&self, pages: Vec<Page>, now: i64) -> Result<()>;
+    async fn put_pages(&self, pages: Vec<Page>) -> Result<()>;
     /// The sealed pages of a shelf, with their positions, from after position `after`.
     async fn pages(&self, shelf: &str, after: u64) -> Result<Vec<(u64, Vec<u8>)>>;
 
@@ -106,6 +106,30 @@ pub trait Store: Log + Pins + Values {
     async fn handle_text(&self, id: &str) -> Result<Option<String>>;
     /// A Handle's sealed copy with the withheld fields, if it has one.
     async fn handle_withheld(&self, id: &str) -> Result<Option<Vec<u8>>>;
+}
+
+/// The bytes that may be kept, beside Handles.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Quotas {
+    /// Of the pages that can expire. Those that would expire first are removed first.
+    pub placeholders: u64,
+    /// Of the runs that have ended. Those that ended first are removed first.
+    pub journals: u64,
+}
+
+impl Default for Quotas {
+    fn default() -> Self {
+        Self { placeholders: 1 << 30, journals: 1 << 30 }
+    }
+}
+
+/// Where a turn of [`Store::tidy`] left things.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Tidied {
+    /// Whether another turn should follow at once.
+    pub is_behind: bool,
+    /// The latest `expires_at` of all the pages that any process has removed; 0 if there is none.
+    pub pages_removed_to: i64,
 }
 
 /// One entry of the audit log.
@@ -166,7 +190,7 @@ pub struct Page {
     pub shelf: String,
     /// The same for the same content.
     pub digest: String,
-    /// When it may be removed.
+    /// When it may be removed, if the quota does not take it first. With `i64::MAX`, it never is.
     pub expires_at: i64,
     /// The values.
     pub sealed: Vec<u8>,

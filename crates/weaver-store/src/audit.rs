@@ -119,7 +119,7 @@ impl Log for Storage {
     }
 
     async fn start_at(&self, position: u64, text: &str) -> Result<()> {
-        match &self.0 {
+        match &self.engine {
             Engine::Sqlite(it) => {
                 let text = text.to_owned();
                 let work = move |sql: &mut rusqlite::Connection| start_at(sql, position, &text);
@@ -135,14 +135,14 @@ impl Log for Storage {
     }
 
     async fn compact(&self) -> Result<()> {
-        match &self.0 {
+        match &self.engine {
             Engine::Sqlite(it) => it.compact().await,
             Engine::Postgres(it) => Box::pin(it.compact()).await,
         }
     }
 
     async fn checkpoint(&self) -> Result<Option<String>> {
-        match &self.0 {
+        match &self.engine {
             Engine::Sqlite(it) => it.checkpoint().await,
             Engine::Postgres(_) => {
                 let row = read!(self, sql => sql.row("SELECT text FROM checkpoint", &[]))?;
@@ -152,7 +152,7 @@ impl Log for Storage {
     }
 
     async fn swap_checkpoint(&self, old: Option<String>, new: String) -> Result<()> {
-        match &self.0 {
+        match &self.engine {
             Engine::Sqlite(it) => it.swap_checkpoint(old, new).await,
             Engine::Postgres(it) => {
                 let statement =

@@ -20,6 +20,8 @@ pub(crate) enum Lock {
     Chain,
     /// The sum of the Handles' sizes.
     Handles,
+    /// The sum of the runs' sizes.
+    Runs,
 }
 
 macro_rules! on_sqlite {
@@ -46,7 +48,7 @@ macro_rules! on_postgres {
 /// A short read, which sees every commit that was acknowledged before it began.
 macro_rules! read {
     ($storage:expr, $sql:ident => $work:expr) => {
-        match &$storage.0 {
+        match &$storage.engine {
             $crate::engine::Engine::Sqlite(it) => it.database.read(on_sqlite!($sql => $work)).await,
             $crate::engine::Engine::Postgres(it) => {
                 let $sql: &mut dyn $crate::sql::Sql = &mut &it.reader;
@@ -59,7 +61,7 @@ macro_rules! read {
 /// A long read, which holds up no call. It must own what it uses.
 macro_rules! bulk {
     ($storage:expr, $sql:ident => $work:expr) => {
-        match &$storage.0 {
+        match &$storage.engine {
             $crate::engine::Engine::Sqlite(it) => {
                 it.database.bulk(move |connection| on_sqlite!($sql => $work)(connection)).await
             }
@@ -71,7 +73,7 @@ macro_rules! bulk {
 /// One transaction.
 macro_rules! change {
     ($storage:expr, $lock:expr, $sql:ident => $work:expr) => {
-        match &$storage.0 {
+        match &$storage.engine {
             $crate::engine::Engine::Sqlite(it) => it.database.write(on_sqlite!($sql => $work)).await,
             $crate::engine::Engine::Postgres(it) => {
                 on_postgres!(it, Some($lock), $sql => $work).await

@@ -4,6 +4,9 @@ use weaver_kernel::store::StoredHandle;
 
 use crate::sql::{Failure, Outcome, Sql};
 
+/// A Handle counts as at least one block of a disk. The triggers that keep `usage` agree.
+const SMALLEST: u64 = 4096;
+
 /// One of the two things that a Handle holds.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Piece {
@@ -48,8 +51,8 @@ pub(crate) async fn insert(
     let StoredHandle { id, principal, capability, file_name, origin, created_at, expires_at } =
         handle;
     let mut gone = remove_expired(sql, *created_at).await?;
-    let total = sql.row("SELECT CAST(sum(bytes) AS BIGINT) FROM handles", &[]).await?;
-    let mut total = total.map_or(0, |mut row| row.int()) as u64 + bytes;
+    let total = sql.row("SELECT bytes FROM usage WHERE kind = 'handles'", &[]).await?;
+    let mut total = total.map_or(0, |mut row| row.int()) as u64 + bytes.max(SMALLEST);
     while total > quota {
         let oldest =
             sql.rows("SELECT id, bytes FROM handles ORDER BY expires_at LIMIT 256", &[]).await?;
@@ -59,7 +62,7 @@ pub(crate) async fn insert(
         for mut row in oldest {
             if total > quota {
                 let id = row.text();
-                total = total.saturating_sub(row.int() as u64);
+                total = total.saturating_sub(SMALLEST.max(row.int() as u64));
                 sql.defer("DELETE FROM handles WHERE id = ?1", values![id])?;
                 gone.push(id);
             }

@@ -20,8 +20,7 @@ pub(crate) const DONE: Admitted = Admitted::Yes { spent: Vec::new() };
 pub(crate) struct Job {
     pub(crate) terms: Option<Terms>,
     pub(crate) drafts: Vec<Draft>,
-    /// With the time.
-    pub(crate) pages: Option<(Vec<Page>, i64)>,
+    pub(crate) pages: Option<Vec<Page>>,
 }
 
 impl Job {
@@ -68,8 +67,8 @@ pub(crate) async fn carry_out<'a>(
             let is_new = |draft: &&Draft| draft.name.clone().is_none_or(|name| taken.insert(name));
             drafts.extend(job.drafts.iter().filter(is_new));
         }
-        if let Some((pages, now)) = &job.pages {
-            vault::put(sql, pages, *now)?;
+        if let Some(pages) = &job.pages {
+            vault::put(sql, pages)?;
         }
         answers.push(answer);
     }

@@ -1,6 +1,6 @@
 //! The runs of flows. Each database has its own kind of claim.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use async_trait::async_trait;
 use weaver_flow_runner::{Claim, Journal, JournalError, RunInfo, Status, StoredRun};
@@ -11,8 +11,6 @@ use crate::{
     sql::{Outcome, Row, Sql},
 };
 
-/// How long after its start a run that has ended can be listed and replayed.
-const LIFE: i64 = 30 * 24 * 3600 * 1_000_000;
 const LONGEST_ID: usize = 100;
 /// A claim that has just ended can linger for a moment, so a refusal is tried again.
 pub(crate) const CLAIM_ATTEMPTS: u32 = 10;
@@ -32,6 +30,12 @@ impl Storage {
         let missing = || JournalError::NotFound(format!("{run_id:.LONGEST_ID$}"));
         row.map(|mut row| row.int()).ok_or_else(missing)
     }
+
+    async fn load_run(&self, run_id: &str, limit: usize) -> Result<StoredRun> {
+        let number = self.number_of(run_id).await?;
+        let stored = bulk!(self, sql => load(sql, number, limit)).map_err(storage)?;
+        stored.ok_or_else(|| JournalError::NotFound(run_id.into()))
+    }
 }
 
 #[async_trait]
@@ -40,7 +44,8 @@ impl Journal for Storage {
         if info.run_id.len() > LONGEST_ID {
             return Err(storage(format!("a run's id may have at most {LONGEST_ID} bytes")));
         }
-        let claim = match &self.0 {
+        self.added.runs.store(true, Relaxed);
+        let claim = match &self.engine {
             Engine::Sqlite(it) => it.create_run(info, header).await?,
             Engine::Postgres(it) => Box::pin(it.create_run(info, header)).await?,
         };
@@ -49,7 +54,7 @@ impl Journal for Storage {
 
     async fn claim(&self, run_id: &str) -> Result<Box<dyn Claim>> {
         let number = self.number_of(run_id).await?;
-        let claim = match &self.0 {
+        let claim = match &self.engine {
             Engine::Sqlite(it) => it.claim_run(run_id, number).await?,
             Engine::Postgres(it) => Box::pin(it.claim_run(run_id)).await?,
         };
@@ -57,14 +62,16 @@ impl Journal for Storage {
     }
 
     async fn load(&self, run_id: &str) -> Result<StoredRun> {
-        let number = self.number_of(run_id).await?;
-        let stored = bulk!(self, sql => load(sql, number)).map_err(storage)?;
-        stored.ok_or_else(|| JournalError::NotFound(run_id.into()))
+        self.load_run(run_id, usize::MAX).await
+    }
+
+    async fn header(&self, run_id: &str) -> Result<(RunInfo, String)> {
+        self.load_run(run_id, 0).await.map(|run| (run.info, run.header))
     }
 
     async fn entries(&self, run_id: &str, skip: usize, limit: usize) -> Result<Vec<String>> {
         let number = self.number_of(run_id).await?;
-        bulk!(self, sql => entries(sql, number, skip, limit)).map_err(storage)
+        bulk!(self, sql => texts(sql, number, skip.saturating_add(1), limit)).map_err(storage)
     }
 
     async fn list(&self, limit: usize) -> Result<Vec<RunInfo>> {
@@ -82,16 +89,8 @@ pub(crate) async fn insert(
     info: &RunInfo,
     header: &str,
 ) -> Outcome<Option<i64>> {
-    const OLD: &str = "SELECT number FROM runs
-        WHERE started_at < ?1 AND status IN ('succeeded', 'failed') ORDER BY started_at, number LIMIT 16";
     let RunInfo { run_id, flow, principal, started_unix_micros, status } = info;
-    let (cutoff, status) = (started_unix_micros - LIFE, status.as_str());
-    // In one order, so that replicas that remove the same runs cannot deadlock.
-    for mut old in sql.rows(OLD, values![cutoff]).await? {
-        let number = old.int();
-        sql.defer("DELETE FROM runs WHERE number = ?1", values![number])?;
-        sql.defer("DELETE FROM run_entries WHERE run = ?1", values![number])?;
-    }
+    let status = status.as_str();
     let statement = "INSERT INTO runs (id, flow, principal, started_at, status)
                      VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING RETURNING number";
     let added =
@@ -124,12 +123,11 @@ fn info(mut row: Row) -> Outcome<RunInfo> {
     })
 }
 
-async fn load(sql: &mut dyn Sql, number: i64) -> Outcome<Option<StoredRun>> {
+/// The run with its header, and up to `limit` entries.
+async fn load(sql: &mut dyn Sql, number: i64, limit: usize) -> Outcome<Option<StoredRun>> {
     let row = sql.row(&format!("{INFO} WHERE number = ?1"), values![number]).await?;
     let info = row.map(info).transpose()?;
-    let statement = "SELECT text FROM run_entries WHERE run = ?1 ORDER BY place";
-    let mut texts =
-        sql.rows(statement, values![number]).await?.into_iter().map(|mut row| row.text());
+    let mut texts = texts(sql, number, 0, limit.saturating_add(1)).await?.into_iter();
     Ok(info.zip(texts.next()).map(|(info, header)| StoredRun {
         info,
         header,
@@ -137,10 +135,12 @@ async fn load(sql: &mut dyn Sql, number: i64) -> Outcome<Option<StoredRun>> {
     }))
 }
 
-async fn entries(sql: &mut dyn Sql, run: i64, skip: usize, limit: usize) -> Outcome<Vec<String>> {
-    let statement = "SELECT text FROM run_entries WHERE run = ?1 ORDER BY place LIMIT ?2 OFFSET ?3";
-    let past_header = skip.saturating_add(1);
-    let rows = sql.rows(statement, values![run, limit, past_header]).await?;
+/// What is left of a run that is being removed is never read: it would look as if it had not ended.
+async fn texts(sql: &mut dyn Sql, run: i64, skip: usize, limit: usize) -> Outcome<Vec<String>> {
+    let statement = "SELECT text FROM run_entries
+        WHERE run = ?1 AND EXISTS (SELECT 1 FROM runs WHERE number = ?1)
+        ORDER BY place LIMIT ?2 OFFSET ?3";
+    let rows = sql.rows(statement, values![run, limit, skip]).await?;
     Ok(rows.into_iter().map(|mut row| row.text()).collect())
 }
 

@@ -33,6 +33,7 @@ mod records;
 mod sqlite;
 mod storage;
 mod tokens;
+mod upkeep;
 mod values;
 mod vault;
 

@@ -1,11 +1,11 @@
 //! The kernel's [`Store`] over either database.
 
-use std::{future::ready, path::Path, slice};
+use std::{future::ready, path::Path, slice, sync::atomic::Ordering::Relaxed};
 
 use async_trait::async_trait;
 use weaver_kernel::store::{
-    Admission, Admitted, Approval, Exposure, Filter, Grant, HandleContent, Intake, Page, Record,
-    Result, Settlement, Store, StoredHandle,
+    Admission, Admitted, Approval, Exposure, Filter, Grant, HandleContent, Intake, Page, Quotas,
+    Record, Result, Settlement, Store, StoredHandle, Tidied,
 };
 
 use crate::{
@@ -20,26 +20,35 @@ use crate::{
     records,
     sql::{AsValue, Outcome, Value},
     sqlite::Sqlite,
-    tokens, values, vault,
+    tokens,
+    upkeep::Added,
+    vault,
 };
 
 /// State that any number of processes may open at once.
-pub struct Storage(pub(crate) Engine);
+pub struct Storage {
+    pub(crate) engine: Engine,
+    pub(crate) added: Added,
+}
 
 impl Storage {
     /// Opens the SQLite state in `folder`, and makes it if it is not there.
     pub fn open(folder: &Path) -> Result<Self> {
-        Sqlite::open(folder).map(Engine::Sqlite).map(Self)
+        Sqlite::open(folder).map(Engine::Sqlite).map(Self::on)
     }
 
     /// Connects to PostgreSQL, and makes or upgrades Weaver's tables there.
     pub async fn connect(options: &PostgresOptions) -> Result<Self> {
-        Postgres::connect(options).await.map(Engine::Postgres).map(Self)
+        Postgres::connect(options).await.map(Engine::Postgres).map(Self::on)
+    }
+
+    fn on(engine: Engine) -> Self {
+        Self { engine, added: Added::default() }
     }
 
     /// Commits `job`, together with any others that wait.
     pub(crate) async fn submit(&self, job: Job) -> Result<Admitted> {
-        match &self.0 {
+        match &self.engine {
             Engine::Sqlite(it) => it.writer.submit(&it.database, job).await,
             Engine::Postgres(it) => Box::pin(it.writer.submit(job)).await,
         }
@@ -47,7 +56,7 @@ impl Storage {
 
     /// Waits until every commit so far is on the disk, as PostgreSQL's always are.
     pub(crate) async fn sync(&self) -> Result<()> {
-        match &self.0 {
+        match &self.engine {
             Engine::Sqlite(it) => it.database.sync().await,
             Engine::Postgres(_) => Ok(()),
         }
@@ -70,20 +79,8 @@ impl Store for Storage {
         self.token_key().await.map(drop)
     }
 
-    async fn tidy(&self, now: i64) -> Result<()> {
-        let statement = "SELECT 1 FROM handles WHERE expires_at <= ?1
-                         UNION ALL SELECT 1 FROM shared_values WHERE expires_at <= ?1 LIMIT 1";
-        let mut expired = Vec::new();
-        if read!(self, sql => async { sql.row(statement, values![now]).await })?.is_some() {
-            expired = change!(self, Lock::Handles, sql => async {
-                values::remove_expired(sql, now)?;
-                handles::remove_expired(sql, now).await
-            })?;
-        }
-        match &self.0 {
-            Engine::Sqlite(it) => it.remove_contents(expired).await,
-            Engine::Postgres(it) => Box::pin(it.tidy()).await,
-        }
+    async fn tidy(&self, now: i64, quotas: Quotas) -> Result<Tidied> {
+        self.tidy_once(now, quotas).await
     }
 
     async fn append(&self, records: &[Record]) -> Result<()> {
@@ -174,10 +171,11 @@ impl Store for Storage {
         self.change(approvals::REVOKE_GRANT, key.as_value(), record).await
     }
 
-    async fn put_pages(&self, pages: Vec<Page>, now: i64) -> Result<()> {
-        match &self.0 {
-            Engine::Sqlite(it) => it.put_pages(pages, now).await,
-            Engine::Postgres(it) => it.writer.put_pages(pages, now).await,
+    async fn put_pages(&self, pages: Vec<Page>) -> Result<()> {
+        self.added.pages.fetch_or(pages.iter().any(|page| page.expires_at < i64::MAX), Relaxed);
+        match &self.engine {
+            Engine::Sqlite(it) => it.put_pages(pages).await,
+            Engine::Postgres(it) => it.writer.put_pages(pages).await,
         }
     }
 
@@ -194,7 +192,7 @@ impl Store for Storage {
         let bytes = (content.text.len() + content.withheld.as_ref().map_or(0, Vec::len)) as u64;
         // The row comes before the content, so that a crash leaves nothing that is not counted.
         let gone = change!(self, Lock::Handles, sql => handles::insert(sql, handle, bytes, quota))?;
-        match &self.0 {
+        match &self.engine {
             Engine::Sqlite(it) => it.put_content(&handle.id, content, gone).await,
             Engine::Postgres(it) => Box::pin(it.put_content(&handle.id, content, gone)).await,
         }
@@ -208,7 +206,7 @@ impl Store for Storage {
         let Some(stored) = read!(self, sql => handles::stored_bytes(sql, id))? else {
             return Ok(None);
         };
-        let text = match &self.0 {
+        let text = match &self.engine {
             Engine::Sqlite(it) => it.whole_text(id, stored).await?,
             Engine::Postgres(it) => Box::pin(it.content(id, Piece::Text)).await?,
         };
@@ -216,7 +214,7 @@ impl Store for Storage {
     }
 
     async fn handle_withheld(&self, id: &str) -> Result<Option<Vec<u8>>> {
-        match &self.0 {
+        match &self.engine {
             Engine::Sqlite(it) => it.withheld(id).await,
             Engine::Postgres(it) => Box::pin(it.content(id, Piece::Withheld)).await,
         }

@@ -10,7 +10,9 @@ use crate::{
 };
 
 pub(crate) fn remove_expired(sql: &mut dyn Sql, now: i64) -> Outcome<()> {
-    sql.defer("DELETE FROM shared_values WHERE expires_at <= ?1", values![now])
+    let statement = "DELETE FROM shared_values WHERE expires_at <= ?1 AND key IN
+        (SELECT key FROM shared_values WHERE expires_at <= ?1 ORDER BY expires_at LIMIT 256)";
+    sql.defer(statement, values![now])
 }
 
 impl Storage {

@@ -6,8 +6,7 @@ use crate::sql::{Outcome, Sql};
 
 /// Readers follow a shelf by position, so writers hold the chain's lock: no page may be committed
 /// behind one that was already read.
-pub(crate) fn put(sql: &mut dyn Sql, pages: &[Page], now: i64) -> Outcome<()> {
-    sql.defer("DELETE FROM vault WHERE expires_at <= ?1", values![now])?;
+pub(crate) fn put(sql: &mut dyn Sql, pages: &[Page]) -> Outcome<()> {
     let statement = "INSERT INTO vault (shelf, digest, expires_at, sealed) VALUES (?1, ?2, ?3, ?4)
                      ON CONFLICT (digest) DO UPDATE SET expires_at = excluded.expires_at";
     for Page { shelf, digest, expires_at, sealed } in pages {

@@ -14,7 +14,7 @@ use weaver_mask::Kind;
 
 use self::reader::{Reader, Table};
 use crate::{
-    Audit, Environment, Firewall, Node, Pattern, Router, Rules, Settings, error::Result,
+    Audit, Environment, Firewall, Node, Pattern, Router, Rules, Runs, Settings, error::Result,
     limits::check_server_count, server::RESERVED, server_name,
 };
 
@@ -26,6 +26,7 @@ pub(crate) fn settings(root: &Node, file: &Path, environment: &Environment) -> R
         "policy",
         "firewall",
         "router",
+        "runs",
         "audit",
         "telemetry",
         "store",
@@ -61,6 +62,7 @@ pub(crate) fn settings(root: &Node, file: &Path, environment: &Environment) -> R
     settings.oidc = oidc::read(&top, &names)?.map(Into::into);
     settings.firewall = firewall(&top)?;
     settings.router = router(&top)?;
+    settings.runs = runs(&top)?;
     settings.telemetry = telemetry::read(&top)?;
     settings.temporal = temporal::read(&reader, root)?;
     let audit = top.table("audit", &["retention"])?;
@@ -71,7 +73,15 @@ pub(crate) fn settings(root: &Node, file: &Path, environment: &Environment) -> R
 }
 
 fn firewall(top: &Table<'_>) -> Result<Firewall> {
-    let keys = ["budget", "reveal", "patterns", "handle_ttl", "handle_quota", "max_result"];
+    let keys = [
+        "budget",
+        "reveal",
+        "patterns",
+        "handle_ttl",
+        "handle_quota",
+        "placeholder_quota",
+        "max_result",
+    ];
     let table = top.table("firewall", &keys)?;
     let (rules, default) = (rules(&table)?, Firewall::default());
     Ok(Firewall {
@@ -80,7 +90,18 @@ fn firewall(top: &Table<'_>) -> Result<Firewall> {
         patterns: rules.patterns,
         handle_ttl: table.duration("handle_ttl")?.unwrap_or(default.handle_ttl),
         handle_quota: table.size("handle_quota")?.unwrap_or(default.handle_quota),
+        placeholder_quota: table.size("placeholder_quota")?.unwrap_or(default.placeholder_quota),
         max_result: table.size("max_result")?.unwrap_or(default.max_result),
+    })
+}
+
+fn runs(top: &Table<'_>) -> Result<Runs> {
+    let (table, default) =
+        (top.table("runs", &["at_once", "data", "journal_quota"])?, Runs::default());
+    Ok(Runs {
+        at_once: table.count("at_once")?.unwrap_or(default.at_once),
+        data: table.size("data")?.unwrap_or(default.data),
+        journal_quota: table.size("journal_quota")?.unwrap_or(default.journal_quota),
     })
 }
 

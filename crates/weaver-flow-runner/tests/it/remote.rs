@@ -133,3 +133,25 @@ async fn a_write_whose_worker_died_waits_for_a_person() {
         assert_eq!(world.writes().len(), writes);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_outlasts_an_outage_during_which_the_run_is_resumed() {
+    for is_stored in [false, true] {
+        let world = World::new();
+        let mut engine = Doubling::queue(&world, "steps: [{id: a, tool: write}]").await;
+        engine.stations[0].survey("r").await.unwrap();
+        let appends = world.state().appends;
+        world.state().crash = Some((appends + 1, is_stored));
+        let resume = async {
+            tokio::time::sleep(Duration::from_millis(2200)).await;
+            assert!(std::mem::take(&mut world.state().is_down));
+            if !is_stored {
+                world.runner().queue_again("r", None, Value::Null).await.unwrap();
+            }
+        };
+        let (stepped, ()) = tokio::join!(engine.stations[0].step("r", "a", 1), resume);
+        assert!(matches!(stepped, Ok(Stepped::Answered(_))), "{stepped:?}");
+        assert!(engine.work(&world).await.success);
+        assert_eq!(world.writes(), ["a"]);
+    }
+}

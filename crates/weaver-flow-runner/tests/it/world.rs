@@ -24,7 +24,7 @@ pub(crate) struct State {
     pub(crate) calls: usize,
     pub(crate) events: Vec<Value>,
     writes: Vec<String>,
-    appends: usize,
+    pub(crate) appends: usize,
     is_synced: bool,
 }
 

@@ -149,6 +149,11 @@ impl<'a> Execution<'a> {
         }
     }
 
+    /// The bytes that have been counted against [`Limits::data`] so far.
+    pub fn data(&self) -> usize {
+        self.shared.data.load(Relaxed)
+    }
+
     /// Gives up before the end, with the log so far.
     pub fn stop(self, error: Option<Failure>) -> FlowResult {
         let execution_log = std::mem::take(&mut *lock(&self.shared.log));

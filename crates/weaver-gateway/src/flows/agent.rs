@@ -9,10 +9,7 @@ use weaver_flow::{Findings, Flow, Plan, StepRecord};
 use weaver_flow_runner::{RunResult, Waiting};
 use weaver_kernel::{Authority, Call, CallError, ErrorKind, FLOW_SERVER, Masked, Reply};
 
-use super::{
-    FlowError,
-    port::{Origin, Port},
-};
+use super::{FlowError, memo::Origin, port::Port};
 use crate::{Gateway, rules};
 
 /// What `run_flow`'s description says before it teaches the syntax.

@@ -3,41 +3,58 @@
 mod agent;
 mod catalogue;
 mod engine;
+mod memo;
 mod oversight;
 mod port;
 mod runs;
 mod saved;
+mod spellings;
 mod suggest;
 mod worker;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use serde_json::Value;
 use weaver_contracts::Object;
 use weaver_flow::{Checker, Findings, Flow, Plan};
 use weaver_flow_runner::{
-    Decision, Journal, JournalError, Replay, RunError, RunInfo, RunResult, Runner, Start, Status,
-    new_run_id,
+    Capacity, Decision, Journal, JournalError, Load, Replay, RunError, RunInfo, RunResult, Runner,
+    Seat, Start, Status, new_run_id,
 };
 use weaver_kernel::{Authority, Call, CallError, ErrorKind, InRun};
 
 pub(crate) use self::agent::RUN_FLOW;
 pub use self::engine::{Engine, WITHOUT_TEMPORAL};
-use self::port::{Memo, Origin, Port};
 pub use self::runs::{RunReport, RunSummary};
+use self::{
+    engine::Reach,
+    memo::{Memo, Origin},
+    port::Port,
+};
 use crate::Gateway;
+
+const CROWDED_PAUSE: Duration = Duration::from_secs(5);
 
 /// What the gateway keeps for flows.
 pub(crate) struct Flows {
     journal: Arc<dyn Journal>,
+    capacity: Arc<Capacity>,
     folder: Mutex<saved::Folder>,
     engine: OnceLock<Arc<dyn Engine>>,
 }
 
 impl Flows {
     pub(crate) fn new(journal: Arc<dyn Journal>) -> Self {
-        Self { journal, folder: Mutex::default(), engine: OnceLock::new() }
+        Self {
+            journal,
+            capacity: Arc::default(),
+            folder: Mutex::default(),
+            engine: OnceLock::new(),
+        }
     }
 }
 
@@ -74,6 +91,12 @@ fn explain(error: impl Into<RunError>) -> CallError {
             return ErrorKind::Invalid.because(format!(
                 "The run {id} is on Temporal. Resume it with a configuration that has `[temporal]`."
             ));
+        }
+        RunError::Crowded(cause) => {
+            let error = ErrorKind::Denied.because(format!(
+                "The gateway is busy: {cause}. Nothing was changed. Try again when other runs have ended, or work in smaller batches."
+            ));
+            return CallError { retry_after: Some(CROWDED_PAUSE), ..error };
         }
         // A client that is told its token is at fault gets another, and starts the flow again.
         RunError::Postponed(_) => ErrorKind::Denied,
@@ -156,6 +179,7 @@ impl Gateway {
             return Err(self.refuse_writing_flow(authority, name, origin, &call).await.into());
         }
 
+        let seat = self.seat_unless(&reach, authority).await?;
         let run_id = new_run_id().map_err(explain)?;
         let mut memo = Memo::new(authority, &plan, name, origin);
         memo.drawn = drawn;
@@ -170,7 +194,7 @@ impl Gateway {
         };
         let result = match &reach {
             Some(reach) => self.start_on_workers(reach, &port, &plan, start).await?,
-            None => self.runner(&port).run(&plan, start).await.map_err(explain)?,
+            None => self.seated(&port, seat).run(&plan, start).await.map_err(explain)?,
         };
         Ok((port.clone(), port.finish(result).await))
     }
@@ -229,10 +253,11 @@ impl Gateway {
                 None => {}
             }
         }
+        let seat = self.seat_unless(&reach, authority).await?;
         let port = Port::continuing(self, authority, run_id, memo, call).await?;
         let result = match &reach {
             Some(reach) => self.resume_on_workers(reach, &port, decision).await?,
-            None => self.runner(&port).resume(run_id, decision).await.map_err(explain)?,
+            None => self.seated(&port, seat).resume(run_id, decision).await.map_err(explain)?,
         };
         Ok((port.clone(), port.finish(result).await))
     }
@@ -299,10 +324,11 @@ impl Gateway {
         let (_, memo) = self.own_run(authority, run_id).await?;
         let saved = self.saved_flows();
         let replay = async |tools| {
+            let seat = self.seat(authority).await?;
             let port = Port::reading(self, authority, run_id, memo.clone(), tools);
             let edited = edited.map(|flow| (flow, &saved[..]));
-            let mut replay = self.runner(&port).replay(run_id, edited).await?;
-            port.restore_spellings(&mut replay.result.final_output);
+            let mut replay = self.runner(&port).seated(seat).replay(run_id, edited).await?;
+            port.spellings.restore(&mut replay.result.final_output);
             Ok(replay)
         };
         let replayed = match (replay(None).await, edited) {
@@ -363,6 +389,30 @@ impl Gateway {
     /// Records a refusal under the flow's id, and gives it back.
     async fn refuse_flow(&self, authority: &Authority, id: &str, error: CallError) -> CallError {
         self.kernel().deny(Some(authority), &Call::new(id, Value::Null), None, error).await
+    }
+
+    /// A place among the runs in progress, for as long as a run is in this process's memory.
+    async fn seat(&self, authority: &Authority) -> Result<Seat, RunError> {
+        let runs = &self.settings().runs;
+        let data = runs.data.try_into().unwrap_or(usize::MAX);
+        let most = Load { runs: runs.at_once as usize, data };
+        self.0.flows.capacity.seat(authority.principal(), most).await
+    }
+
+    /// A run on workers takes none.
+    async fn seat_unless(
+        &self,
+        reach: &Option<Reach>,
+        authority: &Authority,
+    ) -> Result<Option<Seat>, CallError> {
+        match reach {
+            Some(_) => Ok(None),
+            None => self.seat(authority).await.map(Some).map_err(explain),
+        }
+    }
+
+    fn seated(&self, port: &Arc<Port>, seat: Option<Seat>) -> Runner {
+        seat.into_iter().fold(self.runner(port), Runner::seated)
     }
 
     fn runner(&self, port: &Arc<Port>) -> Runner {

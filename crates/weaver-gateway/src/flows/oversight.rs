@@ -4,13 +4,10 @@ use std::time::Duration;
 
 use weaver_contracts::{EventType, Object};
 use weaver_flow::Flow;
-use weaver_flow_runner::{Decision, Recorded, RunError, RunInfo, RunResult, Status};
+use weaver_flow_runner::{Decision, Recorded, RunError, RunInfo, RunResult, Seat, Status};
 use weaver_kernel::{Authority, CallError, Decider, ErrorKind, TokenRequest};
 
-use super::{
-    explain,
-    port::{Memo, Port},
-};
+use super::{explain, memo::Memo, port::Port};
 use crate::Gateway;
 
 const STAND_IN_LIFE: Duration = Duration::from_secs(12 * 3600);
@@ -24,11 +21,19 @@ impl Gateway {
 
     /// Any run's flow and masked steps so far. Show them only to an administrator.
     pub async fn inspect_run(&self, run_id: &str) -> Result<(RunInfo, Flow, RunResult), CallError> {
+        self.inspect_seated(run_id, None).await
+    }
+
+    pub(super) async fn inspect_seated(
+        &self,
+        run_id: &str,
+        seat: Option<Seat>,
+    ) -> Result<(RunInfo, Flow, RunResult), CallError> {
         let (info, memo) = self.any_run(run_id).await?;
         let onlooker = self.kernel().onlooker(&info.principal, &[])?;
         let port = Port::reading(self, &onlooker, run_id, memo, None);
-        let (flow, mut result) = self.runner(&port).inspect(run_id).await.map_err(explain)?;
-        port.restore_spellings(&mut result.final_output);
+        let (flow, mut result) = self.seated(&port, seat).inspect(run_id).await.map_err(explain)?;
+        port.spellings.restore(&mut result.final_output);
         Ok((info, flow, result))
     }
 

@@ -15,15 +15,17 @@ use weaver_contracts::{
     port::{self, CallOutcome, ExecutionPort, Failure, FailureKind, FlowEvent, ToolSource},
 };
 use weaver_data::tokens;
-use weaver_flow::Plan;
 use weaver_flow_runner::RunResult;
 use weaver_kernel::{
-    Authority, Backlog, Bounds, Call, CallError, ErrorKind, InRun, Masked, respell, respell_text,
-    store::ApprovalState,
+    Authority, Backlog, Call, CallError, ErrorKind, InRun, Masked, store::ApprovalState,
 };
-use weaver_mask::{Class, Placeholder, placeholders};
+use weaver_mask::placeholders;
 
-use super::catalogue::Catalogue;
+use super::{
+    catalogue::Catalogue,
+    memo::{Memo, Origin},
+    spellings::Spellings,
+};
 use crate::{Gateway, rules, telemetry::FlowWatch};
 
 const ERROR_TOKENS: usize = 500;
@@ -31,49 +33,6 @@ const ERROR_TOKENS: usize = 500;
 const LARGE_RESULT: usize = 64 << 10;
 /// The step path of the entry into the outermost flow.
 const OUTERMOST: &str = "@approval";
-
-/// Who wrote a flow, and how it was named.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Origin {
-    /// The capability `flow.<name>`.
-    Saved,
-    /// Any other file that a person runs.
-    File,
-    /// A model's own document.
-    Model,
-}
-
-/// What a run keeps of how it started, so that resuming it changes none of that.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Memo {
-    pub(super) origin: Origin,
-    /// `flow.<name>`.
-    pub(super) id: String,
-    pub(super) bounds: Bounds,
-    /// The flow's capabilities that its first token covered.
-    pub(super) scope: BTreeSet<String>,
-    /// The capabilities behind the Handles in its input.
-    #[serde(default)]
-    pub(super) drawn: BTreeSet<String>,
-    /// The placeholders of what stood in the clear in the flow and its input.
-    written: BTreeSet<String>,
-}
-
-impl Memo {
-    pub(super) fn new(authority: &Authority, plan: &Plan, name: &str, origin: Origin) -> Self {
-        let id = format!("flow.{name}");
-        let ids = plan.capabilities().into_iter().chain([id.clone()]);
-        Self {
-            origin,
-            id,
-            bounds: authority.bounds(),
-            scope: ids.filter(|id| authority.covers(id)).collect(),
-            drawn: BTreeSet::new(),
-            written: BTreeSet::new(),
-        }
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 struct Pass {
@@ -95,11 +54,9 @@ pub(super) struct Port {
     is_local: bool,
     pub(super) run_id: String,
     pub(super) memo: Memo,
-    /// Only a run that is starting may add to `written`.
+    /// Only a run that is starting may add to its `spellings`.
     is_starting: bool,
-    /// Each written value's usual placeholder, by its spelling in this run. A secret is spelt
-    /// anew, so that the same secret, read from somewhere or passed as a placeholder, is not free.
-    written: Mutex<BTreeMap<Placeholder, Placeholder>>,
+    pub(super) spellings: Spellings,
     tools: Option<Catalogue>,
     backlog: Backlog,
     routing_decision: Option<Text>,
@@ -111,25 +68,22 @@ pub(super) struct Port {
 
 impl Port {
     fn new(gateway: &Gateway, caller: &Authority, run_id: &str, memo: Memo) -> Self {
-        let port = Self {
+        Self {
             gateway: gateway.clone(),
             caller: caller.clone(),
             narrowed: Mutex::new(caller.clone()),
             is_local: false,
             run_id: run_id.into(),
+            spellings: Spellings::new(caller, run_id, &memo.written),
             memo,
             is_starting: false,
-            written: Mutex::default(),
             tools: None,
             backlog: Backlog::default(),
             routing_decision: None,
             attachment: None,
             asked: Mutex::default(),
             watch: FlowWatch::default(),
-        };
-        let written = port.memo.written.iter().filter_map(|text| text.parse().ok());
-        *port.written.lock() = written.map(|usual| (port.spelling(usual), usual)).collect();
-        port
+        }
     }
 
     pub(super) async fn starting(
@@ -215,33 +169,13 @@ impl Port {
         Ok(renewed)
     }
 
-    fn spelling(&self, usual: Placeholder) -> Placeholder {
-        match usual.kind().class() {
-            Class::Secret => {
-                self.caller.mask_key().placeholder(usual.kind(), &format!("{}{usual}", self.run_id))
-            }
-            _ => usual,
-        }
-    }
-
-    fn usual(&self, spelt: Placeholder) -> Option<String> {
-        self.written.lock().get(&spelt).filter(|usual| **usual != spelt).map(ToString::to_string)
-    }
-
-    /// Gives the run's own placeholders their usual spellings, which work in other calls.
-    pub(super) fn restore_spellings(&self, value: &mut Value) {
-        if !self.written.lock().is_empty() {
-            respell(value, &mut |spelt| self.usual(spelt));
-        }
-    }
-
     /// The result as its caller gets it.
     pub(super) async fn finish(&self, mut result: RunResult) -> RunResult {
         self.backlog.commit(self.gateway.kernel()).await;
         self.watch.end(result.status);
-        self.restore_spellings(&mut result.final_output);
+        self.spellings.restore(&mut result.final_output);
         if let Some(error) = &mut result.error {
-            respell_text(&mut error.message, &mut |spelt| self.usual(spelt));
+            self.spellings.restore_text(&mut error.message);
         }
         result
     }
@@ -272,7 +206,8 @@ impl Port {
             audit.insert("awaited_approval_id".into(), id.into());
         }
         let mut arguments = step.arguments.clone();
-        let run = InRun::new(&self.run_id, self.free_in(&mut arguments), self.backlog.clone());
+        let run =
+            InRun::new(&self.run_id, self.spellings.free_in(&mut arguments), self.backlog.clone());
         let call = Call {
             reads_only: step.read_only,
             in_saved_flow: self.memo.origin != Origin::Model,
@@ -283,20 +218,6 @@ impl Port {
             ..Call::new(step.capability, arguments)
         };
         Ok((authority, call))
-    }
-
-    /// Restores the usual spellings, and gives the placeholders that stand only where written.
-    fn free_in(&self, arguments: &mut Value) -> BTreeSet<Placeholder> {
-        let (written, mut free, mut read) = (self.written.lock(), BTreeSet::new(), BTreeSet::new());
-        if !written.is_empty() {
-            respell(arguments, &mut |spelt| {
-                let usual = written.get(&spelt);
-                free.extend(usual);
-                read.extend(usual.is_none().then_some(spelt));
-                usual.map(ToString::to_string)
-            });
-        }
-        &free - &read
     }
 
     fn outcome(&self, error: CallError) -> CallOutcome {
@@ -395,7 +316,7 @@ impl ExecutionPort for Port {
     }
 
     fn memo(&self) -> Value {
-        let written = self.written.lock().values().map(ToString::to_string).collect();
+        let written = self.spellings.usual_ones();
         serde_json::to_value(Memo { written, ..self.memo.clone() }).unwrap_or_default()
     }
 
@@ -421,13 +342,7 @@ impl ExecutionPort for Port {
     }
 
     async fn mask(&self, value: Value) -> Result<Value, Failure> {
-        let spell = |usual| {
-            let (spelt, mut written) = (self.spelling(usual), self.written.lock());
-            if self.is_starting {
-                written.insert(spelt, usual);
-            }
-            if written.contains_key(&spelt) { spelt } else { usual }
-        };
+        let spell = |usual| self.spellings.spell(usual, self.is_starting);
         let masked = async {
             let rule = rules::firewall_rule(&self.gateway.settings(), &Default::default())?;
             self.gateway.kernel().mask_written(&self.caller, value, Arc::new(rule), spell).await
@@ -442,7 +357,7 @@ impl ExecutionPort for Port {
     fn masked_equals(&self, masked: &str, other: &str) -> Option<bool> {
         let [masked, other] = [masked, other].map(|text| {
             let mut text = text.to_owned();
-            respell_text(&mut text, &mut |spelt| self.usual(spelt));
+            self.spellings.restore_text(&mut text);
             text
         });
         self.caller.mask_key().equals(&masked, &other)

@@ -82,7 +82,8 @@ impl Gateway {
             true => self.kernel().check_admin(authority).await?,
             false => drop(self.own_run(authority, run_id).await?),
         }
-        let (info, _, result) = self.inspect_run(run_id).await?;
+        let seat = self.seat(authority).await.map_err(explain)?;
+        let (info, _, result) = self.inspect_seated(run_id, Some(seat)).await?;
         let RunResult { success, final_output, error, mut waiting, execution_log, .. } = result;
         let summary = self.summarise(info).await;
         // A write that is in flight is in no doubt.

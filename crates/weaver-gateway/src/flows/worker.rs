@@ -11,7 +11,7 @@ use weaver_flow_runner::{
 };
 use weaver_kernel::{CallError, store::ApprovalState};
 
-use super::port::{Memo, Port};
+use super::{memo::Memo, port::Port};
 use crate::Gateway;
 
 struct Handed(Gateway);

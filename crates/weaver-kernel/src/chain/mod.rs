@@ -8,7 +8,7 @@
 mod bounded;
 mod checkpoint;
 mod export;
-mod upkeep;
+mod tend;
 mod verify;
 
 use std::{fmt, sync::Arc};
@@ -17,7 +17,6 @@ use async_trait::async_trait;
 use serde::Serialize;
 use weaver_contracts::signing::Signer;
 
-pub(crate) use self::upkeep::keep_up;
 pub use self::{
     checkpoint::Checkpoint,
     verify::{Fault, FaultKind, Verification},

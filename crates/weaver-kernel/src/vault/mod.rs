@@ -6,6 +6,7 @@
 
 mod giver;
 mod page;
+mod recent;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -16,7 +17,10 @@ use parking_lot::{Mutex, RwLock};
 use weaver_mask::{Class, Hidden, Kind, Known, Placeholder, is_common_word};
 
 pub(crate) use self::giver::{Giver, Sorted};
-use self::page::Header;
+use self::{
+    page::Header,
+    recent::{MOST_REMEMBERED, Recent},
+};
 use crate::{
     CallError, ErrorKind, Store,
     keys::Keys,
@@ -30,7 +34,6 @@ const KEY_CHECK_SHELF: &str = "key-check";
 const DAY: i64 = 24 * 3600 * 1_000_000;
 /// How long a value that is not a secret can be restored after it was last read.
 const PERSONAL_LIFE: i64 = 90 * DAY;
-const MOST_REMEMBERED: usize = 100_000;
 
 /// A hidden value and everywhere that it was read.
 #[derive(Clone)]
@@ -95,8 +98,7 @@ pub(crate) struct Vault {
     store: Arc<dyn Store>,
     keys: Arc<Keys>,
     secrets: RwLock<Secrets>,
-    /// What this process stored today, by server and holder, so that a repeated read writes nothing.
-    stored: Mutex<(i64, HashSet<(String, Placeholder)>)>,
+    recent: Mutex<Recent>,
 }
 
 fn is_secret(placeholder: Placeholder) -> bool {
@@ -132,21 +134,17 @@ fn hold(holdings: &mut Holdings, hidden: Hidden, Header { source, giver, .. }: &
 }
 
 impl Vault {
-    pub(crate) async fn open(
-        store: Arc<dyn Store>,
-        keys: Arc<Keys>,
-        now: i64,
-    ) -> Result<Self, StoreError> {
+    pub(crate) async fn open(store: Arc<dyn Store>, keys: Arc<Keys>) -> Result<Self, StoreError> {
         let mut checks = store.pages(KEY_CHECK_SHELF, 0).await?;
         if checks.is_empty() {
-            store.put_pages(vec![seal(&keys, KEY_CHECK_SHELF.into(), &[], i64::MAX)?], now).await?;
+            store.put_pages(vec![seal(&keys, KEY_CHECK_SHELF.into(), &[], i64::MAX)?]).await?;
             // Of processes that start together with different keys, the first one's holds.
             checks = store.pages(KEY_CHECK_SHELF, 0).await?;
         }
         if let Some((_, sealed)) = checks.first() {
             keys.open(KEY_CHECK_SHELF, sealed)?;
         }
-        let vault = Self { store, keys, secrets: RwLock::default(), stored: Mutex::default() };
+        let vault = Self { store, keys, secrets: RwLock::default(), recent: Mutex::default() };
         vault.refresh().await?;
         Ok(vault)
     }
@@ -222,27 +220,22 @@ impl Vault {
         if hidden.is_empty() {
             return Ok(());
         }
-        let mark = |value: &Hidden| (format!("{} {principal}", source.server), value.placeholder());
+        let reader = format!("{} {principal}", source.server);
         let is_few = hidden.len() <= MOST_REMEMBERED / 10;
         if is_few {
-            let (secrets, mut stored) = (self.secrets.read(), self.stored.lock());
-            if stored.0 != now / DAY || stored.1.len() > MOST_REMEMBERED {
-                *stored = (now / DAY, HashSet::new());
-            }
+            let (secrets, mut recent) = (self.secrets.read(), self.recent.lock());
+            let stored = recent.of(&reader, now);
             let holdings = secrets.by_principal.get(principal);
             hidden.retain(|value| match holdings.and_then(|held| held.get(&value.placeholder())) {
                 Some(held) => !held.has(source, giver) || held.hidden != *value,
-                None => !stored.1.contains(&mark(value)),
+                None => stored.is_none_or(|stored| !stored.contains(&value.placeholder())),
             });
             if hidden.is_empty() {
                 return Ok(());
             }
         }
-        let marks: Vec<_> = hidden
-            .iter()
-            .filter(|value| is_few && !is_secret(value.placeholder()))
-            .map(mark)
-            .collect();
+        let personal = hidden.iter().map(Hidden::placeholder).filter(|one| !is_secret(*one));
+        let personal = if is_few { personal.collect() } else { Vec::new() };
         let has_secrets = hidden.iter().any(|value| is_secret(value.placeholder()));
         let (keys, header) = (
             self.keys.clone(),
@@ -250,12 +243,17 @@ impl Vault {
         );
         let pages =
             offload(hidden.len() * 64, move || Ok(paginate(&keys, header, hidden, now)?)).await?;
-        self.store.put_pages(pages, now).await?;
-        self.stored.lock().1.extend(marks);
+        self.store.put_pages(pages).await?;
+        self.recent.lock().add(reader, personal, now);
         if has_secrets {
             self.refresh().await?;
         }
         Ok(())
+    }
+
+    /// Takes in that the store has removed pages that would expire as late as `removed_to`.
+    pub(crate) fn note_removal(&self, removed_to: i64, now: i64) {
+        self.recent.lock().stay_ahead_of(removed_to - PERSONAL_LIFE, now);
     }
 
     /// What `principal` holds for each of `wanted`. A placeholder that is not held is left out.

@@ -56,8 +56,9 @@ async fn stage(
     let frozen = source.database.blocking(move || {
         let mut connection = sqlite::connect(&path)?;
         connection.execute_batch("BEGIN IMMEDIATE")?;
-        let statement =
-            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";
+        // The target keeps its own `usage`.
+        let statement = "SELECT name FROM sqlite_schema
+                         WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name != 'usage'";
         let tables = sqlite::at_once(connection.rows(statement, &[]))?;
         let tables: Vec<_> = tables.into_iter().map(|mut row| row.text()).collect();
         let handles = sqlite::at_once(connection.rows("SELECT id, bytes FROM handles", &[]))?;
@@ -80,6 +81,9 @@ async fn stage(
                 .script(&format!("SELECT setval({sequence}, max({column})) FROM {table}"))
                 .await?;
         }
+        let statement = "UPDATE usage SET bytes = (SELECT coalesce(sum(bytes), 0) FROM runs)
+                         WHERE kind = 'runs'";
+        session.defer(statement, &[])?;
         session.defer("UPDATE checkpoint SET text = ?1", values![checkpoint])?;
         Ok(frozen)
     };

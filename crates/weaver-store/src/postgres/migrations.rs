@@ -1,6 +1,6 @@
 //! The tables, in the schema `weaver`. The version in `format` is the number of steps applied.
 //!
-//! They have the columns of SQLite's, in the same order, so that statements and rows fit both.
+//! They have the columns of SQLite's, so that statements and rows fit both.
 
 use super::{
     server::Server,
@@ -9,7 +9,7 @@ use super::{
 use crate::sql::{Failure, Outcome, Sql};
 
 /// Never edit a step that has been released; add one. `TEXT` compares by bytes, as in SQLite.
-const STEPS: [&str; 1] = ["
+const STEPS: [&str; 2] = ["
     CREATE TABLE format (version BIGINT NOT NULL);
     INSERT INTO format VALUES (0);
     CREATE FUNCTION instr(text, text) RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT strpos($1, $2)';
@@ -84,6 +84,29 @@ const STEPS: [&str; 1] = ["
     CREATE INDEX ON objects (handle);
     CREATE TABLE shared_values (key TEXT PRIMARY KEY, expires_at BIGINT NOT NULL, sealed BYTEA NOT NULL);
     CREATE INDEX ON shared_values (expires_at);
+", "
+    ALTER TABLE runs ADD COLUMN ended_at BIGINT;
+    ALTER TABLE runs ADD COLUMN bytes BIGINT;
+    CREATE INDEX runs_by_end ON runs (ended_at, number) WHERE ended_at IS NOT NULL;
+    CREATE INDEX runs_to_weigh ON runs (number)
+        WHERE ended_at IS NULL AND status IN ('succeeded', 'failed');
+    CREATE TABLE removed_runs (number BIGINT PRIMARY KEY);
+    CREATE TABLE usage (
+        kind TEXT PRIMARY KEY, bytes BIGINT NOT NULL, counted_to BIGINT NOT NULL, removed_to BIGINT NOT NULL
+    );
+    INSERT INTO usage VALUES ('vault', 0, 0, 0), ('runs', 0, 0, 0),
+        ('handles', (SELECT coalesce(sum(greatest(bytes, 4096)), 0) FROM handles), 0, 0);
+    CREATE INDEX ON vault (position);
+    CREATE FUNCTION count_handles() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        UPDATE weaver.usage SET bytes = bytes + TG_ARGV[0]::bigint
+            * (SELECT sum(greatest(changed.bytes, 4096)) FROM changed)
+        WHERE kind = 'handles' AND EXISTS (SELECT FROM changed);
+        RETURN NULL;
+    END $$;
+    CREATE TRIGGER handles_added AFTER INSERT ON handles REFERENCING NEW TABLE AS changed
+        EXECUTE FUNCTION count_handles('1');
+    CREATE TRIGGER handles_removed AFTER DELETE ON handles REFERENCING OLD TABLE AS changed
+        EXECUTE FUNCTION count_handles('-1');
 "];
 
 /// The steps that are still to be applied.

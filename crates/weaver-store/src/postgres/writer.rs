@@ -68,18 +68,15 @@ impl Writer {
         self.server.explained(self.queue.submit(job)).await?
     }
 
-    pub(crate) async fn put_pages(&self, pages: Vec<Page>, now: i64) -> Result<()> {
+    pub(crate) async fn put_pages(&self, pages: Vec<Page>) -> Result<()> {
         let (mut left, mut some, mut bytes) = (pages.into_iter(), Vec::new(), 0);
         while let Some(page) = left.next() {
             bytes += page.sealed.len();
             some.push(page);
             if bytes >= PAGE_BYTES || left.len() == 0 {
                 bytes = 0;
-                self.submit(Job {
-                    pages: Some((std::mem::take(&mut some), now)),
-                    ..Job::default()
-                })
-                .await?;
+                self.submit(Job { pages: Some(std::mem::take(&mut some)), ..Job::default() })
+                    .await?;
             }
         }
         Ok(())

@@ -13,8 +13,7 @@ use crate::journal::{self, CLAIM_ATTEMPTS, CLAIM_PAUSE, Result, storage};
 impl Sqlite {
     async fn lock(&self, run_id: &str) -> Result<Option<LockFile>> {
         create_private_folder(&self.runs).map_err(storage)?;
-        let name: String = run_id.bytes().map(|byte| format!("{byte:02x}")).collect();
-        let path = self.runs.join(name + ".lock");
+        let path = self.runs.join(hex::encode(run_id) + ".lock");
         // A child that is being started holds its parent's locks until its own program is loaded.
         for _ in 0..CLAIM_ATTEMPTS {
             if let Some(lock) = LockFile::try_take(&path).map_err(storage)? {

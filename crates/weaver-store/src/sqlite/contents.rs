@@ -50,7 +50,7 @@ impl Sqlite {
         self.database.blocking(work).await
     }
 
-    pub(crate) async fn remove_contents(&self, gone: Vec<String>) -> Result<()> {
+    pub(super) async fn remove_contents(&self, gone: Vec<String>) -> Result<()> {
         if gone.is_empty() {
             return Ok(());
         }

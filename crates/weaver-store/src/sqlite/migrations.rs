@@ -5,7 +5,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use crate::sql::Failure;
 
 /// Never edit a step that has been released; add one.
-const STEPS: [&str; 2] = ["
+const STEPS: [&str; 3] = ["
     CREATE TABLE audit (
         position INTEGER PRIMARY KEY, at INTEGER NOT NULL, name TEXT,
         link BLOB NOT NULL, seal BLOB NOT NULL, record TEXT NOT NULL
@@ -60,6 +60,24 @@ const STEPS: [&str; 2] = ["
 ", "
     CREATE TABLE shared_values (key TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, sealed BLOB NOT NULL);
     CREATE INDEX shared_values_by_expiry ON shared_values (expires_at);
+", "
+    ALTER TABLE runs ADD COLUMN ended_at INTEGER;
+    ALTER TABLE runs ADD COLUMN bytes INTEGER;
+    CREATE INDEX runs_by_end ON runs (ended_at, number) WHERE ended_at IS NOT NULL;
+    CREATE INDEX runs_to_weigh ON runs (number)
+        WHERE ended_at IS NULL AND status IN ('succeeded', 'failed');
+    CREATE TABLE removed_runs (number INTEGER PRIMARY KEY);
+    CREATE TABLE usage (
+        kind TEXT PRIMARY KEY, bytes INTEGER NOT NULL, counted_to INTEGER NOT NULL, removed_to INTEGER NOT NULL
+    );
+    INSERT INTO usage VALUES ('vault', 0, 0, 0), ('runs', 0, 0, 0),
+        ('handles', (SELECT coalesce(sum(max(bytes, 4096)), 0) FROM handles), 0, 0);
+    CREATE TRIGGER handle_added AFTER INSERT ON handles BEGIN
+        UPDATE usage SET bytes = bytes + max(new.bytes, 4096) WHERE kind = 'handles';
+    END;
+    CREATE TRIGGER handle_removed AFTER DELETE ON handles BEGIN
+        UPDATE usage SET bytes = bytes - max(old.bytes, 4096) WHERE kind = 'handles';
+    END;
 "];
 
 pub(crate) fn migrate(connection: &mut Connection) -> Result<(), Failure> {

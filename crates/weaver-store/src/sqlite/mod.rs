@@ -59,20 +59,26 @@ impl Sqlite {
         })
     }
 
-    pub(crate) async fn put_pages(&self, pages: Vec<Page>, now: i64) -> Result<()> {
+    pub(crate) async fn put_pages(&self, pages: Vec<Page>) -> Result<()> {
         if pages.iter().map(|page| page.sealed.len()).sum::<usize>() < LARGE_WRITE {
-            let job = Job { pages: Some((pages, now)), ..Job::default() };
+            let job = Job { pages: Some(pages), ..Job::default() };
             return self.writer.submit(&self.database, job).await.map(drop);
         }
         // A few pages a commit, so that other calls get the database in between.
         let work = move |connection: &mut Connection| {
-            pages
-                .chunks(8)
-                .try_for_each(|some| transact(connection, |sql| vault::put(sql, some, now)))
+            pages.chunks(8).try_for_each(|some| transact(connection, |sql| vault::put(sql, some)))
         };
         self.database.bulk(work).await?;
         self.database.checkpoint_soon();
         Ok(())
+    }
+
+    /// Ends a turn of upkeep. A run of turns fills the log in fewer commits than calls do.
+    pub(crate) async fn tidy(&self, expired: Vec<String>, is_behind: bool) -> Result<()> {
+        if is_behind {
+            self.database.checkpoint_soon();
+        }
+        self.remove_contents(expired).await
     }
 
     pub(crate) async fn compact(&self) -> Result<()> {

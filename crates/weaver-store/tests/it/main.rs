@@ -4,6 +4,7 @@
 
 mod admission;
 mod outages;
+mod quotas;
 mod races;
 mod server;
 mod state;
@@ -35,6 +36,9 @@ const CASES: &[Case] = cases![
     admission::approvals_are_requested_settled_and_used_once,
     admission::labels_add_up_over_sessions,
     admission::limits_agree_with_a_naive_model,
+    quotas::pages_go_least_recently_seen_first_and_secrets_never,
+    quotas::runs_go_in_the_order_of_their_ends_and_open_ones_never,
+    quotas::small_handles_count_as_a_block_each,
     races::budgets_rates_and_approvals_are_spent_once,
     races::one_writer_wins,
     races::a_revocation_stops_a_store_that_was_writing_alone,

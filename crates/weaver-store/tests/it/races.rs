@@ -152,7 +152,7 @@ pub(crate) async fn a_reader_that_follows_a_shelf_misses_no_page(pair: &Pair) {
             let digest = format!("{turn} {number}");
             let page =
                 Page { shelf: "shelf".into(), digest, expires_at: i64::MAX, sealed: vec![1] };
-            pair.either(turn).put_pages(vec![page], NOW).await.unwrap();
+            pair.either(turn).put_pages(vec![page]).await.unwrap();
             written.set(written.get() + 1);
             tokio::task::yield_now().await;
         }

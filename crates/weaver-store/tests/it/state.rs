@@ -11,7 +11,7 @@ use weaver_kernel::{
     store::{Filter, HandleContent, Page, StoredHandle, Values},
 };
 
-use crate::{NOW, ODD, Pair, races::run};
+use crate::{NOW, ODD, Pair, quotas::tidy, races::run};
 
 pub(crate) async fn events_are_filtered_and_pruned(pair: &Pair) {
     let events =
@@ -59,15 +59,16 @@ pub(crate) async fn events_are_filtered_and_pruned(pair: &Pair) {
 
 pub(crate) async fn pages_pins_and_keys(pair: &Pair) {
     let (one, other) = (&pair.one, &pair.other);
-    let page = |byte: u8, expires_at| Page {
+    let page = |byte: u8, expires_at: i64| Page {
         shelf: ODD.into(),
         digest: byte.to_string(),
-        expires_at,
+        expires_at: NOW + expires_at,
         sealed: vec![byte; 700_000],
     };
-    one.put_pages(vec![page(0, 10), page(1, 10), page(2, 30)], 0).await.unwrap();
-    other.put_pages(vec![page(1, 30)], 5).await.unwrap();
-    other.put_pages(vec![page(3, 30)], 20).await.unwrap();
+    one.put_pages(vec![page(0, 10), page(1, 10), page(2, 30)]).await.unwrap();
+    other.put_pages(vec![page(1, 30)]).await.unwrap();
+    other.put_pages(vec![page(3, 30)]).await.unwrap();
+    tidy(other, NOW + 20, u64::MAX).await;
     let pages = one.pages(ODD, 0).await.unwrap();
     assert!(
         pages.iter().map(|(_, sealed)| sealed.clone()).eq([1, 2, 3].map(|it| page(it, 0).sealed))
@@ -132,7 +133,7 @@ pub(crate) async fn handles_expire_and_keep_to_the_quota(pair: &Pair) {
         (None, None)
     );
     assert_eq!(one.handle_text("empty").await.unwrap().as_deref(), Some(""));
-    other.tidy(NOW + 2).await.unwrap();
+    tidy(other, NOW + 2, u64::MAX).await;
     assert_eq!(one.handle_text("empty").await.unwrap(), None);
     assert!(one.handle_text("b").await.unwrap().is_some());
 }
@@ -148,7 +149,7 @@ pub(crate) async fn shared_values(pair: &Pair) {
     assert_eq!(other.take_value(ODD, None, NOW + 5).await.unwrap(), None);
     assert!(!other.swap_value(ODD, Some(b"old"), b"new", NOW + 9, NOW + 5).await.unwrap());
     assert!(other.swap_value(ODD, None, b"new", NOW + 9, NOW + 5).await.unwrap());
-    one.tidy(NOW + 9).await.unwrap();
+    tidy(one, NOW + 9, u64::MAX).await;
     assert_eq!(other.value(ODD, NOW).await.unwrap(), None);
 
     let (kernel, life) = (&pair.kernel, Duration::MAX);
@@ -168,10 +169,4 @@ pub(crate) async fn journal(pair: &Pair) {
         (stored.info, &*stored.header, stored.entries),
         (run("a\0b"), ODD, vec![ODD.to_owned()])
     );
-
-    let mut later = run("a month later");
-    later.started_unix_micros = 31 * 24 * 3600 * 1_000_000;
-    pair.one.create(&later, "").await.unwrap();
-    assert!(pair.other.load("a").await.is_err(), "a run that ended long ago is removed");
-    assert!(pair.other.load("b").await.is_ok(), "one that has not ended stays");
 }

@@ -29,6 +29,7 @@ mod listener;
 mod misbehaving;
 mod planted;
 mod portability;
+mod quotas;
 mod remote;
 mod restoring;
 mod setup;

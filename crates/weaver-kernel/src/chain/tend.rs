@@ -1,6 +1,4 @@
-//! Begins the log, signs checkpoints and prunes, all off the call path.
-
-use std::{sync::Arc, time::Duration};
+//! Begins the log, signs checkpoints and prunes.
 
 use super::{
     START,
@@ -9,30 +7,6 @@ use super::{
     verify::{PAGE, Walk},
 };
 use crate::{CallError, Kernel, kernel::micros, store::StoreError};
-
-const INTERVAL: Duration = Duration::from_secs(5);
-
-/// Does the log's upkeep every few seconds, for as long as the kernel lives.
-pub(crate) fn keep_up(kernel: &Kernel) {
-    let shared = Arc::downgrade(&kernel.0);
-    tokio::spawn(async move {
-        let (mut reported, mut seen) = (String::new(), None);
-        loop {
-            tokio::time::sleep(INTERVAL).await;
-            let Some(kernel) = shared.upgrade().map(Kernel) else { return };
-            let last = kernel.0.store.last_entry().await.ok().flatten().map(|last| last.position);
-            let is_idle = last.is_some() && last == std::mem::replace(&mut seen, last);
-            let outcome = match is_idle {
-                true => kernel.apply_retention().await,
-                false => kernel.tend_audit().await,
-            };
-            if let Some(error) = outcome.err().filter(|error| error.message != reported) {
-                tracing::error!("{error}");
-                reported = error.message;
-            }
-        }
-    });
-}
 
 impl Kernel {
     /// Signs the start of a log that is new.
@@ -52,15 +26,8 @@ impl Kernel {
         store.begin(&sign(Purpose::Start)?, key.seal(0, &first.link)).await
     }
 
-    /// Signs a checkpoint and applies the retention. This happens by itself every few seconds; call
-    /// it once more before the process ends.
-    pub async fn tend_audit(&self) -> Result<(), CallError> {
-        self.checkpoint().await?;
-        self.apply_retention().await
-    }
-
-    async fn apply_retention(&self) -> Result<(), CallError> {
-        self.0.store.tidy(self.now()).await?;
+    /// Removes the records that are older than the retention.
+    pub(crate) async fn retain(&self) -> Result<(), CallError> {
         let Some(retention) = self.settings().audit_retention else { return Ok(()) };
         let cutoff = self.now().saturating_sub(micros(retention));
         let oldest = self.0.store.entries(0, 2).await?;
