@@ -142,7 +142,9 @@ impl Comparer<'_> {
         match (a, b) {
             (Value::Null, _) | (_, Value::Null) if filter => Ok(None),
             _ if is_masked(a) || is_masked(b) => Err(hidden("order")),
-            (Value::String(a), Value::String(b)) => Ok(Some(a.cmp(b))),
+            (Value::String(one), Value::String(other)) => {
+                Ok(self.order_numbers(a, b).or_else(|| Some(one.cmp(other))))
+            }
             // An empty cell in a column of numbers.
             (Value::String(text), Value::Number(_)) | (Value::Number(_), Value::String(text))
                 if filter && text.is_empty() =>

@@ -201,7 +201,7 @@ fn memory(value: &Value) -> usize {
     size_of::<Value>()
         + match value {
             Value::String(text) => text.len(),
-            Value::Number(number) => number.to_string().len(),
+            Value::Number(number) => number.as_str().len(),
             Value::Array(items) => items.iter().map(memory).sum(),
             Value::Object(members) => members.iter().map(|(key, it)| key.len() + memory(it)).sum(),
             _ => 0,

@@ -61,7 +61,8 @@ impl Expr {
     ///
     /// It adds `true`, `false`, `null`, `=`, `<>`, `&&`, `||`, `!`, `contains`, `is [not]`, keywords
     /// in any letter case, and `@` for the record itself. A missing field is null, ordering or
-    /// searching against null is false, and text that spells a number compares with numbers.
+    /// searching against null is false, and text that spells a number is ordered as one, and
+    /// equals that number.
     /// A misspelt field is null too, so check [`paths`](Self::paths) against the records.
     pub fn parse_filter(text: &str) -> Result<Self, SyntaxError> {
         Parser::new(text, Dialect::Filter).whole()
@@ -104,6 +105,11 @@ impl Expr {
     /// The lookup, if the whole expression is one lookup with constant segments.
     pub fn as_path(&self) -> Option<Path> {
         path::of(&self.root).and_then(|(path, complete)| complete.then_some(path))
+    }
+
+    /// The name, if the whole expression is one.
+    pub fn as_name(&self) -> Option<&str> {
+        if let Node::Name(name) = &self.root { Some(name) } else { None }
     }
 
     /// The text that was parsed.

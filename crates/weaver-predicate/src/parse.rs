@@ -51,6 +51,11 @@ impl<'a> Parser<'a> {
             self.rest = end;
             return Err(self.unexpected("the end"));
         }
+        if self.is_filter()
+            && let Some((message, fix)) = text_for_condition(&root)
+        {
+            return Err(self.error_at(self.text, message, fix));
+        }
         let source = self.text;
         self.finish(root, source)
     }
@@ -410,6 +415,26 @@ impl<'a> Parser<'a> {
     ) -> SyntaxError {
         let column = self.text.strip_suffix(rest).unwrap_or_default().chars().count() + 1;
         SyntaxError { column, message: message.into(), fix: fix.into() }
+    }
+}
+
+/// Quoted text where a condition belongs would keep every record, or none, without a word.
+fn text_for_condition(filter: &Node) -> Option<(&'static str, &'static str)> {
+    let is_text = |node: &Node| matches!(node, Node::Constant(Value::String(_)));
+    let is_constant = |(_, node): &(Operator, Node)| matches!(node, Node::Constant(_));
+    match filter {
+        Node::Or(operands) if operands.iter().skip(1).any(is_text) => Some((
+            "quoted text alone follows `or`",
+            "write a whole condition, or a list as in state in ['a', 'b']",
+        )),
+        Node::Compare(first, rest) if is_text(first) && rest.iter().all(is_constant) => {
+            Some(("the filter names no field", "put a field's name in backquotes, not in quotes"))
+        }
+        _ if is_text(filter) => Some((
+            "the whole filter is quoted text",
+            "write a condition such as state == 'open'; a ${reference} gives it only a value",
+        )),
+        _ => None,
     }
 }
 

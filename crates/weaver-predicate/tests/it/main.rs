@@ -50,12 +50,24 @@ fn filters_take_the_spellings_that_models_write() {
         "`first name` = 'it''s' and @type = 'row'",
         "@.user.ids.1 = 8 and user.ids[-2] = 7",
         "price > 9 and price = 12.5",
+        "price > '9' and price < '100' and state > '9' and price != '12.5'",
+        "1 = 1 and (not 'pe' or state contains 'pe') and (blank or 'x') = 'x'",
         "state in ('open') and 'pe' not in ('open')",
     ] {
         assert_eq!(filter(text), Ok(true), "{text}");
         assert_eq!(filter(&format!("not ({text})")), Ok(false), "{text}");
     }
     assert!(matches!(filter("state > 1"), Err(EvalError::Type(_))));
+}
+
+#[test]
+fn quoted_text_is_no_filter() {
+    for text in ["\"state == 'x'\"", "state == 'x' or 'y'", "\"state\" = 'open'"] {
+        assert!(
+            Expr::parse_filter(text).is_err() && Expr::parse(&text.replace(" = ", " == ")).is_ok(),
+            "{text}"
+        );
+    }
 }
 
 #[test]
