@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use jsonschema::{PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
+use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
 use schemars::{Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -36,9 +36,8 @@ impl Shape {
 
     fn compiled(&self) -> &(Value, Option<Validator>) {
         self.compiled.get_or_init(|| {
-            let options = jsonschema::options().with_pattern_options(PatternOptions::regex());
             let schema = self.schema();
-            let validator = options.build(&schema).ok();
+            let validator = weaver_contracts::validation::validator(&schema).ok();
             (schema, validator)
         })
     }

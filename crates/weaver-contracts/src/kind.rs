@@ -71,8 +71,8 @@ impl ContractKind {
 /// Parses a contract. An error names the field and the line.
 pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Invalid> {
     let mut reader = serde_json::Deserializer::from_str(json.trim_start_matches('\u{feff}'));
-    let value = serde_path_to_error::deserialize(&mut reader).map_err(invalid)?;
-    reader.end().map_err(invalid)?;
+    let value = serde_path_to_error::deserialize(&mut reader).map_err(Invalid::because)?;
+    reader.end().map_err(Invalid::because)?;
     Ok(value)
 }
 
@@ -81,9 +81,5 @@ fn schema<T: JsonSchema>() -> Value {
 }
 
 fn round_trip<T: Serialize + DeserializeOwned>(json: &str) -> Result<Value, Invalid> {
-    serde_json::to_value(parse::<T>(json)?).map_err(invalid)
-}
-
-fn invalid(error: impl std::fmt::Display) -> Invalid {
-    Invalid(error.to_string())
+    serde_json::to_value(parse::<T>(json)?).map_err(Invalid::because)
 }

@@ -35,6 +35,8 @@ pub mod signing;
 mod timestamp;
 mod token;
 mod tool;
+#[cfg(feature = "validation")]
+pub mod validation;
 mod version;
 
 #[cfg(feature = "globs")]
@@ -51,3 +53,9 @@ pub type Object = serde_json::Map<String, serde_json::Value>;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(pub(crate) String);
+
+impl Invalid {
+    pub(crate) fn because(cause: impl std::fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}

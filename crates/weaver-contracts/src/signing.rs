@@ -34,7 +34,7 @@ impl Signer {
             canonicalization: Some(Canonicalization::Jcs),
             ..CapabilityTokenSignature::new(Algorithm::Ed25519, self.kid.clone(), text)
         };
-        document.insert(field.into(), serde_json::to_value(signature).map_err(invalid)?);
+        document.insert(field.into(), serde_json::to_value(signature).map_err(Invalid::because)?);
         Ok(())
     }
 
@@ -63,22 +63,25 @@ impl Keyring {
     /// Checks the signature that `document` holds under `field`, and names the key that made it.
     pub fn verify(&self, document: &Object, field: &str) -> Result<Text, Invalid> {
         let signature =
-            document.get(field).ok_or_else(|| invalid(format!("`{field}` is missing")))?;
-        let signature = CapabilityTokenSignature::deserialize(signature).map_err(invalid)?;
+            document.get(field).ok_or_else(|| Invalid::because(format!("`{field}` is missing")))?;
+        let signature =
+            CapabilityTokenSignature::deserialize(signature).map_err(Invalid::because)?;
         let key = self
             .keys
             .iter()
             .find(|key| key.kid == signature.kid && key.alg == signature.alg)
-            .ok_or_else(|| invalid(format!("the keyring has no key {:?}", &*signature.kid)))?;
+            .ok_or_else(|| {
+                Invalid::because(format!("the keyring has no key {:?}", &*signature.kid))
+            })?;
         if key.alg != Algorithm::Ed25519 {
-            return Err(invalid("only ed25519 signatures can be checked"));
+            return Err(Invalid::because("only ed25519 signatures can be checked"));
         }
-        let public = URL_SAFE_NO_PAD.decode(&key.public_key_b64url).map_err(invalid)?;
-        let bytes = URL_SAFE_NO_PAD.decode(signature.sig.as_str()).map_err(invalid)?;
+        let public = URL_SAFE_NO_PAD.decode(&key.public_key_b64url).map_err(Invalid::because)?;
+        let bytes = URL_SAFE_NO_PAD.decode(signature.sig.as_str()).map_err(Invalid::because)?;
         let message = signed_bytes(document, field)?;
         VerifyingKey::try_from(public.as_slice())
             .and_then(|public| public.verify_strict(&message, &Signature::from_slice(&bytes)?))
-            .map_err(|_| invalid("the signature does not match the content"))?;
+            .map_err(|_| Invalid::because("the signature does not match the content"))?;
         Ok(signature.kid)
     }
 }
@@ -87,11 +90,11 @@ fn signed_bytes(document: &Object, field: &str) -> Result<Vec<u8>, Invalid> {
     let mut unsigned = document.clone();
     unsigned.remove(field);
     if let Some(number) = unsigned.values().find_map(rounded_integer) {
-        return Err(invalid(format!(
+        return Err(Invalid::because(format!(
             "a signature cannot cover {number}, which RFC 8785 would round; write it as a string"
         )));
     }
-    serde_json_canonicalizer::to_vec(&Value::Object(unsigned)).map_err(invalid)
+    serde_json_canonicalizer::to_vec(&Value::Object(unsigned)).map_err(Invalid::because)
 }
 
 /// An integer that shares its canonical form with its neighbours, so could be changed unnoticed.
@@ -116,8 +119,4 @@ fn rounded_integer(value: &Value) -> Option<&Number> {
 fn digits(number: &str) -> String {
     let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
     mantissa.replace(['-', '.'], "").trim_matches('0').into()
-}
-
-fn invalid(error: impl std::fmt::Display) -> Invalid {
-    Invalid(error.to_string())
 }

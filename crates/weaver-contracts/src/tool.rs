@@ -96,7 +96,8 @@ impl Tool {
         if entry.len() > LARGEST_DEFINITION {
             return Err(Invalid("its definition is over 4 MB; shorten its schema".into()));
         }
-        let listed: Listed = crate::parse(entry)?;
+        // Tracking the path to a fault is slow, so only a faulty entry is read that way.
+        let listed: Listed = serde_json::from_str(entry).or_else(|_| crate::parse(entry))?;
         if listed.name.len() > LONGEST_NAME {
             return Err(Invalid("its name is over 1,024 bytes; shorten it".into()));
         }

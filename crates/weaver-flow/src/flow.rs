@@ -138,6 +138,7 @@ pub(crate) struct Definition {
     pub(crate) approval: Option<String>,
 }
 
+/// What few steps have is boxed: a long flow runs at the speed at which its steps leave memory.
 #[derive(Debug)]
 pub(crate) struct Step {
     /// Its position in the document's `steps`.
@@ -154,10 +155,10 @@ pub(crate) struct Step {
     /// Whether the result is kept under `id`.
     pub(crate) is_named: bool,
     pub(crate) merge: Merge,
-    pub(crate) when: Option<Reference>,
-    pub(crate) for_each: Option<ForEach>,
+    pub(crate) when: Option<Box<Reference>>,
+    pub(crate) for_each: Option<Box<ForEach>>,
     pub(crate) timeout: Option<Duration>,
-    pub(crate) retry: Option<Retry>,
+    pub(crate) retry: Option<Box<Retry>>,
     pub(crate) on_error: OnError,
     pub(crate) input_contract: Option<Schema>,
     pub(crate) output_contract: Option<Schema>,
@@ -176,7 +177,7 @@ pub(crate) enum Action {
     Tool(String),
     Flow(String),
     /// The query; the data is in [`Step::arguments`].
-    Transform(Template),
+    Transform(Box<Template>),
     /// The reader has reported why.
     Unreadable,
 }
@@ -231,10 +232,11 @@ impl Definition {
 impl Step {
     /// The references that are evaluated before it runs, each with whether it sees the item.
     pub(crate) fn references(&self) -> Vec<(&Reference, bool)> {
-        let query = if let Action::Transform(query) = &self.action { Some(query) } else { None };
+        let query = if let Action::Transform(query) = &self.action { Some(&**query) } else { None };
         let list = self.for_each.iter().flat_map(|each| each.list.references());
         let rest = self.arguments.iter().chain(query).flat_map(Template::references);
-        let rest = rest.chain(&self.when).map(|reference| (reference, self.for_each.is_some()));
+        let rest =
+            rest.chain(self.when.as_deref()).map(|reference| (reference, self.for_each.is_some()));
         list.map(|reference| (reference, false)).chain(rest).collect()
     }
 

@@ -5,15 +5,15 @@ use std::time::Duration;
 /// The longest flow text, in bytes, also after YAML aliases are expanded.
 pub const MAX_TEXT: usize = 5 << 20;
 /// The most values in a flow, after YAML aliases are expanded.
-pub const MAX_NODES: usize = 500_000;
+pub(crate) const MAX_NODES: usize = 500_000;
 /// The deepest nesting in a flow.
-pub const MAX_NESTING: usize = 64;
+pub(crate) const MAX_NESTING: usize = 64;
 /// The most steps written in one flow.
 pub const MAX_STEPS: usize = 20_000;
 /// The most levels of sub-flows.
-pub const MAX_SUB_FLOW_DEPTH: usize = 10;
+pub(crate) const MAX_SUB_FLOW_DEPTH: usize = 10;
 /// The most retries of one step.
-pub const MAX_RETRIES: u32 = 100;
+pub(crate) const MAX_RETRIES: u32 = 100;
 /// The deepest nesting of a value in a run.
 pub const MAX_DATA_DEPTH: usize = 100;
 

@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use jsonschema::{
-    PatternOptions, ValidationError, Validator, error::ValidationErrorKind as Broken,
-};
+use jsonschema::{ValidationError, Validator, error::ValidationErrorKind as Broken};
 use serde_json::{Map, Value};
-use weaver_contracts::Tool;
+use weaver_contracts::{Invalid, Tool, validation};
 
 use crate::finding::clip;
 
@@ -17,11 +15,15 @@ pub(crate) struct Schema {
 }
 
 impl Schema {
-    pub(crate) fn new(source: Value) -> Result<Self, String> {
-        let options = jsonschema::options().with_pattern_options(PatternOptions::regex());
-        let validator =
-            options.should_validate_formats(false).build(&source).map_err(|e| e.to_string())?;
-        Ok(Self { source: Arc::new(source), validator: Arc::new(validator) })
+    pub(crate) fn new(source: Value) -> Result<Self, Invalid> {
+        let validator = Arc::new(validation::validator(&source)?);
+        Ok(Self { source: Arc::new(source), validator })
+    }
+
+    /// A tool's schema, which allows just what the kernel would.
+    pub(crate) fn of_arguments(source: Value) -> Option<Self> {
+        let validator = Arc::new(validation::argument_validator(source.clone())?);
+        Some(Self { source: Arc::new(source), validator })
     }
 
     /// What is wrong with `value`. Text that is `opaque` and handles stand for other values, so

@@ -15,6 +15,8 @@ use crate::{
 
 /// Stands for a value that only a run can know.
 const UNKNOWN: &str = "${...}";
+/// Of one kind in one step. Finding each one's line searches all the arguments.
+const MAX_FAULTS: usize = 100;
 
 pub(super) fn check(step: &Step, node: &Node, target: &Target, report: &mut Report) {
     let Some(arguments @ Template::Object(given)) = &step.arguments else { return };
@@ -31,7 +33,7 @@ pub(super) fn check(step: &Step, node: &Node, target: &Target, report: &mut Repo
     let declared =
         schema::properties(&schema.source).and_then(|_| schema::declared_keys(&schema.source));
     if let Some(keys) = &declared {
-        for (key, _) in given.iter().filter(|(key, _)| !keys.contains(key)) {
+        for (key, _) in given.iter().filter(|(key, _)| !keys.contains(key)).take(MAX_FAULTS) {
             let fix = report.choose(key, keys.iter().map(String::as_str));
             report.error(
                 node.get(key).unwrap_or(node).line,
@@ -51,7 +53,7 @@ pub(super) fn check(step: &Step, node: &Node, target: &Target, report: &mut Repo
         }
     }
     let sketch = arguments.sketch(UNKNOWN);
-    for fault in schema.faults(&sketch, &|text| text == UNKNOWN) {
+    for fault in schema.faults(&sketch, &|text| text == UNKNOWN).into_iter().take(MAX_FAULTS) {
         let path = fault.instance_path().as_str();
         let place = path.split('/').skip(1).fold(node, |node, token| {
             let item = || node.items().get(token.parse::<usize>().ok()?);

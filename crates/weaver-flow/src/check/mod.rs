@@ -5,7 +5,6 @@ mod references;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde_json::Value;
 use weaver_contracts::{Object, port::ToolSource};
 
 pub(crate) use self::references::references;
@@ -167,7 +166,7 @@ impl<'a> Checker<'a> {
             id: Arc::from(&*tool.id),
             keys: source.as_ref().and_then(schema::declared_keys),
             // A tool whose schema does not compile is left to judge its own arguments.
-            schema: source.and_then(|source: Value| Schema::new(source).ok()),
+            schema: source.and_then(Schema::of_arguments),
             tool,
         });
         self.callees.insert(name.to_owned(), callee.clone());

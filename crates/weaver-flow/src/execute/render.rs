@@ -126,7 +126,8 @@ impl Names<'_> {
 
     /// An optional input that was left out leaves its key out too.
     fn is_omitted(&self, template: &Template) -> bool {
-        matches!(template, Template::Reference(reference) if self.is_left_out(reference.expr.source().trim()))
+        let Template::Reference(reference) = template else { return false };
+        reference.expr.as_name().is_some_and(|name| self.is_left_out(name))
     }
 
     fn join(&self, pieces: &[Piece], as_literals: bool) -> Answer {

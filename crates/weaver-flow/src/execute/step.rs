@@ -166,11 +166,7 @@ impl Job<'_, '_> {
         let mut attempt = 1;
         let failure = loop {
             let failure = match self.attempt(&self.binding.target, attempt, names, record).await {
-                Ok(result) if record.withheld => return self.keep(result, record),
-                Ok(result) => {
-                    validate(run, step.output_contract.as_ref(), "the step's result", &result)?;
-                    return self.keep(result, record);
-                }
+                Ok(result) => return self.keep(result, record),
                 Err(failure) if !is_rescuable(failure.kind) => return Err(failure),
                 Err(failure) => failure,
             };
@@ -198,9 +194,11 @@ impl Job<'_, '_> {
     }
 
     fn keep(self, result: Value, record: &mut StepRecord) -> Result<(), Failure> {
+        let (run, contract) = (self.frame.run, self.step.output_contract.as_ref());
+        validate(run, contract.filter(|_| !record.withheld), "the step's result", &result)?;
         match self.binding.target {
-            Target::Tool(_) => self.frame.run.charge(&result)?,
-            _ => self.frame.run.charge_copy(&result)?,
+            Target::Tool(_) => run.charge(&result)?,
+            _ => run.charge_copy(&result)?,
         }
         record.outputs = result;
         Ok(())

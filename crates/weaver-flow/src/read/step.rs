@@ -90,10 +90,10 @@ pub(super) fn read<'n>(
         arguments: arguments(node, report),
         is_named,
         merge,
-        when,
-        for_each,
+        when: when.map(Box::new),
+        for_each: for_each.map(Box::new),
         timeout: node.get("timeout").and_then(Node::duration),
-        retry: node.get("retry").map(|node| retry(node, report)),
+        retry: node.get("retry").map(|node| Box::new(retry(node, report))),
         on_error: node.get("on_error").map_or(OnError::Fail, |node| on_error(node, report)),
         input_contract: schema(node, "input_contract", report),
         output_contract: schema(node, "output_contract", report),
@@ -111,6 +111,7 @@ fn check_combinations(node: &Node, report: &mut Report) {
         ("args", "input_mapping"),
         ("transform", "args"),
         ("transform", "input_mapping"),
+        ("transform", "input_contract"),
         ("for_each", "output_mapping"),
     ];
     for (one, other) in exclusive {
@@ -168,7 +169,7 @@ fn action(node: &Node, report: &mut Report) -> Action {
                 let read = if key == "where" { Template::read_filter } else { Template::read };
                 (key.clone(), read(node, report))
             };
-            Action::Transform(Template::Object(operations.map(read).collect()))
+            Action::Transform(Box::new(Template::Object(operations.map(read).collect())))
         }
         _ => {
             if node.is_map() {

@@ -52,6 +52,10 @@ fn flows_give_their_outputs() {
             json!({"d": 4}),
         ),
         (
+            "input_schema: {properties: {o-k: {}}}\nsteps: [{id: a, tool: echo, args: {o: '${`o-k`}'}}]\noutput: ${a}",
+            json!({}),
+        ),
+        (
             "steps: [{id: a, tool: flow.twice, for_each: list, args: {n: '${item}'}}]\noutput: ${a}",
             json!([3, 4, 5]),
         ),
@@ -78,6 +82,31 @@ fn flows_give_their_outputs() {
             assert_eq!(result.final_output, expected, "{text}\n{:?}", result.error);
         }
     }
+}
+
+#[test]
+fn a_tool_that_takes_null_is_sent_it() {
+    let properties = json!({"a": {"type": "string", "default": null}, "b": {"type": "integer", "nullable": true}});
+    let tools = vec![Tool::new("", "echo", "").with_schema(&json!({"properties": properties}))];
+    let flow = Flow::parse("steps: [{tool: echo, args: {a: null, b: '${b}'}}]").unwrap();
+    let plan = Checker::new(&tools, &[]).check(&flow).unwrap();
+    assert!(Harness::default().run(&plan, &json!({"b": null})).success);
+    assert!(!Harness::default().run(&plan, &json!({"b": "x"})).success);
+}
+
+#[test]
+fn nothing_passes_a_contract_or_a_filter_unchecked() {
+    for (step, kind) in [
+        (
+            "tool: fail, on_error: 'fallback:echo', output_contract: {required: [n]}",
+            FailureKind::Schema,
+        ),
+        ("transform: {from: rows, where: '${name}'}", FailureKind::Tool),
+    ] {
+        let plan = check(&format!("steps: [{{id: a, {step}}}]"), &[]).unwrap();
+        assert_eq!(Harness::default().run(&plan, &input()).error.unwrap().kind, kind, "{step}");
+    }
+    assert!(check("steps: [{transform: {from: rows}, input_contract: {}}]", &[]).is_err());
 }
 
 #[test]
