@@ -54,6 +54,7 @@ pub(crate) struct Unit {
     /// The next unit that is exactly the same.
     pub(crate) next_copy: Option<usize>,
     pub(crate) whole: Costs,
+    /// Kept only for a call, since every plan asks it of every call.
     pub(crate) short: Costs,
 }
 
@@ -172,7 +173,9 @@ impl Conversation {
             Costs::new(|format: Format| costs.get(format) + entry.cost(format, size))
         };
         unit.whole = plus(unit.whole, Size::Whole);
-        unit.short = plus(unit.short, Size::Short);
+        if unit.kind == Kind::ToolCall {
+            unit.short = plus(unit.short, Size::Short);
+        }
 
         self.index.add(position, &entry.text);
         self.entry_by_id.insert(entry.id.clone(), self.entries.len());

@@ -1,6 +1,9 @@
 //! An event once ingested: its text, and what each size of it costs in each format.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{
+    borrow::Cow,
+    sync::{Arc, OnceLock},
+};
 
 use serde_json::{Value, json};
 use weaver_contracts::Frame;
@@ -63,7 +66,8 @@ pub(crate) struct Entry {
     summary_len: usize,
     framing: Costs,
     whole: Costs,
-    short: Costs,
+    /// Measured when first needed, which for most turns is never.
+    short: OnceLock<Costs>,
     least: usize,
 }
 
@@ -83,7 +87,7 @@ impl Entry {
             handles: String::new(),
             framing: Costs::default(),
             whole: Costs::default(),
-            short: Costs::default(),
+            short: OnceLock::new(),
             least: 0,
         };
         let entry = match body {
@@ -116,24 +120,30 @@ impl Entry {
         let names = tokens::count(&self.call_id) + tokens::count(&self.provider_name);
         self.framing = Costs::new(|format| render::framing(format, self.kind) + names);
         self.least = LEAST_HEAD + MARKER_COST + self.measure(Format::OpenAi, &self.handles);
-        self.whole = self.measure_all(|format| self.whole_body(format));
-        self.short = self.whole;
-        let has_more_than_summary = self.summary_len < self.text.len();
-        if has_more_than_summary || self.whole.get(Format::Text) > self.least + SHORT_HEAD {
-            let short = self.measure_all(|format| self.short_body(format).into());
-            self.short = Costs::new(|format| short.get(format).min(self.whole.get(format)));
-        }
+        self.whole = self.measure_all(&self.whole_body(Format::Text), &self.arguments);
         self
     }
 
+    fn short_costs(&self) -> Costs {
+        let has_more_than_summary = self.summary_len < self.text.len();
+        if !has_more_than_summary && self.whole.get(Format::Text) <= self.least + SHORT_HEAD {
+            return self.whole;
+        }
+        let arguments = (self.kind == Kind::ToolCall).then(|| self.short_body(Format::OpenAi));
+        let short =
+            self.measure_all(&self.short_body(Format::Text), &arguments.unwrap_or_default());
+        Costs::new(|format| short.get(format).min(self.whole.get(format)))
+    }
+
     /// Most texts are written alike in every format, and are then counted once.
-    fn measure_all<'a>(&self, body: impl Fn(Format) -> Cow<'a, str>) -> Costs {
-        let mut previous = (String::new(), 0);
+    fn measure_all(&self, text: &str, arguments: &str) -> Costs {
+        let mut previous = (Cow::Borrowed(""), 0);
         Costs::new(|format| {
-            let body = body(format);
-            let written = render::as_written(format, self.kind, &body);
+            let body = if self.shows_arguments(format) { arguments } else { text };
+            let written = render::as_written(format, self.kind, body);
             if written != previous.0 {
-                previous = (written.to_string(), tokens::count(&written));
+                previous.1 = tokens::count(&written);
+                previous.0 = written;
             }
             previous.1
         })
@@ -151,7 +161,7 @@ impl Entry {
     fn body_cost(&self, format: Format, size: Size) -> usize {
         match size {
             Size::Whole => self.whole.get(format),
-            Size::Short => self.short.get(format),
+            Size::Short => self.short.get_or_init(|| self.short_costs()).get(format),
             Size::Cut(cap) => self.whole.get(format).min(cap.max(self.least)),
         }
     }

@@ -85,7 +85,10 @@ fn for_each_term(text: &str, mut visit: impl FnMut(&str)) {
             word.clear();
         }
         if is_word && word.len() < LONGEST_TERM {
-            word.extend(c.to_lowercase());
+            match c.is_ascii() {
+                true => word.push(c.to_ascii_lowercase()),
+                false => word.extend(c.to_lowercase()),
+            }
         } else if is_unspaced(c) && is_unspaced(previous) {
             visit(&String::from_iter([previous, c]));
         }

@@ -78,8 +78,8 @@ fn cost(conversation: &Conversation, request: &Request, unit: usize, size: Size)
     let unit = &conversation.units[unit];
     match size {
         Size::Whole => unit.whole.get(request.format),
-        Size::Short => unit.short.get(request.format),
-        Size::Cut(_) => unit
+        Size::Short if unit.kind == Kind::ToolCall => unit.short.get(request.format),
+        Size::Short | Size::Cut(_) => unit
             .entries
             .iter()
             .map(|&entry| conversation.entries[entry].cost(request.format, size))

@@ -57,7 +57,13 @@ fn call(record: &Record, text: Result<String, String>) -> Result<Call, String> {
     match (Call::from_json(&record.0), text) {
         // Only the text tells the arguments.
         (Some(named), Ok(text)) if named.arguments == "{}" => {
-            Ok(Call { tool: named.tool, ..Call::from_text(&text) })
+            let logged = Call::from_text(&text);
+            let bare = |tool: &str| tool.rsplit(['.', '/']).next().map(str::to_owned);
+            // The text may repeat the tool's name, or be the arguments alone.
+            Ok(match bare(&logged.tool) == bare(&named.tool) {
+                true => Call { tool: named.tool, ..logged },
+                false => Call::new(&named.tool, &text),
+            })
         }
         (Some(call), _) => Ok(call),
         (None, text) => Ok(Call::from_text(&text?)),

@@ -22,6 +22,10 @@ impl Record {
                 "expected a JSON object: an event with `kind`, or a message with `role`".into()
             );
         };
+        let is_normal = |key: &str| key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'_'));
+        if fields.iter().all(|(key, value)| is_normal(key) && !value.is_null()) {
+            return Ok(Self(fields.into()));
+        }
         let fields = fields.into_iter().filter(|(_, value)| !value.is_null());
         Ok(Self(fields.map(|(key, value)| (normal_key(&key), value)).collect::<Object>().into()))
     }

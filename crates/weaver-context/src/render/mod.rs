@@ -6,8 +6,6 @@ mod text;
 
 use std::borrow::Cow;
 
-use serde_json::Value;
-
 pub(crate) use self::cards::{CardLine, card_lines};
 use crate::{Format, Kind, Prompt, entry::Entry};
 
@@ -29,12 +27,16 @@ pub(crate) fn prompt(format: Format, shown: &[Shown<'_>], cards: &[CardLine]) ->
 
 /// `body` as it stands in the text that the budget is judged on.
 pub(crate) fn as_written(format: Format, kind: Kind, body: &str) -> Cow<'_, str> {
+    let is_escaped = |byte: u8| matches!(byte, ..b' ' | b'"' | b'\\');
     match (format, kind) {
         (Format::Text, _) => text::escaped(body),
         (Format::Anthropic, Kind::ToolCall) => body.into(),
+        _ if !body.bytes().fold(false, |any, byte| any | is_escaped(byte)) => body.into(),
         _ => {
-            let quoted = Value::from(body).to_string();
-            quoted.get(1..quoted.len() - 1).unwrap_or_default().to_owned().into()
+            let mut quoted = serde_json::to_string(body).unwrap_or_default();
+            quoted.pop();
+            quoted.drain(..quoted.len().min(1));
+            quoted.into()
         }
     }
 }

@@ -102,6 +102,21 @@ fn every_raw_result_passes_the_firewall() {
 }
 
 #[test]
+fn a_call_keeps_its_tool_beside_arguments_given_as_text() {
+    for (text, shown, arguments) in [
+        (r#"{"name":"ada"}"#, r#"crm.find({"name":"ada"})"#, json!({"name": "ada"})),
+        ("all of them", r#"crm.find({"input":"all of them"})"#, json!({"input": "all of them"})),
+        (r#"find({"n":1})"#, r#"find({"n":1})"#, json!({"n": 1})),
+    ] {
+        let call = json!({"kind": "tool_call", "tool": "crm.find", "text": text});
+        let file = json!([call, {"kind": "frame", "text": "None."}]).to_string();
+        assert!(prompt(&file).contains(&format!(">>\n{shown}\n")), "{text}");
+        let sent = compile(&file, Format::Anthropic).prompt.to_string();
+        assert!(sent.contains(&format!(r#""name":"crm_find","input":{arguments}"#)), "{sent}");
+    }
+}
+
+#[test]
 fn a_ready_frame_is_taken_as_it_is() {
     let file = json!([
         {"id": "c", "kind": "tool_call", "text": "docs.search {\"q\": 1}"},
