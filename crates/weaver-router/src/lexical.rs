@@ -7,6 +7,7 @@ use crate::words::{each_word, squashed, term};
 const SATURATION: f32 = 1.2;
 /// Keeps a name of one common word from counting as fully matched.
 const SHORT_NAME: f32 = 0.3;
+const USUAL_WORDS: usize = 96;
 const FIELDS: usize = 5;
 /// Each field's weight, and how much its length counts against it.
 const WEIGHTS: [(f32, f32); FIELDS] =
@@ -15,7 +16,7 @@ const WEIGHTS: [(f32, f32); FIELDS] =
 pub(crate) type TermId = u32;
 
 /// Where in a tool a word stands.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub(crate) enum Field {
     Name,
     Server,
@@ -57,7 +58,9 @@ impl Bag {
 pub(crate) const NAME_MARK: char = '=';
 
 pub(crate) fn name_term(name: &str) -> String {
-    format!("{NAME_MARK}{}", squashed(name))
+    let mut term = squashed(name);
+    term.insert(0, NAME_MARK);
+    term
 }
 
 #[derive(Default)]
@@ -73,11 +76,11 @@ impl Vocabulary {
         texts: impl Iterator<Item = (Field, &'a str)>,
         names: impl Iterator<Item = &'a str>,
     ) -> Bag {
-        let mut found = Vec::new();
+        let mut found = Vec::with_capacity(USUAL_WORDS);
         for (field, text) in texts {
             each_word(text, |word| found.extend(self.learn(word).map(|term| (term, field))));
         }
-        found.sort_unstable();
+        found.sort_unstable_by_key(|&(term, _)| term);
         let mut lengths = [0.0; FIELDS];
         let counts = found.chunk_by(|a, b| a.0 == b.0).filter_map(|same| {
             let mut counts = [0u8; FIELDS];

@@ -45,6 +45,7 @@ impl Router {
         let mut sorted = tools.clone();
         sorted.sort_by(|a, b| a.id.cmp(&b.id));
         let mut before = std::mem::take(&mut self.entries).into_iter().peekable();
+        self.entries.reserve_exact(sorted.len());
         for tool in sorted {
             while before.next_if(|entry| entry.tool.id < tool.id).is_some() {}
             self.entries.push(match before.next_if(|entry| entry.tool.id == tool.id) {

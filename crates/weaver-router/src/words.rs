@@ -25,9 +25,10 @@ pub(crate) fn each_word(text: &str, mut found: impl FnMut(&str)) {
         found(&lower);
     };
     each_run(&folded(text), |run| {
+        let is_plain = run.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
         if run.starts_with(is_unspaced) {
             each_pair(run, &mut emit);
-        } else if run.len() <= MAX_WORD_BYTES && each_part(run, &mut emit) > 1 {
+        } else if run.len() <= MAX_WORD_BYTES && (is_plain || each_part(run, &mut emit) > 1) {
             emit(run);
         }
     });
@@ -44,6 +45,11 @@ pub(crate) fn spelled_out(identifier: &str) -> String {
 
 /// A name without its letter case and separators, so that `readFile` is `read_file`.
 pub(crate) fn squashed(name: &str) -> String {
+    if name.is_ascii() {
+        let mut squashed = name.to_ascii_lowercase();
+        squashed.retain(|c| c.is_ascii_alphanumeric());
+        return squashed;
+    }
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
@@ -67,6 +73,16 @@ fn folded(text: &str) -> Cow<'_, str> {
 
 /// Calls `found` with each run of letters and digits, split where an unspaced script begins or ends.
 fn each_run(text: &str, mut found: impl FnMut(&str)) {
+    if text.is_ascii() {
+        let mut start = 0;
+        for run in text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()) {
+            if !run.is_empty() {
+                found(text.get(start..start + run.len()).unwrap_or_default());
+            }
+            start += run.len() + 1;
+        }
+        return;
+    }
     let in_word = |c: char| c.is_alphanumeric() || (!c.is_ascii() && is_combining_mark(c));
     for mut rest in text.split(|c| !in_word(c)) {
         while let Some(unspaced) = rest.chars().next().map(is_unspaced) {
