@@ -1,7 +1,7 @@
 use std::io;
 
 /// Completes when the process is asked to stop: by Ctrl-C, by a service manager, or because its
-/// terminal closes.
+/// terminal closes, unless it was started with `nohup`.
 pub async fn interrupted() {
     if next_signal().await.is_err() {
         std::future::pending().await
@@ -12,14 +12,24 @@ pub async fn interrupted() {
 async fn next_signal() -> io::Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let (mut terminate, mut hang_up) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hang_up = (!is_under_nohup()).then(|| signal(SignalKind::hangup())).transpose()?;
     tokio::select! {
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
-        _ = hang_up.recv() => {}
+        Some(()) = async { hang_up.as_mut()?.recv().await } => {}
     }
     Ok(())
+}
+
+/// Whether hang-ups are ignored, which listening for them would undo. Only Linux tells safe code.
+#[cfg(unix)]
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    ignored
+        .and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok())
+        .is_some_and(|mask| mask & 1 == 1)
 }
 
 #[cfg(windows)]

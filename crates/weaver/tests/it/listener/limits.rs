@@ -115,6 +115,23 @@ fn a_second_signal_cuts_a_drain_short() {
     assert_eq!(listener.process.wait().unwrap().code(), Some(130));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_hang_up_is_ignored_under_nohup() {
+    let world = World::new("");
+    let (serve, mut nohup) = (world.command(&[]), Command::new("/bin/sh"));
+    nohup
+        .args(["-c", "trap '' HUP; exec \"$0\" serve --http 0 --drain-delay 1h"])
+        .arg(serve.get_program());
+    nohup.env_clear().envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let listener = Listener::of(nohup);
+    assert_eq!(listener.probe("/readyz"), 200);
+    kill_process(Pid::from_child(&listener.process), Signal::HUP).unwrap();
+    assert_eq!([(); 20].map(|()| listener.probe("/readyz")), [200; 20]);
+    listener.terminate();
+    eventually("readiness fails", || listener.probe("/readyz") == 503);
+}
+
 #[test]
 fn idle_connections_keep_nobody_out_when_descriptors_are_few() {
     let world = World::new("@fixture up");
