@@ -117,9 +117,11 @@ impl Semantic {
             let shares = batch.chunks(BATCH).zip(pools);
             let workers: Vec<_> =
                 shares.map(|(share, pool)| scope.spawn(move || embed(share, pool))).collect();
+            // All are joined first: the scope would pass on the panic of one that was not.
+            let ended: Vec<_> = workers.into_iter().map(|worker| worker.join()).collect();
             let mut made = Vec::new();
-            for worker in workers {
-                made.extend(worker.join().map_err(|_| self.choice.unusable("it crashed"))??);
+            for share in ended {
+                made.extend(share.map_err(|_| self.choice.unusable("it crashed"))??);
             }
             Ok(made)
         })
