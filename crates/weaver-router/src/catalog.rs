@@ -96,8 +96,10 @@ fn entries_of(mut document: &RawValue) -> Result<Vec<&RawValue>, CatalogError> {
     // A response holds a result, which holds the list.
     for _ in 0..3 {
         if document.get().starts_with('[') {
-            // Counting takes no memory.
-            if serde_json::from_str::<Vec<IgnoredAny>>(document.get())?.len() > MOST_TOOLS {
+            // A long list is counted first, which takes no memory.
+            if document.get().len() > 4 << 20
+                && serde_json::from_str::<Vec<IgnoredAny>>(document.get())?.len() > MOST_TOOLS
+            {
                 return Err(CatalogError::TooMany);
             }
             return Ok(serde_json::from_str(document.get())?);
