@@ -2,7 +2,8 @@
 
 It fails unless every request is answered, memory, descriptors and processes stay flat, the state
 folder stays within its quotas, and the audit log verifies. Quotas and retention scale with the
-options, so that each is reached in the first quarter.
+options, so that each is reached in the first quarter. A run of under some 15,000 requests fails,
+since it does not reach them.
 """
 
 import argparse
@@ -196,7 +197,8 @@ def main() -> None:
     options = parser.parse_args()
     scale = options.clients / 200 * options.minutes / 20 * 0.4 / options.pause
     quotas = {name: math.ceil(size * scale) for name, size in QUOTA_MEGABYTES.items()}
-    quotas["handles"] = max(quotas["handles"], 5)
+    # A quota holds only if it is far larger than one result.
+    quotas |= {name: max(quotas[name], 10) for name in ("handles", "placeholders")}
     retention = math.ceil(options.minutes * 6)
 
     with tempfile.TemporaryDirectory(dir=WEAVER.parent) as name:

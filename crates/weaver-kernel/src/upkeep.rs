@@ -1,8 +1,17 @@
 //! Checkpoints, retention and quotas, all off the call path.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, timeout_at},
+};
 
 use crate::{CallError, Kernel, store::StoreError};
 
@@ -11,15 +20,39 @@ const INTERVAL: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(2);
 /// A process that is ending leaves a longer backlog to the next.
 const LAST_ROUND: Duration = Duration::from_secs(1);
+/// So many bytes are not left until the next round.
+const BURST: usize = 1 << 20;
+
+/// Calls for tidying early when much is stored, so that a burst cannot outrun a quota.
+#[derive(Default)]
+pub(crate) struct Influx {
+    bytes: AtomicUsize,
+    is_large: Notify,
+}
+
+impl Influx {
+    pub(crate) fn add(&self, bytes: usize) {
+        if self.bytes.fetch_add(bytes, Relaxed) + bytes >= BURST {
+            self.bytes.store(0, Relaxed);
+            self.is_large.notify_one();
+        }
+    }
+}
 
 /// Does a round every few seconds, and one after another while there is a backlog, for as long as
 /// the kernel lives.
 pub(crate) fn keep_up(kernel: &Kernel) {
-    let shared = Arc::downgrade(&kernel.0);
+    let (shared, influx) = (Arc::downgrade(&kernel.0), kernel.0.vault.influx.clone());
     tokio::spawn(async move {
         let (mut reported, mut seen, mut is_behind) = (Vec::new(), None, false);
         loop {
-            sleep(if is_behind { PAUSE } else { INTERVAL }).await;
+            let due = Instant::now() + if is_behind { PAUSE } else { INTERVAL };
+            while Instant::now() < due && timeout_at(due, influx.is_large.notified()).await.is_ok()
+            {
+                let Some(kernel) = shared.upgrade().map(Kernel) else { return };
+                // The round meets the same error, and reports it.
+                let _ = kernel.tidy(due.saturating_duration_since(Instant::now())).await;
+            }
             let Some(kernel) = shared.upgrade().map(Kernel) else { return };
             let last = kernel.0.store.last_entry().await.ok().flatten().map(|last| last.position);
             let is_idle = last.is_some() && last == std::mem::replace(&mut seen, last);

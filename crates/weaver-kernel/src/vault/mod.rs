@@ -27,6 +27,7 @@ use crate::{
     offload::offload,
     resource::{Resource, Source},
     store::{Page, StoreError},
+    upkeep::Influx,
 };
 
 const SECRETS_SHELF: &str = "secrets";
@@ -99,6 +100,7 @@ pub(crate) struct Vault {
     keys: Arc<Keys>,
     secrets: RwLock<Secrets>,
     recent: Mutex<Recent>,
+    pub(crate) influx: Arc<Influx>,
 }
 
 fn is_secret(placeholder: Placeholder) -> bool {
@@ -144,7 +146,13 @@ impl Vault {
         if let Some((_, sealed)) = checks.first() {
             keys.open(KEY_CHECK_SHELF, sealed)?;
         }
-        let vault = Self { store, keys, secrets: RwLock::default(), recent: Mutex::default() };
+        let vault = Self {
+            store,
+            keys,
+            secrets: RwLock::default(),
+            recent: Mutex::default(),
+            influx: Arc::default(),
+        };
         vault.refresh().await?;
         Ok(vault)
     }
@@ -243,7 +251,9 @@ impl Vault {
         );
         let pages =
             offload(hidden.len() * 64, move || Ok(paginate(&keys, header, hidden, now)?)).await?;
+        let bytes = pages.iter().map(|page| page.sealed.len()).sum();
         self.store.put_pages(pages).await?;
+        self.influx.add(bytes);
         self.recent.lock().add(reader, personal, now);
         if has_secrets {
             self.refresh().await?;
