@@ -1,5 +1,6 @@
 """The matrix as Markdown, and its gaps, worst first."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -51,13 +52,8 @@ class Gap(NamedTuple):
 
 
 def number(value: float) -> str:
-    return (
-        f"{value:,.0f}"
-        if value >= 100
-        else f"{value:#.3g}".rstrip(".")
-        if value >= 10
-        else f"{value:#.2g}"
-    )
+    """Two or three digits, and never an exponent."""
+    return f"{value:,.{max(0, 1 - math.floor(math.log10(value)))}f}"
 
 
 def times(row: Row, name: str) -> str:
