@@ -116,17 +116,17 @@ def main() -> None:
     # The cells do not get it, and must be able to read the logs that are filled here.
     os.environ.pop("WEAVER_KEY", None)
 
-    interfaces = set(options.only or INTERFACES)
+    interfaces = [it for it in INTERFACES if it in (options.only or INTERFACES)]
     chosen = [
         it
         for it in CONTENDERS
-        if it.name in interfaces or (interfaces & set(it.beside) and not options.no_peers)
+        if it.name in interfaces or (set(interfaces) & set(it.beside) and not options.no_peers)
     ]
     features = [it for it in FEATURES if it.name in (options.features or names)]
     with scratch() as root:
         secret = secrets.token_hex(32)
         rows = [measure(feature, chosen, options, root, secret) for feature in features]
-    print(f"Seed {options.seed}.\n\n{report.markdown(rows)}")
+    print(f"Seed {options.seed}.\n\n{report.markdown(rows, interfaces)}")
     sys.exit(1 if report.failures(rows) else 0)
 
 

@@ -120,11 +120,9 @@ def table(title: str, head: list[str], rows: list[list[str]]) -> str:
     return f"{title}\n\n" + ("\n".join(lines) if rows else "None.")
 
 
-def markdown(rows: list[Row]) -> str:
-    head = ["", *INTERFACES.values()]
-    found = sorted(
-        (it for row in rows for face in INTERFACES for it in gaps(row, face)), reverse=True
-    )
+def markdown(rows: list[Row], faces: list[str]) -> str:
+    head = ["", *(INTERFACES[face] for face in faces)]
+    found = sorted((it for row in rows for face in faces for it in gaps(row, face)), reverse=True)
     parts = [
         table(
             "### Features",
@@ -134,12 +132,12 @@ def markdown(rows: list[Row]) -> str:
         table(
             "### Weaver\n\nMedian ms on the usual input / on ten times that (growth).",
             head,
-            [[row.feature.name, *(times(row, face) for face in INTERFACES)] for row in rows],
+            [[row.feature.name, *(times(row, face) for face in faces)] for row in rows],
         ),
         table(
             "### Times faster than the best peer",
             head,
-            [[row.feature.name, *(lead(row, face) for face in INTERFACES)] for row in rows],
+            [[row.feature.name, *(lead(row, face) for face in faces)] for row in rows],
         ),
         table(
             "### Peers",
