@@ -172,7 +172,7 @@ fn pull_by_server(router: &Router, pool: &mut Pool) {
     let mut candidates: Vec<_> =
         pool.values_mut().map(|candidate| (server(candidate.tool), candidate)).collect();
     // Tools are in the order of their ids, which keeps a server's together.
-    for together in candidates.chunk_by_mut(|a, b| a.0 == b.0 && !a.0.is_empty()) {
+    for together in candidates.chunk_by_mut(|a, b| !a.0.is_empty() && a.0 == b.0) {
         let pull = together
             .iter()
             .map(|(_, candidate)| candidate.likelihood)

@@ -93,9 +93,11 @@ impl Router {
     /// Where the tools of `entry`'s server are; everywhere, if their ids do not begin with it.
     pub(crate) fn siblings(&self, entry: &Entry) -> Range<usize> {
         let prefix = format!("{}.", entry.tool.server);
-        let prefix = if entry.tool.id.starts_with(&prefix) { prefix.as_str() } else { "" };
-        let before = |other: &Entry| other.tool.id.as_str() < prefix;
-        let within = |other: &Entry| before(other) || other.tool.id.starts_with(prefix);
+        if !entry.tool.id.starts_with(&prefix) {
+            return 0..self.entries.len();
+        }
+        let before = |other: &Entry| *other.tool.id < *prefix;
+        let within = |other: &Entry| before(other) || other.tool.id.starts_with(&prefix);
         self.entries.partition_point(before)..self.entries.partition_point(within)
     }
 

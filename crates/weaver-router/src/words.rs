@@ -15,6 +15,9 @@ const MAX_WORD_BYTES: usize = 64;
 pub(crate) fn each_word(text: &str, mut found: impl FnMut(&str)) {
     let mut lower = String::new();
     let mut emit = |word: &str| {
+        if word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            return found(word);
+        }
         lower.clear();
         if word.is_ascii() {
             lower.push_str(word);
