@@ -4,23 +4,36 @@ use std::{error::Error, fs, hint::black_box, path::Path, time::Instant};
 
 use weaver_mask::{Kind, Known, MaskKey, Masker, Rules};
 
+/// This thread's time on a core so far, which other work on the machine does not lengthen.
+fn cpu_seconds() -> Option<f64> {
+    // The kernel brings the figure up to date when the thread yields.
+    std::thread::yield_now();
+    let stats = fs::read_to_string("/proc/thread-self/schedstat").ok()?;
+    Some(stats.split(' ').next()?.parse::<f64>().ok()? / 1e9)
+}
+
 /// The best time of several runs, in seconds.
 fn time(text: &str, known: &Known, runs: usize) -> f64 {
     let (key, rules) = (MaskKey::new([7; 32]), Rules::default());
     let run = |_| {
-        let start = Instant::now();
+        let (cpu, start) = ((text.len() > 100_000).then(cpu_seconds).flatten(), Instant::now());
         if let Err(error) =
             black_box(Masker::new(&key, &rules, &[known]).mask_text(black_box(text)))
         {
             print!("(refused: {error:?}) ");
         }
-        start.elapsed().as_secs_f64()
+        let wall = start.elapsed().as_secs_f64();
+        cpu.and_then(|cpu| Some(cpu_seconds()? - cpu)).unwrap_or(wall)
     };
     (0..runs).map(run).fold(f64::MAX, f64::min)
 }
 
 fn speed(text: &str, known: &Known, runs: usize) -> f64 {
     text.len() as f64 / 1e6 / time(text, known, runs)
+}
+
+fn repeated(unit: &str, size: usize) -> String {
+    (0..size / unit.len()).map(|index| unit.replace('§', &index.to_string())).collect()
 }
 
 /// The most memory that the process has held, where the system tells.
@@ -32,6 +45,12 @@ fn peak_megabytes() -> Option<f64> {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let none = Known::default();
+    // `cargo bench --bench mask -- 'password=x§y\n'` times one text alone, for a profiler.
+    if let Some(unit) = std::env::args().skip(1).find(|argument| !argument.starts_with("--")) {
+        let text = repeated(&unit.replace("\\n", "\n"), 4_000_000);
+        println!("{:.1} MB/s", speed(&text, &none, 20));
+        return Ok(());
+    }
     println!("first use: {:.0} µs", time("api_key: sk-none, password=hunter22", &none, 1) * 1e6);
     for text in ["the build has passed", r#"{"id":17,"ok":true} "#, "mail ann@example.com"] {
         println!("{text:?}: {:.0} ns", time(text, &none, 10_000) * 1e9);
@@ -97,16 +116,15 @@ fn main() -> Result<(), Box<dyn Error>> {
         " -p",
         "\u{200b}a",
         "QUFB",
+        "4142",
+        &format!("{}\n", "8qZ/".repeat(16)),
         "-----BEGIN PRIVATE KEY-----",
     ] {
-        let text = |size: usize| -> String {
-            (0..size / unit.len()).map(|index| unit.replace('§', &index.to_string())).collect()
-        };
         println!(
             "{:32} {:6.1} {:6.1}",
             format!("{unit:?}"),
-            speed(&text(400_000), &none, 3),
-            speed(&text(4_000_000), &none, 1)
+            speed(&repeated(unit, 400_000), &none, 3),
+            speed(&repeated(unit, 4_000_000), &none, 1)
         );
     }
     Ok(())

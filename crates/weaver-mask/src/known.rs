@@ -1,11 +1,6 @@
 //! Values that are masked by exact match wherever they turn up.
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    ops::{Bound, Range},
-    sync::Arc,
-};
+use std::{cmp::Ordering, collections::BTreeMap, fmt, ops::Range, sync::Arc};
 
 use crate::{
     Kind, ScanError,
@@ -120,11 +115,51 @@ struct Entry {
     is_base64: bool,
 }
 
+/// A value, led by its first bytes as a number, which settles most comparisons without a look-up.
+#[derive(Clone)]
+enum Key<'a> {
+    Held(u64, Arc<[u8]>),
+    Sought(u64, &'a [u8]),
+}
+
+impl Key<'_> {
+    fn head(bytes: &[u8]) -> u64 {
+        u64::from_be_bytes(std::array::from_fn(|at| bytes.at(at)))
+    }
+
+    fn parts(&self) -> (u64, &[u8]) {
+        match self {
+            Self::Held(head, bytes) => (*head, bytes),
+            Self::Sought(head, bytes) => (*head, bytes),
+        }
+    }
+}
+
+impl Ord for Key<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.parts().cmp(&other.parts())
+    }
+}
+
+impl PartialOrd for Key<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Key<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.parts() == other.parts()
+    }
+}
+
+impl Eq for Key<'_> {}
+
 /// Sorted values behind a bit filter on their first `WINDOW` bytes. Unlike an automaton, it takes
 /// one more value without being rebuilt.
 #[derive(Clone, Default)]
 struct Index<const WINDOW: usize> {
-    values: BTreeMap<Arc<[u8]>, Entry>,
+    values: BTreeMap<Key<'static>, Entry>,
     filter: Vec<u64>,
     shortest: usize,
 }
@@ -135,18 +170,18 @@ impl<const WINDOW: usize> Index<WINDOW> {
         if value.len() < WINDOW {
             return false;
         }
-        if let Some(held) = self.values.get_mut(value) {
-            held.kind = entry.kind.min(held.kind);
+        let count = self.values.len();
+        let held = self.values.entry(Key::Held(Key::head(value), value.into())).or_insert(entry);
+        held.kind = entry.kind.min(held.kind);
+        if self.values.len() == count {
             return false;
         }
-        self.shortest =
-            if self.values.is_empty() { value.len() } else { self.shortest.min(value.len()) };
-        self.values.insert(value.into(), entry);
+        self.shortest = if count == 0 { value.len() } else { self.shortest.min(value.len()) };
         let words =
             (self.values.len() * FILTER_BITS_PER_VALUE / 64).next_power_of_two().clamp(64, 1 << 17);
         if words > self.filter.len() {
             self.filter = vec![0; words];
-            self.values.keys().for_each(|value| Self::admit(&mut self.filter, value));
+            self.values.keys().for_each(|key| Self::admit(&mut self.filter, key.parts().1));
         } else {
             Self::admit(&mut self.filter, value);
         }
@@ -215,10 +250,10 @@ impl<const WINDOW: usize> Index<WINDOW> {
         is_edge: &dyn Fn(usize) -> bool,
         wasted: &mut usize,
     ) -> Option<(Range<usize>, Kind)> {
-        let mut probe = text.tail(start);
+        let (values, mut probe): (&BTreeMap<Key<'_>, Entry>, _) = (&self.values, text.tail(start));
         while probe.len() >= self.shortest {
-            let below = (Bound::Unbounded, Bound::Included(probe));
-            let (value, entry) = self.values.range::<[u8], _>(below).next_back()?;
+            let (key, entry) = values.range(..=Key::Sought(Key::head(probe), probe)).next_back()?;
+            let value = key.parts().1;
             let shared = value.iter().zip(probe).take_while(|(a, b)| a == b).count();
             if shared == value.len() && is_edge(start + shared) {
                 let found = start..start + shared;

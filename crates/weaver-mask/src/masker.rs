@@ -3,6 +3,7 @@
 use std::{
     borrow::Cow,
     collections::{BTreeMap, HashMap, hash_map::Entry},
+    hash::{BuildHasherDefault, Hasher},
     ops::Range,
 };
 
@@ -16,6 +17,7 @@ use crate::{
 
 /// The tag in the placeholder of a value that was a JSON number.
 const NUMBER_TAG: u8 = 1;
+const LONGEST_PLACEHOLDER: usize = "[[national_id:]]".len() + 12;
 
 /// What a [`Masker`] hid.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +26,33 @@ pub struct Found {
     pub hidden: Vec<Hidden>,
     /// How many placeholders of each kind were written, repeats included.
     pub counts: BTreeMap<Kind, usize>,
+}
+
+/// A placeholder as a map's key, and its own hash: nobody without the key can choose one.
+#[derive(Debug, Default, PartialEq, Eq)]
+struct Id([u8; 8]);
+
+impl Id {
+    fn of(placeholder: Placeholder) -> Self {
+        let [a, b, c, d, e, f] = placeholder.id();
+        Self([a, b, c, d, e, placeholder.kind() as u8, 0, f])
+    }
+}
+
+impl std::hash::Hash for Id {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write(&self.0);
+    }
+}
+
+impl Hasher for Id {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.try_into().unwrap_or_default();
+    }
+
+    fn finish(&self) -> u64 {
+        u64::from_le_bytes(self.0)
+    }
 }
 
 /// Masks the texts of one result.
@@ -36,7 +65,8 @@ pub struct Masker<'a> {
     secret_file: Option<SecretFile>,
     /// Values recognised by what stood around them, to be masked also where they stand bare.
     learned: Known,
-    positions: HashMap<Placeholder, usize>,
+    /// Where each placeholder is in `found`.
+    positions: HashMap<Id, u32, BuildHasherDefault<Id>>,
     found: Found,
 }
 
@@ -50,7 +80,7 @@ impl<'a> Masker<'a> {
             syntax: Syntax::Unknown,
             secret_file: None,
             learned: Known::default(),
-            positions: HashMap::new(),
+            positions: HashMap::default(),
             found: Found::default(),
         }
     }
@@ -71,6 +101,9 @@ impl<'a> Masker<'a> {
 
     /// Masks several texts together, so that a secret named in one is masked in all.
     pub fn mask_all<'t>(&mut self, texts: &[&'t str]) -> Result<Vec<Cow<'t, str>>, ScanError> {
+        if let [text] = texts {
+            return Ok(vec![self.mask_text(text)?]);
+        }
         let spans: Vec<_> = texts.iter().map(|text| self.detect(text)).collect::<Result<_, _>>()?;
         texts.iter().zip(spans).map(|(text, spans)| self.replace(text, spans)).collect()
     }
@@ -107,7 +140,9 @@ impl<'a> Masker<'a> {
         if spans.is_empty() {
             return Ok(Cow::Borrowed(text));
         }
-        let mut out = String::with_capacity(text.len() + 32);
+        let covered: usize = spans.iter().map(|span| span.range.len()).sum();
+        let mut out =
+            String::with_capacity(text.len() - covered + spans.len() * LONGEST_PLACEHOLDER);
         let mut delicate = Vec::new();
         let mut copied = 0;
         for span in &spans {
@@ -121,7 +156,7 @@ impl<'a> Masker<'a> {
                 self.keep(placeholder.respelled(NUMBER_TAG), value, Form::Number)?
                     .push_to(&mut out);
                 out.push_str(&quote);
-            } else if span.decoded.is_none() && is_inert(value) {
+            } else if span.decoded.is_none() && is_inert(value, out.as_bytes()) {
                 self.keep(placeholder, value, Form::Usual)?.push_to(&mut out);
             } else {
                 let start = out.len();
@@ -166,13 +201,13 @@ impl<'a> Masker<'a> {
         value: &str,
         form: Form,
     ) -> Result<Placeholder, ScanError> {
-        match self.positions.entry(placeholder) {
+        match self.positions.entry(Id::of(placeholder)) {
             Entry::Vacant(entry) => {
-                entry.insert(self.found.hidden.len());
+                entry.insert(self.found.hidden.len().try_into().or(Err(ScanError::TooComplex))?);
                 self.found.hidden.push(Hidden { placeholder, value: value.into(), form });
             }
             Entry::Occupied(entry) => {
-                let held = self.found.hidden.get(*entry.get());
+                let held = self.found.hidden.get(*entry.get() as usize);
                 held.filter(|held| held.value() == value && held.form == form)
                     .ok_or(ScanError::Collision)?;
             }

@@ -49,8 +49,11 @@ impl Placeholder {
         out.push_str("[[");
         out.push_str(self.kind.as_str());
         out.push(':');
-        let nibbles = self.id.into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        out.extend(nibbles.map(|nibble| char::from(b"0123456789abcdef".at(nibble.into()))));
+        for byte in self.id {
+            for nibble in [byte >> 4, byte & 15] {
+                out.push(char::from(b"0123456789abcdef".at(nibble.into()) & 0x7f));
+            }
+        }
         out.push_str("]]");
     }
 
@@ -75,7 +78,7 @@ impl Placeholder {
 
 impl fmt::Display for Placeholder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = String::new();
+        let mut text = String::with_capacity(32);
         self.push_to(&mut text);
         f.pad(&text)
     }

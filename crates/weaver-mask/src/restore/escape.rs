@@ -4,10 +4,19 @@ use std::borrow::Cow;
 
 use super::context::{Context, Enclosure};
 
-/// Whether no context would change or refuse `value`.
-pub(crate) fn is_inert(value: &str) -> bool {
-    value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
-        && !value.contains("--")
+/// Whether no context would change or refuse `value` where it follows `lead`.
+pub(crate) fn is_inert(value: &str, lead: &[u8]) -> bool {
+    // An `@` is escaped only in a URL's user, which cannot hold any of these.
+    let allows_at = matches!(
+        lead.last(),
+        None | Some(b'"' | b'\'' | b' ' | b'\t' | b'\n' | b',' | b'<' | b'>')
+    );
+    let mut previous = 0;
+    value.bytes().all(|byte| match (std::mem::replace(&mut previous, byte), byte) {
+        (b'-', b'-') => false,
+        (_, b'@') => allows_at,
+        _ => byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-'),
+    })
 }
 
 impl Context {

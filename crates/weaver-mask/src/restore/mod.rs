@@ -76,7 +76,9 @@ pub fn restore_exact<'t, 'h>(
                 .map_err(|place| RestoreError::BreaksOut { placeholder, place })
         };
         let written = match &hidden.form {
-            Form::Usual if is_inert(hidden.value()) => Cow::Borrowed(hidden.value()),
+            Form::Usual if is_inert(hidden.value(), text.as_bytes().part(0..range.start)) => {
+                Cow::Borrowed(hidden.value())
+            }
             Form::Usual => escape(contexts.at(range.clone()))?,
             Form::Spelled(spelled) => match contexts.at(range.clone()) {
                 context if context.is_like(spelled.0) => Cow::Borrowed(spelled.1.as_str()),

@@ -124,15 +124,18 @@ impl Page<'_, '_> {
         start = bytes.part(0..at).run(start, |byte| b".+-'".contains(&byte));
 
         let rest = text.get(at + 1..text.floor_char_boundary(at + 256)).unwrap_or_default();
-        let domain =
-            rest.split(|c| !is_letter(c) && c != '.' && c != '-').next().unwrap_or_default();
-        let domain = domain.split("..").next().unwrap_or_default().trim_end_matches(['.', '-']);
-        let Some((host, top)) = domain.rsplit_once('.') else { return };
+        let mut previous = ' ';
+        let ends = |c| match (std::mem::replace(&mut previous, c), c) {
+            ('.', '.') => true,
+            _ => !is_letter(c) && c != '.' && c != '-',
+        };
+        let domain = rest.split(ends).next().unwrap_or_default().trim_end_matches(['.', '-']);
+        let Some((host, top)) = domain.rsplit_once(['.']) else { return };
         let top =
-            if top.starts_with("xn--") { top } else { top.split('-').next().unwrap_or_default() };
+            if top.starts_with("xn--") { top } else { top.split(['-']).next().unwrap_or_default() };
         let end = at + 1 + host.len() + 1 + top.len();
         let is_version = host
-            .split('.')
+            .split(['.'])
             .all(|part| part.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit()))
             && (host.contains('.') || host.len() < 3)
             || matches!(

@@ -7,7 +7,7 @@ use std::ops::Range;
 use memchr::{memchr_iter, memchr3};
 
 use super::{
-    Codec, Page, Scanner, Span,
+    Codec, Page, Scanner, Span, bare_key,
     name::{Name, is_identifier_label, is_name_field, is_value_field},
     number, trigger,
     value::Written,
@@ -48,8 +48,10 @@ pub(super) fn next_object(text: &[u8], from: usize) -> Option<usize> {
 
 /// Scans the value at `start`, and gives the stretch that needs no other reading.
 pub(super) fn walk(scanner: &mut Scanner<'_>, text: &str, start: usize) -> Range<usize> {
-    let walker = Walker::new(scanner, text, None);
-    start..walker.run(start)
+    let was_in_field = scanner.is_in_field;
+    let end = Walker::new(scanner, text, None).run(start);
+    scanner.is_in_field = was_in_field;
+    start..end
 }
 
 #[derive(Clone, Default)]
@@ -372,6 +374,10 @@ impl<'w, 'a> Walker<'w, 'a> {
     #[inline]
     fn string(&mut self, string: &Scalar, key: Range<usize>) {
         let range = string.range.clone();
+        if range.len() >= bare_key::WIDTHS[0] {
+            self.scanner.is_in_field = range.len() < 2 * bare_key::WIDTHS[1]
+                && !bare_key::may_hold_line(self.bytes.part(key.clone()));
+        }
         if string.fired & trigger::NESTED != 0 {
             return self.scanner.within(self.text, range, Codec::Json, Scanner::layer);
         }

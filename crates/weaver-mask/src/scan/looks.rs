@@ -10,6 +10,10 @@ const TECHNICAL: &[&str] = &[
     "u", "i", "v", "tls", "ssl", "secp", "p", "iso", "http", "win", "ipv", "float", "python", "curve", "chacha", "blake", "pep",
 ];
 
+fn is_vowel(byte: &u8) -> bool {
+    matches!(byte | 32, b'a' | b'e' | b'i' | b'o' | b'u' | b'y')
+}
+
 /// How often a value switches between small letters, capitals and digits, other than after a capital.
 fn switches(value: &[u8]) -> usize {
     let is_switch = |pair: &&[u8]| matches!(pair, [b'a'..=b'z', b'A'..=b'Z' | b'0'..=b'9'] | [b'A'..=b'Z', b'0'..=b'9'] | [b'0'..=b'9', b'a'..=b'z' | b'A'..=b'Z']);
@@ -18,23 +22,21 @@ fn switches(value: &[u8]) -> usize {
 
 /// Letters that no one would write as words.
 pub(super) fn is_gibberish(value: &[u8]) -> bool {
+    if value.len() < 8 {
+        return false;
+    }
     let value = value.part(0..128);
-    let vowels = value.iter().filter(|byte| b"aeiouyAEIOUY".contains(byte)).count();
+    let vowels = value.iter().filter(|byte| is_vowel(byte)).count();
     let letters = value.iter().filter(|byte| byte.is_ascii_alphabetic()).count();
     let has_pile_up = || {
-        value
-            .split(|byte| !byte.is_ascii_alphabetic() || b"aeiouyAEIOUY".contains(byte))
-            .any(|run| run.len() >= 6)
+        value.split(|byte| !byte.is_ascii_alphabetic() || is_vowel(byte)).any(|run| run.len() >= 6)
     };
-    value.len() >= 8
-        && (switches(value) * 4 >= value.len()
-            || (letters >= 8
-                && (vowels * 5 < letters || (vowels * 4 < letters + 2 && has_pile_up()))))
+    switches(value) * 4 >= value.len()
+        || (letters >= 8 && (vowels * 5 < letters || (vowels * 4 < letters + 2 && has_pile_up())))
 }
 
 /// A name made of words, such as `Ed25519PrivateKey` or `kem_check_value`.
 pub(super) fn is_wordy(value: &[u8]) -> bool {
-    let is_vowel = |byte: &u8| b"aeiouyAEIOUY".contains(byte);
     let is_word = |word: &&[u8]| {
         let is_hex = word.iter().all(u8::is_ascii_hexdigit);
         word.len() >= 3
@@ -70,7 +72,7 @@ fn is_in_any_case(value: &[u8]) -> bool {
 
 /// Per hundred letters. English has about 40, and random letters 23.
 fn vowel_share(value: &[u8]) -> usize {
-    let vowels = value.iter().filter(|byte| b"aeiouyAEIOUY".contains(byte)).count();
+    let vowels = value.iter().filter(|byte| is_vowel(byte)).count();
     vowels * 100 / value.iter().filter(|byte| byte.is_ascii_alphabetic()).count().max(1)
 }
 
@@ -86,13 +88,13 @@ pub(super) fn looks_secret(value: &[u8]) -> bool {
     let is_mixed = has(u8::is_ascii_alphabetic)
         && (has(u8::is_ascii_digit) || has(|byte| b"!@#$%^&*+=?~".contains(byte)));
     let is_long = stem.len() >= 16 || (stem.len() >= 10 && switches(stem) >= 2);
-    let is_scrambled = is_gibberish(sample) || (is_long && vowel_share(sample) < 35);
+    let is_scrambled = || is_gibberish(sample) || (is_long && vowel_share(sample) < 35);
     let is_number = sample.iter().all(u8::is_ascii_digit);
     sample.len() >= 6
         && !has(u8::is_ascii_whitespace)
         && !is_technical
         && !number::is_date(sample)
-        && (is_mixed || is_number || (is_scrambled && !is_wordy(sample)))
+        && (is_mixed || is_number || (is_scrambled() && !is_wordy(sample)))
 }
 
 /// Long, and made by a machine.

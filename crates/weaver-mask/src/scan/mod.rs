@@ -6,10 +6,11 @@
 
 mod address;
 mod assignment;
-mod base64;
+mod bare_key;
 mod checksum;
 mod codec;
 mod command;
+mod encoded;
 mod file;
 mod invisible;
 mod json;
@@ -32,8 +33,8 @@ mod yaml;
 
 use std::ops::Range;
 
-pub(crate) use self::base64::base64_forms;
 use codec::Codec;
+pub(crate) use encoded::base64_forms;
 pub(crate) use file::SecretFile;
 use memchr::{memchr, memchr2, memrchr};
 use page::Page;
@@ -97,13 +98,15 @@ pub(crate) struct Scanner<'a> {
     syntax: Syntax,
     spans: Vec<Span>,
     depth: usize,
+    /// Whether the text is a JSON value whose key says that it is no line of a file.
+    is_in_field: bool,
     /// Bytes that may still be read. At zero the scan has failed.
     budget: usize,
 }
 
 impl<'a> Scanner<'a> {
     pub(crate) fn new(rules: Option<&'a Rules>, known: &'a [&'a Known], syntax: Syntax) -> Self {
-        Self { rules, known, syntax, spans: Vec::new(), depth: 0, budget: 0 }
+        Self { rules, known, syntax, spans: Vec::new(), depth: 0, is_in_field: false, budget: 0 }
     }
 
     pub(crate) fn scan(mut self, text: &str) -> Result<Vec<Span>, ScanError> {
@@ -160,6 +163,7 @@ impl<'a> Scanner<'a> {
             return;
         }
         self.depth += 1;
+        let first = self.spans.len();
         if self.rules.is_some() {
             self.spans.extend(lookalikes(text).map(|(at, _)| Span::shaped(at, Kind::Literal)));
         }
@@ -173,6 +177,7 @@ impl<'a> Scanner<'a> {
         } else {
             self.content(text);
         }
+        self.clear_suspects(text.as_bytes(), first);
         self.depth -= 1;
     }
 

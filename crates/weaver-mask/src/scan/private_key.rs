@@ -13,7 +13,7 @@ const SHORTEST_LINE: usize = 24;
 
 static MARKER: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("PRIVATE KEY"));
 
-fn in_body(byte: u8) -> bool {
+pub(super) fn in_body(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)
 }
 

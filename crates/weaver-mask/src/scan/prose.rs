@@ -179,6 +179,9 @@ impl Page<'_, '_> {
                     && !is_state(word)
                     && !self.is_source(at);
                 let is_code = is_setting(word)
+                    || (!previous.is_any(&["is", "was", "to", "="])
+                        && !label.iter().any(u8::is_ascii_lowercase)
+                        && is_variable_name(word))
                     || word.windows(2).any(|pair| pair == b"](")
                     || (word.iter().any(|byte| b"([=".contains(byte)) && self.is_source(at));
                 let stem =
@@ -222,6 +225,21 @@ fn is_state(word: &[u8]) -> bool {
         || ["ed", "ing", "ble", "ly", "ive", "ous", "ent"]
             .iter()
             .any(|end| word.ends_with(end.as_bytes()))
+}
+
+/// `S3_BUCKET` or `OAUTH2_CLIENT=x`, which follow other names in a list, but not `SUMMER_2024`.
+fn is_variable_name(word: &[u8]) -> bool {
+    let name = word.part(0..word.run(0, |byte| byte != b'='));
+    let is_part = |part: &[u8]| {
+        let digits = part.iter().filter(|byte| byte.is_ascii_digit()).count();
+        let digit_runs = part.split(u8::is_ascii_uppercase).filter(|run| !run.is_empty()).count();
+        part.iter().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+            && digit_runs <= 1
+            && (digits <= 1 || (part.at(0).is_ascii_uppercase() && !name.ends_with(part)))
+    };
+    name.contains(&b'_')
+        && name.at(0).is_ascii_uppercase()
+        && name.split(|&byte| byte == b'_').all(is_part)
 }
 
 /// `verbose=True`, as opposed to a value that happens to hold `=`.

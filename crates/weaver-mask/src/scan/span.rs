@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::{Kind, bytes::slice};
 
+#[derive(Clone)]
 pub(crate) struct Span {
     pub(crate) range: Range<usize>,
     pub(crate) kind: Kind,
@@ -13,17 +14,30 @@ pub(crate) struct Span {
     pub(crate) number_depth: u8,
     /// Recognised by its surroundings, so the same value might stand elsewhere unrecognised.
     pub(crate) is_contextual: bool,
+    /// May be a line of a private key, or of something public.
+    pub(super) is_suspect: bool,
 }
 
 impl Span {
     /// A value that its own shape gives away.
     pub(super) fn shaped(range: Range<usize>, kind: Kind) -> Self {
-        Self { range, kind, decoded: None, number_depth: 0, is_contextual: false }
+        Self {
+            range,
+            kind,
+            decoded: None,
+            number_depth: 0,
+            is_contextual: false,
+            is_suspect: false,
+        }
     }
 
     /// A value that its surroundings give away.
     pub(super) fn contextual(range: Range<usize>, kind: Kind) -> Self {
         Self { is_contextual: true, ..Self::shaped(range, kind) }
+    }
+
+    pub(super) fn suspect(range: Range<usize>) -> Self {
+        Self { is_suspect: true, ..Self::shaped(range, Kind::Secret) }
     }
 
     pub(crate) fn value<'a>(&'a self, text: &'a str) -> &'a str {
@@ -54,6 +68,7 @@ pub(crate) fn settle(spans: &mut Vec<Span>) {
         }
         kept.kind = kept.kind.min(next.kind);
         kept.is_contextual |= next.is_contextual;
+        kept.is_suspect &= next.is_suspect;
         true
     });
 }

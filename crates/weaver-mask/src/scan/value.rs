@@ -258,7 +258,7 @@ pub(super) fn is_reference(value: &str) -> bool {
         {
             true
         }
-        _ => (has("${", "}") || has("{{", "}}")) && !looks_random(bytes),
+        _ => bytes.contains(&b'{') && (has("${", "}") || has("{{", "}}")) && !looks_random(bytes),
     }
 }
 
@@ -289,8 +289,8 @@ fn is_stand_in(value: &str) -> bool {
     let is_constant = bytes.starts_with(b"0x")
         && bytes.len() <= 11
         && bytes.tail(2).iter().all(|byte| byte.is_ascii_hexdigit() || b"_ulUL".contains(byte));
-    let is_pattern =
-        ["[a-z", "[A-Z", "[0-9", "a-z]", "A-Z]", "(?:", "\\d+", "\\w+", "\\w*", "\\s+"]
+    let is_pattern = bytes.iter().any(|byte| b"[](\\".contains(byte))
+        && ["[a-z", "[A-Z", "[0-9", "a-z]", "A-Z]", "(?:", "\\d+", "\\w+", "\\w*", "\\s+"]
             .iter()
             .any(|class| value.contains(class));
     let is_instruction = bytes.part(0..5).is_any(&["your-", "your_"]) && is_wordy(bytes);

@@ -92,6 +92,112 @@ fn private_keys_are_masked_whole_or_cut_off() {
     ]);
 }
 
+/// Lines of `width` characters of base64, which begin with `opening` and end with a short one.
+fn encoded_lines(opening: &[u8], width: usize, seed: u64) -> Vec<String> {
+    let mut bytes = vec![0; 4 * width * 3 / 4 + 17];
+    blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut bytes);
+    bytes[..opening.len()].copy_from_slice(opening);
+    let encoded = STANDARD.encode(bytes);
+    encoded.as_bytes().chunks(width).map(|line| str::from_utf8(line).unwrap().to_owned()).collect()
+}
+
+/// Ways to show lines, where `§` stands for each in turn.
+const VIEWS: &[&str] = &[
+    "§",
+    "§\n§\n§\n§\n§\n",
+    "@@ -5,3 +5,3 @@ §\n §\n-§\n+§\n §\n",
+    "     7\t§\n     8\t§\n",
+    "deploy/tls.pem:4:§\ndeploy/tls.pem-5-§\n--\nid_rsa:§\n",
+    "9f2c1ab (Ann 2030-01-01 4) §\n9f2c1ab (Ann 2030-01-01 5) §\n",
+    "    §\n    §\nnext: 1",
+    "  \"§\\n\" +\n  \"§\\n\" +\n",
+    "§\\n§\\n§\\n",
+    r#"{"lines":["§","§"],"hits":[{"line_text":"§"}]}"#,
+];
+
+fn show(view: &str, lines: &[String]) -> String {
+    lines.iter().fold(view.to_owned(), |text, line| text.replacen('§', line, 1))
+}
+
+#[test]
+fn lines_of_a_private_key_are_masked_with_no_armour_in_sight() {
+    for (seed, width) in (0..150).zip([64, 70].into_iter().cycle()) {
+        let lines = encoded_lines(&[], width, seed);
+        for view in VIEWS {
+            let text = show(view, &lines);
+            let saved = [json_string(&text), text.replace('\n', "\r\n"), text];
+            for masked in saved.map(|text| mask(&text).text) {
+                assert!(lines.iter().all(|line| !masked.contains(&line[2..14])), "{masked}");
+            }
+        }
+        let cut = format!("{}\n{}\n{}", &lines[0][20..], lines[1], &lines[2][..40]);
+        assert_eq!(mask(&cut).outline().replace('+', ""), "‹secret›\n‹secret›\n‹secret›", "{cut}");
+    }
+}
+
+#[test]
+fn a_private_key_is_known_by_its_first_bytes() {
+    let openings: [&[u8]; 4] = [
+        b"\x30\x82\x04\xa3\x02\x01\x00\x02\x82",
+        b"\x30\x82\x04\xbd\x02\x01\x00\x30\x0d\x06",
+        b"\x30\x77\x02\x01\x01\x04\x20",
+        b"openssh-key-v1\0",
+    ];
+    for lines in openings.map(|opening| encoded_lines(opening, 76, 1)) {
+        check([format!("signer={}", ["«", &lines.concat(), "»"].concat())]);
+        check([show("«§»\n«§»\n«§»\n«§»\n«§»\nnext", &lines)]);
+    }
+}
+
+#[test]
+fn other_base64_is_no_private_key() {
+    let lines = encoded_lines(&[], 64, 1);
+    let certificate = encoded_lines(b"\x30\x82\x03\x21\x30\x82", 64, 2);
+    let (begin, end) = ("-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----");
+    let whole = show(&format!("{begin}\n§\n§\n§\n§\n§\n{end}\n"), &lines);
+    check([
+        show(&format!("+{begin}\n+§\n+§\n"), &lines),
+        show(&format!("§\n§\n{end}"), &lines),
+        show(&format!("[\"{begin}\",\"§\",\"§\"]"), &lines),
+        show(&format!("ca = \"{begin}\\n\" +\n \"§\\n\" +\n \"§\\n\";"), &lines),
+        show(&format!("{begin}\n§\n@@ -40,2 +40,2 @@\n «§»\n"), &lines),
+        show(&format!("§\n{end}\n«§»\n"), &lines),
+        format!("authority-data: {}", STANDARD.encode(whole)),
+        show("<X509Certificate>\n§\n§\n</X509Certificate>", &certificate),
+        show(r#"{"id":"§","next_cursor":"§"}"#, &lines),
+        show("id: §\nintegrity sha384-§\n", &lines),
+        encoded_lines(&[], 76, 3).join("\n"),
+        (0..100)
+            .flat_map(|seed| encoded_lines(&[], 64, seed).into_iter().take(4))
+            .map(|line| line + "\n")
+            .collect(),
+        format!("{}\n{}\n", random(HEX, 64, 1), random(HEX, 64, 2)),
+        format!("{}\n", STANDARD.encode("There is nothing to see in this line of the text")),
+    ]);
+}
+
+#[test]
+fn hexadecimal_is_looked_into() {
+    let hex = |text: &str| text.bytes().map(|byte| format!("{byte:02x}")).collect::<String>();
+    check([
+        format!("\\x{}«{}»", hex("db_password="), hex("hunter22")),
+        format!("0x{}«email:{}»{}", hex("write to "), hex("ann@example.com"), hex(" today")),
+        hex("nothing to see in this text"),
+    ]);
+}
+
+#[test]
+fn a_variable_name_is_no_value_of_the_one_before() {
+    check([
+        "for name in APP_KEY POSTGRES_PASSWORD S3_SECRET; do",
+        "unset PGPASSWORD OAUTH2_CLIENT_ID K8S_API_TOKEN ED25519_SEED",
+        "Set SMTP_PASSWORD EC2_REGION=north and restart.",
+        "export needs DB_PASSWORD «SUMMER_2024» today",
+        "DB_PASSWORD is «S3_SECRET»",
+        "ENV DB_PASSWORD «S3_SECRET»",
+    ]);
+}
+
 #[test]
 fn invisible_characters_are_shown_but_spelling_is_kept() {
     check([

@@ -1,11 +1,14 @@
-//! Secrets that base64 keeps from the other detectors.
+//! Secrets that base64 or hexadecimal keeps from the other detectors.
 
 use std::ops::Range;
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 
-use super::{Page, settle, trigger::is_base64};
-use crate::{Class, Kind, bytes::Bytes};
+use super::{Page, Span, settle, trigger::is_base64};
+use crate::{
+    Class, Kind,
+    bytes::{Bytes, hex_pair},
+};
 
 /// An encoded text up to this length is masked whole, and a longer one only where it must be.
 const LONGEST_WHOLE: usize = 512;
@@ -17,7 +20,8 @@ pub(crate) fn base64_forms(value: &[u8]) -> impl Iterator<Item = String> {
         // The characters at either edge also hold bits of the neighbours.
         form.truncate((offset + value.len()) * 4 / 3);
         let form = form.split_off((offset * 4usize).div_ceil(3).min(form.len()));
-        [form.replace('+', "-").replace('/', "_"), form]
+        let url_safe = form.contains(['+', '/']).then(|| form.replace('+', "-").replace('/', "_"));
+        url_safe.into_iter().chain([form])
     })
 }
 
@@ -32,20 +36,62 @@ fn sextet(byte: u8) -> Option<u32> {
     }))
 }
 
-/// Decodes for as long as the result is text. A library would decode an image to its end first.
-fn decode_text(encoded: &[u8]) -> impl Iterator<Item = u8> {
+/// Decodes as far as it is read. A library would decode an image to its end first.
+pub(super) fn decode(encoded: &[u8]) -> impl Iterator<Item = u8> {
     let (mut bits, mut held) = (0, 0);
-    let bytes = encoded.iter().filter_map(|&byte| sextet(byte)).filter_map(move |sextet| {
+    encoded.iter().filter_map(|&byte| sextet(byte)).filter_map(move |sextet| {
         (bits, held) = (bits << 6 | sextet, held + 6);
         (held >= 8).then(|| {
             held -= 8;
             (bits >> held) as u8
         })
-    });
-    bytes.take_while(|&byte| byte >= b' ' || byte.is_ascii_whitespace())
+    })
+}
+
+fn in_text(byte: &u8) -> bool {
+    *byte >= b' ' || byte.is_ascii_whitespace()
+}
+
+/// Decodes for as long as the result is text.
+fn decode_text(encoded: &[u8]) -> impl Iterator<Item = u8> {
+    decode(encoded).take_while(in_text)
+}
+
+/// Whether a line of base64 holds text. It may begin and end inside a character.
+pub(super) fn is_text(line: &[u8]) -> bool {
+    let decoded: Vec<u8> = decode_text(line).collect();
+    decoded.utf8_chunks().any(|chunk| chunk.valid().len() + 6 >= line.len() * 3 / 4)
 }
 
 impl Page<'_, '_> {
+    /// What is sensitive in `decoded`, as far as that is UTF-8.
+    fn found_in(&mut self, decoded: &[u8]) -> Vec<Span> {
+        let first = self.scanner.spans.len();
+        self.scanner.layer(decoded.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+        let mut found = self.scanner.spans.split_off(first);
+        found.retain(|span| span.kind.class() != Class::Harmless);
+        settle(&mut found);
+        found
+    }
+
+    /// Scans the text that the run spells in hexadecimal, as a database shows a binary column.
+    pub(super) fn hexadecimal_text(&mut self, run: Range<usize>) {
+        let bytes = self.bytes;
+        let start = match bytes.part(run.clone()) {
+            [b'0', b'x', ..] => run.start + 2,
+            [b'x', ..] => run.start + 1,
+            _ => run.start,
+        };
+        let pairs = bytes.part(start..run.end).as_chunks().0.iter();
+        let decoded = pairs.map_while(|&[high, low]| hex_pair(high, low)).take_while(in_text);
+        if decoded.clone().take(9).take_while(u8::is_ascii).count() < 9 {
+            return;
+        }
+        for span in self.found_in(&decoded.collect::<Vec<_>>()) {
+            self.mask(start + 2 * span.range.start..start + 2 * span.range.end, span.kind);
+        }
+    }
+
     /// Scans the text that the run in `range` encodes, with any lines that it wraps onto.
     pub(super) fn encoded_text(&mut self, mut range: Range<usize>) {
         let bytes = self.bytes;
@@ -66,21 +112,16 @@ impl Page<'_, '_> {
         range.end = bytes.run_within(range.end, 2, |byte| byte == b'=');
         self.done.run = range.end;
         let decoded: Vec<u8> = decode_text(bytes.part(range.clone())).collect();
-        let text = decoded.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let first = self.scanner.spans.len();
-        self.scanner.layer(text);
-        let mut found = self.scanner.spans.split_off(first);
-        found.retain(|span| span.kind.class() != Class::Harmless);
-        settle(&mut found);
+        let found = self.found_in(&decoded);
         if range.len() <= LONGEST_WHOLE {
             let is_basic =
                 bytes.part(range.start.saturating_sub(6)..range.start).is_any(&["basic "])
-                    && text.contains(':');
+                    && decoded.contains(&b':');
             if is_basic {
                 self.mask(range.clone(), Kind::Secret);
             }
             let kind = found.iter().map(|span| span.kind).min();
-            return self.scanner.spans.extend(kind.map(|kind| super::Span::shaped(range, kind)));
+            return self.scanner.spans.extend(kind.map(|kind| Span::shaped(range, kind)));
         }
         let mut places = range.clone().filter(|&at| is_base64(bytes.at(at))).enumerate().peekable();
         let mut place = |index: usize| {
@@ -92,7 +133,7 @@ impl Page<'_, '_> {
                 place(span.range.start * 4 / 3)..place((span.range.end * 4).div_ceil(3) - 1) + 1;
             self.scanner
                 .spans
-                .push(super::Span::shaped(covering.start..covering.end.min(range.end), span.kind));
+                .push(Span::shaped(covering.start..covering.end.min(range.end), span.kind));
         }
     }
 }
