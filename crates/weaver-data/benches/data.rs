@@ -1,4 +1,4 @@
-//! Speed and extra memory of digests and queries on large generated texts. Needs Linux's `/proc`.
+//! Speed and extra memory of token counts, digests and queries on large generated texts. Needs Linux's `/proc`.
 //!
 //! `cargo bench -p weaver-data -- [MEGABYTES]`
 
@@ -152,10 +152,53 @@ fn measure(name: &str, what: &str, bytes: usize, work: impl FnOnce() -> Result<(
     Ok(())
 }
 
+/// Counting beside the `bpe-openai` crate, on hostile text and on the corpus if there is one.
+fn token_counts() -> Result<()> {
+    let counters: [(&str, fn(&str) -> usize); 2] =
+        [("weaver", tokens::count), ("bpe", |text| bpe_openai::o200k_base().count(text))];
+    let mut state = 1_u64;
+    let mut drawn = |from: u32, count: u64, len: usize| -> String {
+        let draw = |_| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            char::from_u32(from + ((state >> 33) % count) as u32)
+        };
+        (0..len).filter_map(draw).collect()
+    };
+    let mut texts = vec![
+        ("one word of random letters", drawn('a'.into(), 26, 2_000_000)),
+        ("random Chinese", drawn('一'.into(), 3000, 700_000)),
+        ("spaces", " ".repeat(2_000_000)),
+        ("random dashes and dots", drawn('-'.into(), 2, 2_000_000)),
+    ];
+    if let Ok(corpus) = std::env::var("WEAVER_CORPUS") {
+        let files = fs::read_dir(corpus + "/outputs")?.flatten();
+        let all: String = files.flat_map(|file| fs::read_to_string(file.path())).collect();
+        texts.push(("real outputs", all.repeat(4)));
+    }
+    for (name, count) in counters {
+        let (memory, start) = (peak_megabytes()?, std::time::Instant::now());
+        black_box(count("the first use"));
+        println!(
+            "{name:<9}{:>7.1?} and {:.0} MB for the first count",
+            start.elapsed(),
+            peak_megabytes()? - memory
+        );
+    }
+    for (what, text) in &texts {
+        for (name, count) in counters {
+            measure(name, &format!("counting {what}"), text.len(), || {
+                black_box(count(text));
+                Ok(())
+            })?;
+        }
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let megabytes: usize =
         std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(100);
-    black_box(tokens::count("load the tokenizer"));
+    token_counts()?;
     let options = ExpandOptions { handle: "h1", budget: 8000, file_name: None, masks: &NoMasks };
     for (name, opening, part, closing, queries) in CASES {
         let (mut text, mut parts) = (opening.to_owned(), (0..).map(part));

@@ -184,7 +184,9 @@ pub(crate) fn push_quoted(out: &mut String, text: &str) {
     if next_special(text.as_bytes(), 0) < text.len() {
         out.push_str(&Value::from(text).to_string());
     } else {
-        out.extend(["\"", text, "\""]);
+        out.push('"');
+        out.push_str(text);
+        out.push('"');
     }
 }
 

@@ -1,8 +1,11 @@
 //! What each field of some records holds.
 
 use std::cmp::Reverse;
+use std::hash::BuildHasher;
 
 use indexmap::IndexMap;
+use indexmap::map::RawEntryApiV1;
+use indexmap::map::raw_entry_v1::RawEntryMut;
 use weaver_predicate::{Path, Segment};
 
 use crate::{cut, json, number};
@@ -21,6 +24,9 @@ pub(crate) struct Profile {
     pub(crate) is_whole: bool,
     /// Whether there were more fields than columns.
     pub(crate) overflowed: bool,
+    last_column: usize,
+    /// Room for a path, kept from one record to the next.
+    path: String,
 }
 
 #[derive(Default)]
@@ -40,7 +46,9 @@ pub(crate) struct Column {
 impl Profile {
     pub(crate) fn add(&mut self, record: &str) {
         self.records += 1;
-        self.visit(record, &mut String::new(), 0, false);
+        let mut path = std::mem::take(&mut self.path);
+        self.visit(record, &mut path, 0, false);
+        self.path = path;
     }
 
     fn visit(&mut self, raw: &str, path: &mut String, depth: usize, in_list: bool) {
@@ -65,15 +73,21 @@ impl Profile {
                 column.lengths = Some((least.min(length), most.max(length)));
             }
         } else if let Some(column) = self.column(path, in_list).filter(|_| raw != "null") {
-            match column.values.get_mut(raw) {
-                Some(count) => *count += 1,
-                None => drop(column.values.insert(raw.into(), 1)),
+            let hash = column.values.hasher().hash_one(raw);
+            match column.values.raw_entry_mut_v1().from_key_hashed_nocheck(hash, raw) {
+                RawEntryMut::Occupied(mut entry) => *entry.get_mut() += 1,
+                RawEntryMut::Vacant(entry) => {
+                    drop(entry.insert_hashed_nocheck(hash, raw.into(), 1))
+                }
             }
         }
     }
 
     fn column(&mut self, path: &str, in_list: bool) -> Option<&mut Column> {
-        let index = match self.columns.get_index_of(path) {
+        // Records list their fields in one order, so the next column is usually the one.
+        let next = (self.last_column + 1) % self.columns.len().max(1);
+        let is_next = self.columns.get_index(next).is_some_and(|(held, _)| held == path);
+        let index = match is_next.then_some(next).or_else(|| self.columns.get_index_of(path)) {
             Some(index) => index,
             None if self.columns.len() < MAX_COLUMNS => {
                 self.columns.insert_full(path.to_owned(), Column::new(path)).0
@@ -83,6 +97,7 @@ impl Profile {
                 return None;
             }
         };
+        self.last_column = index;
         let (_, column) = self.columns.get_index_mut(index)?;
         column.in_list |= in_list;
         Some(column)

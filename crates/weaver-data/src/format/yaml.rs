@@ -38,37 +38,16 @@ pub(crate) fn detect(text: &str) -> bool {
 
 /// The documents as JSON: one as itself, several as a list.
 pub(crate) fn to_json(text: &str) -> Result<String, String> {
-    let mut writer =
-        Writer { limit: text.len().saturating_mul(MAX_GROWTH) + (1 << 20), ..Writer::default() };
-    // With comments reported, a long run of them is an error.
-    let mut options = Options::default();
-    options.set_emit_comments(false);
-    if cut::placeholders(text).next().is_none() {
-        return writer.write(Parser::new_from_str_with_options(text, options));
+    let mut writer = Writer::new(text);
+    if super::block_yaml::write(text, &mut writer).is_none() {
+        writer = Writer::new(text);
+        writer.parse(text, false)?;
     }
-    // A bare placeholder would parse as a nested list, so its brackets travel as unused characters.
-    let mut unused = ('\u{f0000}'..'\u{f0040}').filter(|&c| !text.contains(c));
-    let (open, close) =
-        unused.next().zip(unused.next()).ok_or("it is full of private-use characters")?;
-    writer.brackets = Some((open, close));
-    let mut from = 0;
-    let spans = cut::placeholders(text).map(Some).chain([None]);
-    let chars = spans.flat_map(|span| {
-        let plain = slice(text, from..span.as_ref().map_or(text.len(), |span| span.start));
-        from = span.as_ref().map_or(from, |span| span.end);
-        let name = span.map(|span| {
-            [open]
-                .into_iter()
-                .chain(slice(text, span.start + 2..span.end - 2).chars())
-                .chain([close])
-        });
-        plain.chars().chain(name.into_iter().flatten())
-    });
-    writer.write(Parser::new_from_iter_with_options(chars, options))
+    Ok(writer.finish())
 }
 
 #[derive(Default)]
-struct Writer {
+pub(super) struct Writer {
     out: String,
     open: Vec<Container>,
     anchors: HashMap<usize, String>,
@@ -91,24 +70,75 @@ struct Container {
 }
 
 impl Writer {
-    fn write<'a>(
-        mut self,
-        events: impl Iterator<Item = Result<(Event<'a>, Span), ScanError>>,
-    ) -> Result<String, String> {
-        self.out.push('[');
-        for event in events {
-            let (event, span) = event.map_err(|error| {
-                format!("it is not valid YAML at line {}", error.marker().line())
-            })?;
-            self.event(&event)
-                .map_err(|cause| format!("its YAML has {cause} at line {}", span.start.line()))?;
-        }
+    pub(super) fn new(text: &str) -> Self {
+        let limit = text.len().saturating_mul(MAX_GROWTH) + (1 << 20);
+        Self { out: "[".to_owned(), limit, ..Self::default() }
+    }
+
+    pub(super) fn finish(mut self) -> String {
         if self.documents == 1 {
             self.out.remove(0);
         } else {
             self.out.push(']');
         }
-        Ok(self.out)
+        self.out
+    }
+
+    /// Writes `text`. If it `is_entry`, its collection is one that is open already.
+    pub(super) fn parse(&mut self, text: &str, is_entry: bool) -> Result<(), String> {
+        // With comments reported, a long run of them is an error.
+        let mut options = Options::default();
+        options.set_emit_comments(false);
+        self.brackets = None;
+        if cut::placeholders(text).next().is_none() {
+            return self.write(Parser::new_from_str_with_options(text, options), is_entry);
+        }
+        // A bare placeholder would parse as a nested list, so its brackets travel as unused characters.
+        let mut unused = ('\u{f0000}'..'\u{f0040}').filter(|&c| !text.contains(c));
+        let (open, close) =
+            unused.next().zip(unused.next()).ok_or("it is full of private-use characters")?;
+        self.brackets = Some((open, close));
+        let mut from = 0;
+        let spans = cut::placeholders(text).map(Some).chain([None]);
+        let chars = spans.flat_map(|span| {
+            let plain = slice(text, from..span.as_ref().map_or(text.len(), |span| span.start));
+            from = span.as_ref().map_or(from, |span| span.end);
+            let name = span.map(|span| {
+                [open]
+                    .into_iter()
+                    .chain(slice(text, span.start + 2..span.end - 2).chars())
+                    .chain([close])
+            });
+            plain.chars().chain(name.into_iter().flatten())
+        });
+        self.write(Parser::new_from_iter_with_options(chars, options), is_entry)
+    }
+
+    fn write<'a>(
+        &mut self,
+        events: impl Iterator<Item = Result<(Event<'a>, Span), ScanError>>,
+        is_entry: bool,
+    ) -> Result<(), String> {
+        let mut depth = 0_usize;
+        for event in events {
+            let (event, span) = event.map_err(|error| {
+                format!("it is not valid YAML at line {}", error.marker().line())
+            })?;
+            let before = depth;
+            match event {
+                Event::MappingStart { .. } | Event::SequenceStart { .. } => depth += 1,
+                Event::MappingEnd { .. } | Event::SequenceEnd { .. } => depth -= 1,
+                _ => {}
+            }
+            let outcome = match (is_entry, before.min(depth)) {
+                (true, 0) if event.scalar().is_some() => Err("text in place of an entry"),
+                (true, 0) => Ok(()),
+                _ => self.event(&event),
+            };
+            outcome
+                .map_err(|cause| format!("its YAML has {cause} at line {}", span.start.line()))?;
+        }
+        Ok(())
     }
 
     fn event(&mut self, event: &Event<'_>) -> Result<(), &'static str> {
@@ -125,20 +155,7 @@ impl Writer {
                 self.key(text, plain);
                 return Ok(());
             }
-            let literal = plain.then(|| literal(text)).flatten();
-            if self.open.is_empty() {
-                return if literal == Some("null") {
-                    Ok(())
-                } else {
-                    Err("prose in place of a document")
-                };
-            }
-            let start = self.begin_value();
-            match literal {
-                Some(literal) => self.out.push_str(literal),
-                None => json::push_quoted(&mut self.out, text),
-            }
-            return self.end_value(start, anchor);
+            return self.scalar(text, plain, anchor);
         }
         match event {
             _ if wants_key && (event.is_node() || event.is_alias()) => {
@@ -151,24 +168,46 @@ impl Writer {
                 self.copied += value.len();
                 self.end_value(start, 0)
             }
-            Event::MappingStart { .. } | Event::SequenceStart { .. }
-                if self.open.len() + 1 >= MAX_DEPTH =>
-            {
-                Err("nesting that is too deep")
-            }
-            Event::MappingStart { .. } | Event::SequenceStart { .. } => {
-                let (start, is_mapping) =
-                    (self.begin_value(), matches!(event, Event::MappingStart { .. }));
-                self.out.push(if is_mapping { '{' } else { '[' });
-                self.open.push(Container { start, anchor, is_mapping, ..Container::default() });
-                Ok(())
-            }
+            Event::MappingStart { .. } => self.open(true, anchor),
+            Event::SequenceStart { .. } => self.open(false, anchor),
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.close(),
             _ => Ok(()),
         }
     }
 
-    fn key(&mut self, text: &str, plain: bool) {
+    pub(super) fn scalar(
+        &mut self,
+        text: &str,
+        plain: bool,
+        anchor: usize,
+    ) -> Result<(), &'static str> {
+        let literal = plain.then(|| literal(text)).flatten();
+        if self.open.is_empty() {
+            return if literal == Some("null") {
+                Ok(())
+            } else {
+                Err("prose in place of a document")
+            };
+        }
+        let start = self.begin_value();
+        match literal {
+            Some(literal) => self.out.push_str(literal),
+            None => json::push_quoted(&mut self.out, text),
+        }
+        self.end_value(start, anchor)
+    }
+
+    pub(super) fn open(&mut self, is_mapping: bool, anchor: usize) -> Result<(), &'static str> {
+        if self.open.len() + 1 >= MAX_DEPTH {
+            return Err("nesting that is too deep");
+        }
+        let start = self.begin_value();
+        self.out.push(if is_mapping { '{' } else { '[' });
+        self.open.push(Container { start, anchor, is_mapping, ..Container::default() });
+        Ok(())
+    }
+
+    pub(super) fn key(&mut self, text: &str, plain: bool) {
         let Some(open) = self.open.last_mut() else { return };
         open.has_key = true;
         if plain && text == "<<" {
@@ -193,12 +232,14 @@ impl Writer {
         }
         if let Some(open) = self.open.last_mut() {
             open.has_key = false;
-            open.merged.extend(open.merge_start.take().map(|start| self.out.split_off(start)));
+            if let Some(start) = open.merge_start.take() {
+                open.merged.push(self.out.split_off(start));
+            }
         }
         if self.copied > self.limit { Err("aliases that expand too far") } else { Ok(()) }
     }
 
-    fn close(&mut self) -> Result<(), &'static str> {
+    pub(super) fn close(&mut self) -> Result<(), &'static str> {
         let Some(done) = self.open.pop() else { return Ok(()) };
         // A log whose lines start with `INFO:` parses too, but repeats its keys.
         if done.is_mapping && (self.open.is_empty() || !done.merged.is_empty()) {

@@ -1,15 +1,18 @@
-//! Exact `o200k_base` token counts. The tokenizer is loaded the first time it is needed.
+//! Exact `o200k_base` token counts. The vocabulary is indexed the first time it is needed.
 
-use bpe_openai::o200k_base;
+mod split;
+mod vocabulary;
 
+use self::split::{has_more_words, pieces};
+use self::vocabulary::VOCABULARY;
 use crate::cut;
 
 /// The longest token of the vocabulary, in bytes.
-pub(crate) const LONGEST_TOKEN: usize = 128;
+const LONGEST_TOKEN: usize = 128;
 
 /// The number of tokens in `text`.
 pub fn count(text: &str) -> usize {
-    if text.len() <= 1 { text.len() } else { o200k_base().count(text) }
+    pieces(text).map(|piece| VOCABULARY.count(piece, usize::MAX)).sum()
 }
 
 /// Whether `text` has at most `budget` tokens. The cost depends on the budget, not on the text.
@@ -19,15 +22,16 @@ pub fn fits(text: &str, budget: usize) -> bool {
 
 /// The number of tokens in `text`, or `None` as soon as it is known to exceed `limit`.
 pub fn count_up_to(text: &str, limit: usize) -> Option<usize> {
-    if text.len() > limit.saturating_mul(LONGEST_TOKEN) {
+    if text.len() > limit.saturating_mul(LONGEST_TOKEN)
+        || (text.len() / 4 > limit && has_more_words(text, limit))
+    {
         return None;
     }
-    let tokenizer = o200k_base();
-    tokenizer.split(text).try_fold(0, |used, piece| Some(used + count_piece(piece, limit - used)?))
+    pieces(text).try_fold(0, |used, piece| Some(used + count_piece(piece, limit - used)?))
 }
 
-fn count_piece(piece: &str, limit: usize) -> Option<usize> {
-    o200k_base().bpe.count_till_limit(piece.as_bytes(), limit).filter(|&count| count <= limit)
+fn count_piece(piece: &[u8], limit: usize) -> Option<usize> {
+    Some(VOCABULARY.count(piece, limit)).filter(|&count| count <= limit)
 }
 
 /// The start of `text`, as much as fits `budget`. It never ends inside a placeholder.
@@ -37,9 +41,14 @@ pub fn prefix(text: &str, budget: usize) -> &str {
     }
     let window = cut::head(text, budget.saturating_mul(LONGEST_TOKEN));
     let (mut end, mut left) = (0, budget);
-    for piece in o200k_base().split(window) {
+    for piece in pieces(window) {
         let Some(count) = count_piece(piece, left) else {
-            end += fitting_len(piece, left);
+            end += VOCABULARY
+                .lengths(piece, left)
+                .into_iter()
+                .take(left)
+                .map(usize::from)
+                .sum::<usize>();
             break;
         };
         end += piece.len();
@@ -55,19 +64,4 @@ pub fn prefix(text: &str, budget: usize) -> &str {
         step *= 2;
     }
     kept
-}
-
-/// How many bytes of one unbroken piece make up its first `budget` tokens.
-fn fitting_len(piece: &str, budget: usize) -> usize {
-    let bpe = &o200k_base().bpe;
-    // Most runs have short tokens, so a small window usually settles it.
-    let mut len = budget.saturating_mul(4) + LONGEST_TOKEN;
-    loop {
-        let window = piece.as_bytes().get(..len).unwrap_or(piece.as_bytes());
-        let tokens = bpe.encode_via_backtracking(window);
-        if tokens.len() > budget || window.len() == piece.len() {
-            return tokens.iter().take(budget).map(|&token| bpe.token_len(token)).sum();
-        }
-        len = len.saturating_mul(4);
-    }
 }

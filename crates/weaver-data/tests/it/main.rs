@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "test helpers")]
 
 mod corpus;
+mod counts;
 mod digests;
 mod properties;
 mod queries;

@@ -5,7 +5,7 @@ use weaver_data::{FieldRule, select, tokens};
 
 use crate::{ANN, calls, digest, page, pages};
 
-fn config(cases: u32) -> ProptestConfig {
+pub(crate) fn config(cases: u32) -> ProptestConfig {
     ProptestConfig {
         cases,
         rng_seed: RngSeed::Fixed(7),
@@ -14,7 +14,7 @@ fn config(cases: u32) -> ProptestConfig {
     }
 }
 
-fn soup(parts: &'static [&'static str], most: usize) -> impl Strategy<Value = String> {
+pub(crate) fn soup(parts: &'static [&'static str], most: usize) -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(parts), 0..most).prop_map(|parts| parts.concat())
 }
 
