@@ -1,16 +1,9 @@
 //! JSON handled as text, since a tree of a large result is too slow and too big.
 
-use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 /// Clients refuse messages nested deeper than about 128, and the result sits inside one.
 const DEEPEST: usize = 100;
-
-pub(crate) type Members<'a> = IndexMap<String, &'a RawValue>;
-
-pub(crate) fn members(json: &str) -> Option<Members<'_>> {
-    serde_json::from_str(json).ok()
-}
 
 pub(crate) fn elements(json: &str) -> Option<Vec<&RawValue>> {
     serde_json::from_str(json).ok()
@@ -44,8 +37,18 @@ pub fn repair_surrogates(json: &mut [u8]) {
     }
 }
 
+/// Turns a valid JSON string into its text, in place if it has no escapes.
+pub(crate) fn unquote(json: &mut String) {
+    if json.len() >= 2 && json.starts_with('"') && !json.contains('\\') {
+        json.pop();
+        json.remove(0);
+    } else if let Some(text) = decode_string(json) {
+        *json = text;
+    }
+}
+
 /// Decodes a JSON string. serde_json holds its output twice, so a long one is decoded in pieces.
-pub(crate) fn decode_string(json: &str) -> Option<String> {
+fn decode_string(json: &str) -> Option<String> {
     const PIECE: usize = 64 << 10;
     if json.len() <= PIECE {
         return serde_json::from_str(json).ok();

@@ -30,6 +30,7 @@ mod frame;
 mod json;
 mod leaves;
 mod masked;
+mod members;
 mod parts;
 mod raw;
 mod read;

@@ -65,6 +65,9 @@ impl Masked {
 
     /// What was done to the result, in words; empty if nothing was.
     pub(crate) fn redaction_notes(&self) -> String {
+        if self.counts.is_empty() && self.withheld.is_none() {
+            return String::new();
+        }
         let masks: Vec<_> =
             self.counts.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
         let masked = (!masks.is_empty()).then(|| format!("masked {}", masks.join(", ")));

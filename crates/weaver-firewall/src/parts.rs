@@ -99,7 +99,8 @@ impl Block {
     }
 
     fn into_value(self, list: List) -> Value {
-        let Ok(mut block) = serde_json::from_str::<Value>(&self.envelope) else {
+        let envelope = Some(&self.envelope).filter(|envelope| !envelope.is_empty());
+        let Some(Ok(mut block)) = envelope.map(|json| serde_json::from_str::<Value>(json)) else {
             return list.text_block(self.body);
         };
         if let Some(place) = block.pointer_mut(&self.place).filter(|_| !self.place.is_empty()) {
@@ -156,7 +157,9 @@ impl Parts {
             Structured::MirrorsBlocks(key) => Some(json!({key: blocks})),
             Structured::Own { json, .. } => serde_json::from_str(&json).ok(),
         });
-        let mut result = Object::from_iter([(self.list.key().to_owned(), blocks)]);
+        // With room for the Frame's `_meta`.
+        let mut result = Object::with_capacity(4);
+        result.insert(self.list.key().to_owned(), blocks);
         result.extend(structured.map(|value| ("structuredContent".to_owned(), value)));
         if self.list == List::ToolContent {
             result.insert("isError".into(), self.is_error.into());

@@ -6,14 +6,17 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::value::RawValue;
 
 use crate::{
-    FRAME_KEY, RawOutput,
-    json::{self, Members},
+    FRAME_KEY, RawOutput, json,
+    members::Members,
     parts::{self, Block, Coding, List, Parts, Structured},
     raw::Source,
 };
 
 /// Wrapper keys that say nothing about their value, so masking loses no hint without them.
 const NEUTRAL_KEYS: [&str; 5] = ["content", "result", "text", "data", "output"];
+
+/// Giving back less memory than this is not worth its time.
+const SMALL_MESSAGE: usize = 4096;
 
 /// A block whose body is still a JSON string, in the message if it stood there as one.
 type Cut<'a> = Block<Cow<'a, str>>;
@@ -41,7 +44,7 @@ impl RawOutput {
                 {
                     message.truncate(range.end);
                     message.drain(..range.start);
-                    message.shrink_to_fit();
+                    message.shrink_to(SMALL_MESSAGE);
                     block.body = message;
                 }
                 parts.blocks.iter_mut().for_each(decode);
@@ -63,15 +66,14 @@ fn largest_body(message: &str, cuts: &[Cut<'_>]) -> Option<(usize, Range<usize>)
 
 /// Splits `result` into its blocks and all else.
 fn cut(result: &str) -> (Parts, Vec<Cut<'_>>) {
-    let Some(mut members) = json::members(result) else {
+    let Some(mut members) = Members::of(result) else {
         return (Parts::of_text(String::new(), false), vec![verbatim(result)]);
     };
     let list = [List::ToolContent, List::ResourceContents, List::PromptMessages]
         .into_iter()
-        .find(|list| members.contains_key(list.key()))
+        .find(|list| members.get(list.key()).is_some())
         .unwrap_or(List::ToolContent);
-    let mut take =
-        |key| members.shift_remove(key).map(RawValue::get).filter(|json| *json != "null");
+    let mut take = |key| members.remove(key).filter(|json| *json != "null");
     let listed = take(list.key());
     let structured = take("structuredContent");
     let is_error =
@@ -95,20 +97,14 @@ fn cut(result: &str) -> (Parts, Vec<Cut<'_>>) {
 }
 
 /// The JSON of what is left, less any Frame that the upstream claims to have made.
-fn other_members(members: Members<'_>) -> String {
-    let meta =
-        members.get("_meta").and_then(|meta| json::members(meta.get())).and_then(|mut meta| {
-            meta.retain(|key, _| key != FRAME_KEY && !key.starts_with("io.modelcontextprotocol/"));
-            serde_json::value::to_raw_value(&meta).ok().filter(|_| !meta.is_empty())
-        });
+fn other_members(mut members: Members<'_>) -> String {
+    let meta = members.remove("_meta").and_then(Members::of).and_then(|mut meta| {
+        meta.0.retain(|(key, _)| key != FRAME_KEY && !key.starts_with("io.modelcontextprotocol/"));
+        RawValue::from_string(Some(meta).filter(|meta| !meta.0.is_empty())?.to_json()?).ok()
+    });
     let mut members: Members<'_> = members;
-    members.shift_remove("_meta");
-    members.extend(meta.as_deref().map(|meta| ("_meta".to_owned(), meta)));
-    if members.is_empty() {
-        String::new()
-    } else {
-        serde_json::to_string(&members).unwrap_or_default()
-    }
+    members.0.extend(meta.as_deref().map(|meta| ("_meta".into(), meta)));
+    if members.0.is_empty() { String::new() } else { members.to_json().unwrap_or_default() }
 }
 
 fn quoted(text: &str) -> Cow<'static, str> {
@@ -124,8 +120,8 @@ fn verbatim(json: &str) -> Cut<'_> {
 }
 
 fn block(json: &str, list: List) -> Cut<'_> {
-    let found = json::members(json).and_then(|members| match list {
-        List::ToolContent if is_bare_text(&members) => Some(verbatim(members.get("text")?.get())),
+    let found = Members::of(json).and_then(|members| match list {
+        List::ToolContent if is_bare_text(&members) => Some(verbatim(members.get("text")?)),
         List::ToolContent => content(members),
         List::ResourceContents => resource(members),
         List::PromptMessages => nested(members, "content", content),
@@ -134,32 +130,32 @@ fn block(json: &str, list: List) -> Cut<'_> {
 }
 
 fn is_bare_text(members: &Members<'_>) -> bool {
-    members.iter().all(|(key, value)| match key.as_str() {
+    members.0.iter().all(|(key, value)| match &**key {
         "type" => value.get() == "\"text\"",
         key => key == "text" || value.get() == "null",
     })
 }
 
 fn has_string(members: &Members<'_>, key: &str) -> bool {
-    members.get(key).is_some_and(|value| value.get().starts_with('"'))
+    members.get(key).is_some_and(|value| value.starts_with('"'))
 }
 
 fn content(members: Members<'_>) -> Option<Cut<'_>> {
-    match members.get("type")?.get().trim_matches('"') {
+    match members.get("type")?.trim_matches('"') {
         "text" => lift(members, "text", Coding::Text),
         "image" | "audio" if has_string(&members, "mimeType") => {
             lift(members, "data", Coding::Media)
         }
         "resource" => nested(members, "resource", resource),
         "resource_link" if has_string(&members, "uri") && has_string(&members, "name") => {
-            Some(Block { envelope: serde_json::to_string(&members).ok()?, ..verbatim("") })
+            Some(Block { envelope: members.to_json()?, ..verbatim("") })
         }
         _ => None,
     }
 }
 
 fn resource(members: Members<'_>) -> Option<Cut<'_>> {
-    let media_type = members.get("mimeType").map_or("", |value| value.get());
+    let media_type = members.get("mimeType").unwrap_or_default();
     if !has_string(&members, "uri") {
         None
     } else if has_string(&members, "text") {
@@ -173,8 +169,9 @@ fn resource(members: Members<'_>) -> Option<Cut<'_>> {
 
 /// Takes the string under `key` out of its envelope.
 fn lift<'a>(mut members: Members<'a>, key: &str, coding: Coding) -> Option<Cut<'a>> {
-    let body = std::mem::replace(members.get_mut(key)?, RawValue::NULL).get();
-    let envelope = serde_json::to_string(&members).ok().filter(|_| body.starts_with('"'))?;
+    let body = members.get(key)?;
+    members.set(key, RawValue::NULL);
+    let envelope = members.to_json().filter(|_| body.starts_with('"'))?;
     Some(Block { envelope, place: format!("/{key}"), coding, body: body.into() })
 }
 
@@ -183,11 +180,11 @@ fn nested<'a>(
     key: &str,
     read: fn(Members<'a>) -> Option<Cut<'a>>,
 ) -> Option<Cut<'a>> {
-    let mut block = read(json::members(members.get(key)?.get())?)?;
+    let mut block = read(Members::of(members.get(key)?)?)?;
     let inner = RawValue::from_string(block.envelope).ok()?;
     let mut members: Members<'_> = members;
-    members.insert(key.to_owned(), &inner);
-    block.envelope = serde_json::to_string(&members).ok()?;
+    members.set(key, &inner);
+    block.envelope = members.to_json()?;
     if !block.place.is_empty() {
         block.place.insert_str(0, &format!("/{key}"));
     }
@@ -205,14 +202,12 @@ fn mirror(structured: &str, listed: Option<&str>, blocks: &[Cut<'_>]) -> Option<
 }
 
 fn only_member(json: &str) -> Option<(String, &str)> {
-    let mut members = json::members(json).filter(|members| members.len() == 1)?;
-    members.pop().map(|(key, value)| (key, value.get()))
+    let mut members = Members::of(json).filter(|members| members.0.len() == 1)?;
+    members.0.pop().map(|(key, value)| (key.into_owned(), value.get()))
 }
 
 fn decode(block: &mut Block) {
-    if let Some(text) = json::decode_string(&block.body) {
-        block.body = text;
-    }
+    json::unquote(&mut block.body);
     if block.is_text() {
         return;
     }

@@ -52,8 +52,7 @@ impl Screen<'_> {
         }
         let mut texts = parts.texts_mut();
         let views: Vec<&str> = texts.iter().map(|text| text.as_str()).collect();
-        let changed: Vec<Option<String>> =
-            masker.mask_all(&views)?.into_iter().map(owned).collect();
+        let changed: Vec<_> = masker.mask_all(&views)?.into_iter().map(owned).collect();
         for (text, masked) in texts.iter_mut().zip(changed) {
             if let Some(masked) = masked {
                 **text = masked;
