@@ -173,7 +173,7 @@ pub(crate) fn unquote(raw: &str) -> Cow<'_, str> {
     let Some(inner) = raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
         return raw.into();
     };
-    if !inner.contains('\\') {
+    if next_special(inner.as_bytes(), 0) == inner.len() {
         return inner.into();
     }
     // Half of a surrogate pair has no text form, so such a string keeps its escapes.

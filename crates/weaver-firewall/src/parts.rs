@@ -114,9 +114,13 @@ impl Block {
 }
 
 impl Parts {
+    pub(crate) fn empty(is_error: bool) -> Self {
+        let (blocks, rest) = (Vec::new(), String::new());
+        Self { list: List::ToolContent, blocks, structured: None, rest, is_error }
+    }
+
     pub(crate) fn of_text(text: String, is_error: bool) -> Self {
-        let blocks = vec![Block::text(text)];
-        Self { list: List::ToolContent, blocks, structured: None, rest: String::new(), is_error }
+        Self { blocks: vec![Block::text(text)], ..Self::empty(is_error) }
     }
 
     /// Every piece of text that could reach a model.

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, ops::Range};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{
@@ -64,10 +65,34 @@ fn largest_body(message: &str, cuts: &[Cut<'_>]) -> Option<(usize, Range<usize>)
     message.get(range.clone()).map(|_| (index, range))
 }
 
+/// The commonest result, which can be read in one pass where any other takes three.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct OneText<'a> {
+    #[serde(borrow)]
+    content: [BareText<'a>; 1],
+    #[serde(default)]
+    is_error: bool,
+    #[serde(rename = "resultType")]
+    _result_type: Option<&'a str>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BareText<'a> {
+    r#type: &'a str,
+    text: &'a RawValue,
+}
+
 /// Splits `result` into its blocks and all else.
 fn cut(result: &str) -> (Parts, Vec<Cut<'_>>) {
+    if let Ok(OneText { content: [BareText { r#type: "text", text }], is_error, .. }) =
+        serde_json::from_str(result)
+    {
+        return (Parts::empty(is_error), vec![verbatim(text.get())]);
+    }
     let Some(mut members) = Members::of(result) else {
-        return (Parts::of_text(String::new(), false), vec![verbatim(result)]);
+        return (Parts::empty(false), vec![verbatim(result)]);
     };
     let list = [List::ToolContent, List::ResourceContents, List::PromptMessages]
         .into_iter()

@@ -65,7 +65,8 @@ impl Bytes for [u8] {
         end - window.iter().rev().position(|&byte| !accept(byte)).unwrap_or(window.len())
     }
 
-    #[inline]
+    // Inlined, a constant list becomes a test of the length.
+    #[inline(always)]
     fn is_any(&self, words: &[&str]) -> bool {
         words.iter().any(|word| self.eq_ignore_ascii_case(word.as_bytes()))
     }

@@ -144,6 +144,8 @@ impl<'a> Masker<'a> {
         let mut out =
             String::with_capacity(text.len() - covered + spans.len() * LONGEST_PLACEHOLDER);
         let mut delicate = Vec::new();
+        self.positions.reserve(spans.len());
+        self.found.hidden.reserve(spans.len());
         let mut copied = 0;
         for span in &spans {
             let value = span.value(text);

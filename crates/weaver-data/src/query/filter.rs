@@ -21,13 +21,13 @@ pub(crate) struct Filter {
 
 struct Record<'a> {
     raw: &'a str,
-    fields: Map<String, Value>,
+    fields: Vec<(&'a str, Value)>,
     whole: OnceCell<Option<Value>>,
 }
 
 impl Scope for Record<'_> {
     fn lookup(&self, name: &str) -> Option<&Value> {
-        self.fields.get(name)
+        self.fields.iter().find(|(held, _)| *held == name).map(|(_, value)| value)
     }
 
     fn whole(&self) -> Option<&Value> {
@@ -66,7 +66,7 @@ impl Filter {
     }
 
     pub(crate) fn test(&self, raw: &str, masks: &dyn Masks) -> Result<bool> {
-        let mut record = Record { raw, fields: Map::new(), whole: OnceCell::new() };
+        let mut record = Record { raw, fields: Vec::new(), whole: OnceCell::new() };
         for (keys, field) in &self.reads {
             let Some(found) = field.get(raw) else { continue };
             if matches!(found, Cow::Owned(_)) && !self.searches(&field.text) {
@@ -81,7 +81,15 @@ impl Filter {
             {
                 return Err(order::local_date(&found, field));
             }
-            insert(&mut record.fields, keys, tree(&found).ok_or_else(|| too_large(&field.text))?);
+            let value = tree(&found).ok_or_else(|| too_large(&field.text))?;
+            let Some((name, inner)) = keys.split_first() else { continue };
+            // The reads are sorted, so those under one name are neighbours.
+            if record.fields.last().is_none_or(|(last, _)| last != name) {
+                record.fields.push((name, Value::Object(Map::new())));
+            }
+            if let Some((_, held)) = record.fields.last_mut() {
+                insert(held, inner, value);
+            }
         }
         let holds = self.expr.test(&record, masks)?;
         if record.whole.get() == Some(&None) { Err(too_large("@")) } else { Ok(holds) }
@@ -104,14 +112,12 @@ impl Filter {
     }
 }
 
-fn insert(object: &mut Map<String, Value>, keys: &[String], value: Value) {
-    match keys {
-        [] => {}
-        [key] => drop(object.insert(key.clone(), value)),
-        [key, rest @ ..] => {
-            if let Value::Object(inner) = object.entry(key).or_insert_with(|| Map::new().into()) {
-                insert(inner, rest, value);
-            }
+fn insert(held: &mut Value, keys: &[String], value: Value) {
+    match (keys.split_first(), held) {
+        (None, held) => *held = value,
+        (Some((key, rest)), Value::Object(object)) => {
+            insert(object.entry(key).or_insert_with(|| Map::new().into()), rest, value);
         }
+        _ => {}
     }
 }

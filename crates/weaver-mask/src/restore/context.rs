@@ -96,7 +96,6 @@ pub(crate) struct Contexts<'t> {
     text: &'t [u8],
     position: usize,
     line_start: usize,
-
     quotes: Vec<OpenQuote>,
     url: Enclosure,
     /// The language of the whole text, once it has been needed.
@@ -109,7 +108,6 @@ impl<'t> Contexts<'t> {
             text: text.as_bytes(),
             position: 0,
             line_start: 0,
-
             quotes: Vec::new(),
             url: Enclosure::None,
             whole: None,

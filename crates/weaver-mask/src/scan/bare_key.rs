@@ -112,8 +112,7 @@ impl Page<'_, '_> {
         let mut start = bytes.run_within(run.start, 2, |byte| b"+-".contains(&byte));
         start += usize::from(bytes.part(start.saturating_sub(1)..start + 1) == b"\\n");
         if run.len() >= 60 && opens_private_key(bytes.part(start..run.end)) {
-            let lines = self.wrapped_lines(start..run.end);
-            return lines.into_iter().for_each(|line| self.mask(line, Kind::Secret));
+            return self.wrapped_key(start..run.end);
         }
         let end = bytes.run_within(run.end, 2, |byte| byte == b'=');
         if end - run.start < 64 || !ends_line(bytes, end) {
@@ -134,23 +133,26 @@ impl Page<'_, '_> {
         }
     }
 
-    /// `first`, and the lines that it wraps onto.
-    fn wrapped_lines(&mut self, first: Range<usize>) -> Vec<Range<usize>> {
-        let (bytes, width) = (self.bytes, first.len());
-        let mut line = first.start..bytes.run_within(first.end, 2, |byte| byte == b'=');
-        let mut lines = vec![line.clone()];
-        while line.len() == width && lines.len() < MOST_LINES && ends_line(bytes, line.end) {
-            let Some(next) = self.next_line(line) else { break };
-            lines.push(next.clone());
-            line = next;
+    /// Masks `first`, and the lines that it wraps onto.
+    fn wrapped_key(&mut self, first: Range<usize>) {
+        let end = self.bytes.run_within(first.end, 2, |byte| byte == b'=');
+        let mut next = Some(first.start..end);
+        while let Some(line) = next {
+            self.done.run = line.end;
+            self.mask(line.clone(), Kind::Secret);
+            let is_full = line.len() == first.len() && ends_line(self.bytes, line.end);
+            next = is_full.then(|| self.next_line(line)).flatten();
         }
-        lines
     }
 
     /// The base64 that makes up the line after `above`, if it is no longer than that.
     fn next_line(&mut self, above: Range<usize>) -> Option<Range<usize>> {
         let (bytes, line) = (self.bytes, self.line(above.start));
-        let next = self.line_after(line.end)?;
+        if bytes.tail(above.end).starts_with(b"\\n") && line.end > above.end + 8 {
+            let next = above.end + 2..bytes.run_within(above.end + 2, above.len(), in_body);
+            return is_fragment(bytes.part(next.clone())).then_some(next);
+        }
+        let next = (line.end <= above.end + 12).then(|| self.line_after(line.end))??;
         let end = bytes.run_back(next.end, 8, |byte| b"\"'`,; \t".contains(&byte));
         let mut start = bytes.run_back(end, above.len() + 1, in_body).max(next.start);
         start +=

@@ -150,9 +150,9 @@ impl Page<'_, '_> {
             self.done.run = token.end;
             return self.mask(token, Kind::Secret);
         }
-        self.bare_key(start..end);
         self.hexadecimal_text(start..end);
         self.encoded_text(start..end);
+        self.bare_key(start..end);
     }
 
     fn unprefixed(&self, run: Range<usize>) -> Option<Range<usize>> {

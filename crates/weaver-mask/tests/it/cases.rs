@@ -111,7 +111,7 @@ const VIEWS: &[&str] = &[
     "9f2c1ab (Ann 2030-01-01 4) §\n9f2c1ab (Ann 2030-01-01 5) §\n",
     "    §\n    §\nnext: 1",
     "  \"§\\n\" +\n  \"§\\n\" +\n",
-    "§\\n§\\n§\\n",
+    "§\\n§\\n§\\n§\\n§\\n",
     r#"{"lines":["§","§"],"hits":[{"line_text":"§"}]}"#,
 ];
 
@@ -146,6 +146,15 @@ fn a_private_key_is_known_by_its_first_bytes() {
     for lines in openings.map(|opening| encoded_lines(opening, 76, 1)) {
         check([format!("signer={}", ["«", &lines.concat(), "»"].concat())]);
         check([show("«§»\n«§»\n«§»\n«§»\n«§»\nnext", &lines)]);
+    }
+}
+
+#[test]
+fn many_keys_and_lines_are_read_once() {
+    let key = |seed| encoded_lines(b"\x30\x2e\x02\x01\x00\x30\x05\x06", 64, seed).remove(0);
+    for separator in ["\n", "\\n"] {
+        let text = (0..3000).map(key).collect::<Vec<_>>().join(separator) + "\nend";
+        assert_eq!(mask(&text).hidden.len(), 3000);
     }
 }
 
