@@ -37,7 +37,7 @@ pub use key::MaskKey;
 pub use kind::{Class, Kind, UnknownKind};
 pub use known::{Known, is_common_word};
 pub use masker::{Found, Masker};
-pub use placeholder::{NotAPlaceholder, Placeholder, placeholders, quote_for_yaml};
+pub use placeholder::{NotAPlaceholder, Placeholder, placeholders};
 pub use restore::{RestoreError, restore, restore_exact};
 pub use rules::{PatternError, Rules};
 pub use scan::ScanError;

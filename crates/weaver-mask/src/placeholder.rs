@@ -1,10 +1,10 @@
 //! The text that stands in for a masked value, and finding it again.
 
-use std::{borrow::Cow, fmt, ops::Range, str::FromStr};
+use std::{fmt, ops::Range, str::FromStr};
 
 use crate::{
     Kind,
-    bytes::{Bytes, hex_pair, is_blank, is_identifier, slice},
+    bytes::{Bytes, hex_pair, is_identifier, slice},
 };
 
 const ID_DIGITS: usize = 12;
@@ -159,67 +159,5 @@ pub(crate) fn percent_encoded(text: &str) -> Option<&str> {
         let id = word.end + [&b":"[..], b"%3a"].iter().find(|colon| is_at(word.end, colon))?.len();
         let end = bytes.run_within(id, ID_DIGITS, |byte| byte.is_ascii_hexdigit());
         (end - id == ID_DIGITS && is_at(end, b"%5d%5d")).then(|| slice(text, start..end + 6))
-    })
-}
-
-/// Masked YAML as a parser should get it: plain scalars that hold a placeholder where YAML would
-/// read a nested list are put in quotes. Line numbers do not change.
-///
-/// The masked copy itself has no added quotes, so that it reads and edits like the original.
-pub fn quote_for_yaml(text: &str) -> Cow<'_, str> {
-    let bytes = text.as_bytes();
-    let (mut out, mut copied) = (String::new(), 0);
-    let mut lines = yaml_lines(text).peekable();
-    for (range, _) in placeholders(text) {
-        while lines.next_if(|line| line.end <= range.start).is_some() {}
-        let Some(line) = lines.peek().filter(|line| line.start <= range.start) else { continue };
-        if range.start < copied {
-            continue;
-        }
-        let lead = bytes.run_back(range.start, 256, is_blank);
-        let in_flow = match bytes.before(lead) {
-            _ if lead == line.start => false,
-            b'[' | b'{' | b',' => true,
-            b':' | b'-' if lead < range.start => false,
-            _ => continue,
-        };
-        let opening = bytes.part(line.start.max(lead.saturating_sub(512))..lead);
-        let is_odd = |quote| memchr::memchr_iter(quote, opening).count() % 2 == 1;
-        let has_flow = opening.windows(3).any(|w| matches!(w, [b':' | b'-', b' ', b'[' | b'{']));
-        let is_mid_scalar = opening.windows(2).any(|pair| pair == b": ") || in_flow;
-        if is_odd(b'"') || is_odd(b'\'') || (is_mid_scalar && !has_flow) {
-            continue;
-        }
-        let ends_scalar = |at: usize| match (bytes.at(at), bytes.at(at + 1)) {
-            (b' ', b'#') | (b':', 0 | b' ' | b'\r' | b'\n') => true,
-            (b',' | b']' | b'}', _) => has_flow,
-            _ => false,
-        };
-        let end = (range.end..line.end).find(|&at| ends_scalar(at)).unwrap_or(line.end);
-        let scalar = slice(text, range.start..end).trim_end();
-        out.push_str(slice(text, copied..range.start));
-        out.extend(["'", &scalar.replace('\'', "''"), "'"]);
-        copied = range.start + scalar.len();
-    }
-    if copied == 0 {
-        Cow::Borrowed(text)
-    } else {
-        Cow::Owned(out + slice(text, copied..text.len()))
-    }
-}
-
-/// The lines that are not the body of a block scalar, where brackets are plain text.
-fn yaml_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let (mut end, mut block_indent) = (0, None);
-    text.split_inclusive('\n').filter_map(move |line| {
-        end += line.len();
-        let indent = line.len() - line.trim_start().len();
-        if block_indent.is_some_and(|outer| indent > outer || indent == line.len()) {
-            return None;
-        }
-        let header = line.trim_end().trim_end_matches(['-', '+']);
-        block_indent =
-            [": |", ": >", "- |", "- >"].iter().any(|h| header.ends_with(h)).then_some(indent);
-        Some(end - line.len()..end)
     })
 }

@@ -98,7 +98,6 @@ impl Page<'_, '_> {
     /// The lines after PuTTY's `Private-Lines:`.
     pub(super) fn putty_key(&mut self, at: usize) {
         let end = self.bytes.run_within(at, LONGEST_KEY, |byte| byte != b'-');
-        self.done.token = end;
         self.key_lines(runs(self.bytes, at..end), at);
     }
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use proptest::prelude::*;
-use weaver_mask::{Kind, RestoreError, Rules, quote_for_yaml};
+use weaver_mask::{Kind, RestoreError, Rules};
 
 use crate::{properties::seeded, support::*};
 
@@ -134,11 +134,4 @@ fn what_cannot_be_restored_is_refused() {
             Err(RestoreError::BreaksOut { .. })
         ));
     }
-}
-
-#[test]
-fn yaml_parsers_get_placeholders_in_quotes() {
-    let mail = mask("ann@example.com").text;
-    let yaml = format!("a: {mail}\nb: to {mail}\nc: |\n  {mail}\n");
-    assert_eq!(quote_for_yaml(&yaml), format!("a: '{mail}'\nb: to {mail}\nc: |\n  {mail}\n"));
 }
