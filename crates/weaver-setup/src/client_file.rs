@@ -9,20 +9,28 @@ use jsonc_parser::{
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 use weaver_config::{Node, Value, surrogates};
 
-use crate::{SetupError, files::Result};
+use crate::{SetupError, files::Result, folded::Folded};
 
 pub(crate) enum ClientFile {
-    Json(CstRootNode),
+    Json(CstRootNode, Folded),
     Toml(DocumentMut),
 }
 
 impl ClientFile {
-    /// `text` has already been read as a [`Node`], which gives the better error.
-    pub(crate) fn parse(path: &Path, text: &str, is_json: bool) -> Result<Self> {
+    /// `text` has already been read as a [`Node`], which gives the better error. Only the
+    /// tables at `edited` may be changed.
+    pub(crate) fn parse<'k>(
+        path: &Path,
+        text: &str,
+        is_json: bool,
+        edited: impl IntoIterator<Item = &'k Vec<String>>,
+    ) -> Result<Self> {
         let parsed = if is_json {
-            CstRootNode::parse(&surrogates::hide(text), &ParseOptions::default())
-                .ok()
-                .map(Self::Json)
+            let kept = edited.into_iter().map(|keys| keys.iter().map(String::as_str).collect());
+            let kept: Vec<_> = kept.chain([vec!["mcp", "allowed"]]).collect();
+            Folded::of(&surrogates::hide(text), &kept).and_then(|(rest, folded)| {
+                Some(Self::Json(CstRootNode::parse(&rest, &ParseOptions::default()).ok()?, folded))
+            })
         } else {
             text.parse().ok().map(Self::Toml)
         };
@@ -31,7 +39,7 @@ impl ClientFile {
 
     pub(crate) fn text(&self) -> String {
         match self {
-            Self::Json(root) => surrogates::restore(&root.to_string()),
+            Self::Json(root, folded) => surrogates::restore(&folded.unfold(&root.to_string())),
             Self::Toml(document) => document.to_string(),
         }
     }
@@ -39,7 +47,7 @@ impl ClientFile {
     /// In the table at `keys`, removes `removed` and sets `added`.
     pub(crate) fn edit(&mut self, keys: &[String], removed: &[&str], added: &[(&str, &Node)]) {
         match self {
-            Self::Json(root) => {
+            Self::Json(root, _) => {
                 let table = object(root, keys);
                 for (name, node) in added {
                     match table.get(name) {
@@ -78,7 +86,7 @@ impl ClientFile {
 
     /// Puts `name` into Gemini CLI's list of allowed servers, or takes it out, if there is a list.
     pub(crate) fn allow(&mut self, name: &str, is_allowed: bool) {
-        let Self::Json(root) = self else { return };
+        let Self::Json(root, _) = self else { return };
         let settings = root.object_value().and_then(|root| root.object_value("mcp"));
         let Some(list) = settings.and_then(|mcp| mcp.array_value("allowed")) else { return };
         let listed = list.elements().into_iter().find(|item| {

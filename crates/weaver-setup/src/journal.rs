@@ -194,7 +194,12 @@ pub fn undo(machine: &Machine) -> Result<Undone> {
 fn put_back(record: &Record, before: &Written) -> Result<String> {
     let text = read_text(&record.file)?;
     let now = Written::parse(&record.file, &text)?;
-    let mut file = ClientFile::parse(&record.file, &text, now.is_json())?;
+    let mut file = ClientFile::parse(
+        &record.file,
+        &text,
+        now.is_json(),
+        record.edits.iter().map(|it| &it.keys),
+    )?;
     for Edit { keys, entry, moved } in &record.edits {
         let was = |name: &str| before.root.find(keys)?.get(name);
         let is = |name: &str| now.root.find(keys)?.get(name);

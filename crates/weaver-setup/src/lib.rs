@@ -28,6 +28,7 @@ mod client_file;
 mod config_file;
 mod entry;
 mod files;
+mod folded;
 mod journal;
 mod labels;
 mod machine;

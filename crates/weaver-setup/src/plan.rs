@@ -122,6 +122,11 @@ impl<'a> Planner<'a> {
         let written = Written::parse(&site.file, client.text.as_deref().unwrap_or_default())?;
         let Some(table) = written.root.find(&site.keys) else { return Ok(()) };
         check_server_count(table.entries().count())?;
+        // This file may turn a project's server off, and may be too large for Weaver alone.
+        let state = self.machine.claude_file();
+        if (site.client, site.scope) == (Client::ClaudeCode, Scope::Project) && state.is_file() {
+            Written::read(&state)?;
+        }
         let existing =
             table.entries().find(|(name, it)| is_weaver(name, it) && it.get("command").is_some());
         let current = existing.map(|(_, it)| entry::config_of(it, self.machine));
@@ -166,6 +171,7 @@ impl<'a> Planner<'a> {
             &site.file,
             client.text.as_deref().unwrap_or_default(),
             written.is_json(),
+            [&site.keys],
         )?;
         file.edit(&site.keys, &removed, &[(&name, &ours)]);
         file.allow(&name, true);
