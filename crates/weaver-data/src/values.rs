@@ -13,14 +13,17 @@ pub const MAX_WRITTEN: usize = 2_000_000;
 /// The most values that a query may build.
 pub const MAX_BUILT: usize = 5_000_000;
 
-/// About how many values `json` holds, without parsing it.
+/// About how many values `json` holds, without parsing it. An object counts as four and a list as
+/// three, since each starts with room for several.
 pub fn in_text(json: &[u8]) -> usize {
     let (mut bytes, mut count, mut is_quoted) = (json.iter(), 1, false);
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => is_quoted = !is_quoted,
             b'\\' => _ = bytes.next(),
-            b',' | b'[' | b'{' if !is_quoted => count += 1,
+            b',' if !is_quoted => count += 1,
+            b'[' if !is_quoted => count += 3,
+            b'{' if !is_quoted => count += 4,
             _ => {}
         }
     }
@@ -38,7 +41,7 @@ pub fn in_tree(value: &Value) -> usize {
 
 /// Whether `json` holds more than [`MAX_WRITTEN`] values.
 pub fn are_too_many(json: &str) -> bool {
-    json.len() > MAX_WRITTEN && in_text(json.as_bytes()) > MAX_WRITTEN
+    json.len() > MAX_WRITTEN / 4 && in_text(json.as_bytes()) > MAX_WRITTEN
 }
 
 /// Reads JSON that a caller wrote inside a string, unless it holds too many values.
@@ -77,7 +80,7 @@ mod tests {
 
     #[test]
     fn a_query_builds_only_so_many() {
-        let mut builder = Builder(MAX_BUILT - 4);
+        let mut builder = Builder(MAX_BUILT - 8);
         assert!(builder.build("[1,2]").is_ok());
         assert!(builder.build("[3]").is_err());
     }

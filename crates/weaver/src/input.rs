@@ -3,6 +3,7 @@
 use std::{io, path::Path};
 
 use weaver_contracts::Object;
+use weaver_data::values;
 
 use crate::failure::{Failure, Result};
 
@@ -14,11 +15,11 @@ pub(crate) fn read(path: &Path) -> Result<String> {
     Ok(weaver_config::read_text(path)?)
 }
 
-/// The same for JSON that is then held whole.
+/// The same for JSON that is then held whole, such as a bundle of the most events.
 pub(crate) fn read_json(path: &Path) -> Result<String> {
     let json = read(path)?;
-    match weaver_data::values::are_too_many(&json) {
-        true => Err(faulty(path)("it holds over 2,000,000 values; split it")),
+    match values::in_text(json.as_bytes()) > values::MAX_BUILT {
+        true => Err(faulty(path)("it holds over 5,000,000 values; split it")),
         false => Ok(json),
     }
 }
@@ -31,9 +32,12 @@ pub(crate) fn faulty<E: std::fmt::Display>(path: &Path) -> impl FnOnce(E) -> Fai
 /// A JSON object given as itself, as `@FILE`, or as `-` for stdin.
 pub(crate) fn object(flag: &str, given: &str) -> Result<Object> {
     let json = match given.strip_prefix('@').or((given == "-").then_some("-")) {
-        Some(path) => read_json(path.as_ref())?,
+        Some(path) => read(path.as_ref())?,
         None => given.to_owned(),
     };
+    if values::are_too_many(&json) {
+        return Err(Failure::input(format!("{flag} holds over 2,000,000 values; split it")));
+    }
     // serde's own message would quote the value, which may be a secret.
     serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|error| {
         let (line, column) = (error.line(), error.column());

@@ -354,7 +354,8 @@ impl<'a> Run<'a> {
         noun: &str,
         search: &Search,
     ) -> Result<Outcome<'static>> {
-        if let Some(error) = pipeline.unknown_field(noun, self.for_flow) {
+        // A flow's records may all lack an optional field, but lines have no others.
+        if let Some(error) = pipeline.unknown_field(noun, self.for_flow && noun != "lines") {
             return Err(error);
         }
         let read = pipeline.read;

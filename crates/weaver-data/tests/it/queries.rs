@@ -228,6 +228,11 @@ fn transform_gives_values() {
         run(&rows, json!({"sort": "-n", "limit": 1, "fields": "k,note"})).unwrap(),
         json!([{"k": "a", "note": null}])
     );
+    // Text that is no table, such as an error page, must not pass for one with no matches.
+    for query in [json!({"group_by": "state"}), json!({"where": "total == 5"})] {
+        let error = run(&json!("Access denied"), query).unwrap_err().to_string();
+        assert!(error.contains("none of the lines has a field"), "{error}");
+    }
     assert_eq!(run(&rows, json!({"path": "$[1].n"})).unwrap(), json!(2));
     assert_eq!(run(&rows, json!({"path": "$[*].n", "offset": 1})).unwrap(), json!([2, 3]));
     assert_eq!(run(&json!([]), json!({"where": "n > 1"})).unwrap(), json!([]));

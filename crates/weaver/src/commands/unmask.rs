@@ -1,6 +1,7 @@
 use std::{fs, io::Write, path::PathBuf};
 
 use serde_json::json;
+use weaver_config::LARGEST_FILE;
 use weaver_mask::placeholders;
 
 use crate::{failure::Result, globals::Globals, input, output, terminal};
@@ -16,6 +17,10 @@ impl Args {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         terminal::require("unmask a file")?;
         let path = fs::canonicalize(&self.file).map_err(input::faulty(&self.file))?;
+        if fs::metadata(&path)?.len() > LARGEST_FILE {
+            return Err(input::faulty(&path)("the file is over 128 MB; split it"));
+        }
+        // It is written back, so its encoding and byte-order mark must stay as they are.
         let text = fs::read_to_string(&path).map_err(input::faulty(&path))?;
         let count = placeholders(&text).count();
         if count > 0 {
