@@ -23,7 +23,8 @@ use crate::{
 };
 
 const ROOTS: &str = "roots/list";
-const MOST_QUESTIONS: usize = 256;
+/// Well above what one client may leave unanswered, or it would block the server's other questions.
+const MOST_QUESTIONS: usize = 4096;
 
 pub(crate) struct Switchboard {
     server: String,

@@ -51,6 +51,15 @@ fn digest(value: &impl Serialize) -> u64 {
     hasher.finish()
 }
 
+fn check_room(subscriptions: &HashMap<String, Held>, uri: &str) -> Result<(), Fault> {
+    if subscriptions.len() < MOST_SUBSCRIPTIONS || subscriptions.contains_key(uri) {
+        return Ok(());
+    }
+    Err(Fault::invalid(format!(
+        "A client may have {MOST_SUBSCRIPTIONS} subscriptions. End some first."
+    )))
+}
+
 impl Interest {
     pub(super) fn attach(&self, outlet: mpsc::Sender<Event>) {
         *self.outlet.lock() = Some(outlet);
@@ -77,11 +86,7 @@ impl Interest {
         line: &Arc<Line>,
         uri: &str,
     ) -> Result<(), Fault> {
-        if self.subscriptions.lock().len() >= MOST_SUBSCRIPTIONS {
-            return Err(Fault::invalid(format!(
-                "A client may have {MOST_SUBSCRIPTIONS} subscriptions. End some first."
-            )));
-        }
+        check_room(&self.subscriptions.lock(), uri)?;
         if uri.len() > LONGEST_URI {
             return Err(Fault::invalid(
                 "A URI that is subscribed to may have at most 4,096 bytes.",
@@ -102,7 +107,10 @@ impl Interest {
         let forward = Forward::to(slot, Some(Arc::new(on_update)));
         forward.send(line, "resources/subscribe", wire::object(json!({"uri": own}))).await?;
         let held = forward.held.lock().take();
-        self.subscriptions.lock().extend(held.map(|held| (uri.to_owned(), held)));
+        // Other requests may have taken the room meanwhile.
+        let mut subscriptions = self.subscriptions.lock();
+        check_room(&subscriptions, uri)?;
+        subscriptions.extend(held.map(|held| (uri.to_owned(), held)));
         Ok(())
     }
 
