@@ -42,6 +42,7 @@ mod written;
 pub use credentials::Credentials;
 pub use environment::{Environment, Locations};
 pub use error::ConfigError;
+pub use limits::LARGEST_FILE;
 pub use node::{Node, Value};
 pub use oidc::Oidc;
 pub use server::{

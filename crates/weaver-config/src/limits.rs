@@ -5,8 +5,9 @@ use jsonc_parser::{Scanner, ScannerOptions, tokens::Token};
 
 use crate::{ConfigError, error::Result};
 
-/// Claude Code keeps its history in the same JSON as its servers, so these three are generous.
-pub(crate) const LARGEST_FILE: u64 = 128 << 20;
+/// The most bytes in any file that Weaver is given.
+pub const LARGEST_FILE: u64 = 128 << 20;
+/// Claude Code keeps its history in the same JSON as its servers, so these two are generous.
 const MOST_JSON_VALUES: usize = 2_000_000;
 const MOST_JSON_LINES: usize = 4_000_000;
 /// Of TOML and of files of variables, which hold settings alone.

@@ -103,7 +103,7 @@ impl Api {
         let mut bytes = 0;
         for (path, item) in entries(&document.0, "paths").filter(|(it, _)| !it.starts_with("x-")) {
             let item = document.follow(item).unwrap_or_else(|reason| {
-                warnings.push(format!("{path} is left out: {reason}"));
+                warnings.push(format!("{path:.200} is left out: {reason}"));
                 &Value::Null
             });
             for method in METHODS {
@@ -134,7 +134,7 @@ impl Api {
                         tools.push(tool);
                         operations.insert(name, operation);
                     }
-                    Err(reason) => warnings.push(format!("{summary} is left out: {reason}")),
+                    Err(reason) => warnings.push(format!("{summary:.200} is left out: {reason}")),
                 }
                 let excess = match tools.len() + warnings.len() {
                     count if count > MOST_OPERATIONS => "has over 100,000 operations",

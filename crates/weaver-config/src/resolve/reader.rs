@@ -105,12 +105,13 @@ pub(super) fn word<'a>(key: &str, node: &'a Node) -> Result<&'a str> {
     })
 }
 
-/// Compiles the globs that `node` holds.
+/// Compiles the globs that `node` holds. A stray space must not let a tool escape a rule.
 pub(super) fn globs(
     node: &Node,
-    patterns: impl IntoIterator<Item = impl ToString>,
+    patterns: impl IntoIterator<Item = impl AsRef<str>>,
 ) -> Result<Globs> {
-    Globs::new(patterns).map_err(|error| node.error(error.cause, error.fix))
+    Globs::new(patterns.into_iter().map(|glob| glob.as_ref().trim().to_owned()))
+        .map_err(|error| node.error(error.cause, error.fix))
 }
 
 pub(super) struct Table<'a> {

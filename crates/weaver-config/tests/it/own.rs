@@ -245,3 +245,13 @@ fn telemetry_is_read_and_its_credentials_are_masked() {
         assert!(own(&format!("[telemetry]\n{line}")).unwrap_err().fix.contains(fix));
     }
 }
+
+#[test]
+fn a_space_around_a_glob_lets_no_tool_escape() {
+    let toml = "[servers.a]\ncommand = 'a'\nexclude_tools = [' x']\ntools.'y ' = { drop = ['b'] }";
+    let client = r#"{"mcpServers": {"a": {"command": "a", "excludeTools": ["x "]}}}"#;
+    for text in [toml, client] {
+        assert!(!own(text).unwrap().servers[0].offers("x"));
+    }
+    assert_eq!(own(toml).unwrap().servers[0].tool("y").rules.drop, ["b"]);
+}

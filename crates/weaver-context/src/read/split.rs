@@ -81,6 +81,7 @@ fn first_value<'a>(file: &str, text: &'a str) -> Result<&'a str, Error> {
             seen.filter(|byte| !byte.is_ascii_whitespace()).fold([0; 2], |[_, a], b| [a, b]);
         let cause = match last_two {
             [b',', b']' | b'}'] => "a comma before a closing bracket".into(),
+            [b':' | b',' | b'[' | b'-', b'N' | b'I'] => "NaN or Infinity, which JSON lacks".into(),
             _ => super::record::without_position(&error),
         };
         // An unfinished line of JSON Lines is noticed only on the next, but is the one to fix.

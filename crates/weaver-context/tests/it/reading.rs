@@ -160,6 +160,7 @@ fn an_error_names_the_line_and_the_cause() {
         (r#"{"kind": "user", "text": "Hi", }"#, "a comma before"),
         (r#"{"role": "user", "content": [{"type": "text"}]}"#, "no `text`"),
         (r#"{"role": "user", "content": [{"sensitivity": "restricted"}]}"#, "on the message"),
+        (r#"{"kind": "user", "text": "Hi", "score": NaN}"#, "NaN or Infinity"),
         ("7", "expected a JSON object"),
         (&deep, "recursion limit"),
     ];

@@ -121,10 +121,14 @@ impl Reader<'_> {
             Ok((event, span)) => Some((event, span.start.line() as u32)),
             Err(error) => {
                 let line = error.marker().line();
-                let source = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-                let fix = if source.contains('\u{a0}') {
-                    "retype this line, which holds a no-break space"
-                } else if source.starts_with("```") {
+                // The parser often notices a line or two after the fault.
+                let near = || self.text.lines().take(line).skip(line.saturating_sub(3));
+                let source = near().last().unwrap_or_default();
+                let fix = if near().any(|it| it.contains('\u{a0}')) {
+                    "retype the no-break space on this line or just above"
+                } else if near().any(|it| it.trim_start().starts_with("//")) {
+                    "start a comment with `#`, not with `//`"
+                } else if near().any(|it| it.starts_with("```")) {
                     "remove the lines of the Markdown code fence"
                 } else if source.contains("${") {
                     "put quotes around each value that holds a reference, as in \"${name}\""

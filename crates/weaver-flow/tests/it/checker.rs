@@ -95,3 +95,14 @@ fn the_highest_version_is_chosen() {
         assert_eq!(Flow::newest(&flows)[0].document()["version"], pair[1]);
     }
 }
+
+#[test]
+fn a_fault_of_typing_is_named_though_the_parser_stops_below_it() {
+    for (text, fix) in [
+        ("name:\u{a0}a\nsteps: []", "no-break space"),
+        ("// mine\n{\n  \"steps\": []\n}", "with `#`"),
+    ] {
+        let findings = weaver_flow::Flow::parse(text).unwrap_err().to_string();
+        assert!(findings.contains(fix), "{findings}");
+    }
+}

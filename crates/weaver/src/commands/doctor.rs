@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf, sync::Arc};
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use weaver_config::{ConfigError, Environment, Server, Source, Written};
+use weaver_config::{ConfigError, Environment, Globs, Server, Source, Written};
 use weaver_contracts::Tool;
 use weaver_data::tokens;
 use weaver_gateway::{Health, meta_tools};
@@ -106,8 +106,9 @@ impl Report {
         let checked = progress::starting_servers(gateway.check_servers()).await;
         let tools = gateway.tools(&authority).await.map_err(|it| stuck(it.message))?;
         for health in &checked {
-            self.servers
-                .extend(settings.server(&health.server).map(|it| check(it, health, &tools)));
+            let Some(server) = settings.server(&health.server) else { continue };
+            self.servers.push(check(server, health, &tools));
+            self.warnings.extend(health.tools.iter().flat_map(|listed| idle_globs(server, listed)));
         }
         let held = gateway.kernel().held_tools().await.map_err(|it| stuck(it.to_string()))?;
         for held in held.iter().filter(|held| held.config == gateway.config_path()) {
@@ -139,6 +140,19 @@ fn check(server: &Server, health: &Health, visible: &[Arc<Tool>]) -> Checked {
         problem,
         likely_reads: likely_reads(server, health.tools.as_deref().unwrap_or_default()),
     }
+}
+
+/// A misspelt name would leave its tool offered, or without its rules.
+fn idle_globs<'a>(server: &'a Server, listed: &'a [Tool]) -> impl Iterator<Item = String> {
+    let tables = server.tools.iter().map(|(globs, _)| ("tools", globs));
+    let lists = [("exclude_tools", &server.exclude_tools)].into_iter().chain(tables);
+    let globs = lists.flat_map(|(key, globs)| globs.patterns().iter().map(move |it| (key, it)));
+    let matches = |glob: &str| {
+        Globs::new([glob]).is_ok_and(|glob| listed.iter().any(|tool| glob.matches(&tool.name)))
+    };
+    globs.filter(move |(_, glob)| !matches(glob)).map(|(key, glob)| {
+        format!("{glob:?} in `{key}` matches no tool of {}; check its spelling", server.name)
+    })
 }
 
 /// The tools that count as writes, though their names look like reads.

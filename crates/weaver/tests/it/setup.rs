@@ -84,7 +84,7 @@ fn doctor_names_each_fault_and_its_mend() {
     world.script("crashing", "start", traceback);
     world.script("slow", "start", "sleep 600");
     world.configure(&format!(
-        "@fixture good\n{crashing}env = {{ TOKEN = '{secret}' }}\n{slow}start_timeout = '300ms'
+        "@fixture good\nexclude_tools = ['ECHO']\n{crashing}env = {{ TOKEN = '{secret}' }}\n{slow}start_timeout = '300ms'
         [servers.absent]\ncommand = 'no-such-program'
         [servers.needy]\ncommand = '${{NEEDY_PATH}}'
         [servers.lost]\ncommand = 'sh'\ncwd = 'nowhere'
@@ -108,6 +108,7 @@ fn doctor_names_each_fault_and_its_mend() {
         assert!(has("cause", cause) && has("fix", fix), "{server:?}");
     }
     world.run(&["doctor"]).fails(1, "ok    good").fails(1, "off   resting");
+    assert!(report["warnings"][0].as_str().unwrap().starts_with(r#""ECHO" in `exclude_tools`"#));
     world.configure("[servers.a]\ncomand = 'x'");
     world.run(&["doctor"]).fails(1, "did you mean `command`?");
 }
