@@ -74,10 +74,10 @@ def admin_token(world, *more):
 
 
 @contextmanager
-def serving_api(world):
+def serving_api(world, **process):
     """An administrator's client of a new `weaver serve --http`."""
     bearer = admin_token(world)
-    with listening(world) as url:
+    with listening(world, **process) as url:
         options = {"base_url": url.removesuffix("/mcp"), "timeout": 120, "trust_env": False}
         with httpx.Client(**options) as http:
             yield Api(http, http.get("/v1/openapi.json").json(), bearer)

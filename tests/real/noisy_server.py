@@ -1,6 +1,7 @@
 """A server that repeats what it is sent: in its results, in its errors and in its log."""
 
 import json
+import os
 import sys
 
 TOOLS = ["echo", "fail", "refuse", "crash", "hang", "meta", "rows", "repeat"]
@@ -28,6 +29,10 @@ def outcome(method, params):
         case "tools/call", "repeat":
             start, text, times, end = params["arguments"]["parts"]
             said = start + text * times + end
+            if params["arguments"].get("as_result"):
+                return {"result": json.loads(said)}
+        case "tools/call", "echo" if said == '{"process": true}':
+            said = f"process {os.getpid()}"
         case "tools/call", "echo" | "fail":
             pass
         case _:

@@ -33,12 +33,12 @@ def token(world, principal="ada", scope="*"):
 
 
 @contextmanager
-def listening(world, *args):
+def listening(world, *args, **options):
     """The URL of `weaver serve --http`."""
     log = world.root / "serve.log"
     with log.open("w") as stderr:
         process = subprocess.Popen(
-            [world.binary, "serve", "--http", "0", *args], env=world.env, stderr=stderr
+            [world.binary, "serve", "--http", "0", *args], env=world.env, stderr=stderr, **options
         )
     try:
         while not (found := re.search(r"http://\S+/mcp", log.read_text())):

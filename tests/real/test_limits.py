@@ -1,59 +1,17 @@
 """Input past each stated limit is refused, with its cause, by a process that has little memory."""
 
 import json
-import re
-import resource
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from conftest import WEAVER
+from capping import API, CEDAR, EVENTS, ROUTE, RULE, SERVER, capped, handle, repeat
 
-MEMORY, CPU_SECONDS = 1536 << 20, 30
 ENDLESS = "/dev/zero"
 DEEP = "[" * 100_000 + "]" * 100_000
 ALIASES = "a0: &a0 [1, 1]\n" + "".join(
     f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60)
 )
-SCRIPT = json.dumps([str(Path(__file__).with_name("noisy_server.py"))])
-SERVER = f"[servers.s]\ncommand = {json.dumps(sys.executable)}\nargs = {SCRIPT}\n"
 ISSUE = ["token", "issue", "--principal", "ada", "--ttl", "1h"]
-ROUTE = ["route", "--lexical"]
-EVENTS = ["context", "build", "--budget", "500", "--events"]
 STEP = {"id": "a", "tool": "s.echo"}
-
-
-def cap():
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
-    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
-
-
-def capped(world, *args, stdin="/dev/null"):
-    """All that a command says. It must end by itself, and not by a signal or a panic."""
-    # Each of glibc's arenas reserves 64 MB of addresses that it may never use.
-    env = world.env | {"MALLOC_ARENA_MAX": "2"}
-    with open(stdin) as given:
-        done = subprocess.run(
-            [WEAVER, *args],
-            check=False,
-            cwd=world.root,
-            env=env,
-            stdin=given,
-            capture_output=True,
-            text=True,
-            preexec_fn=cap,
-        )
-    assert done.returncode in (0, 1, 2), done.stderr[-500:]
-    return done.stdout + done.stderr
-
-
-def repeat(*parts):
-    return ["call", "s.repeat", "--args", json.dumps({"parts": parts})]
-
-
-def handle(world, *parts):
-    return re.search(r"h_[0-9a-f]+", capped(world, *repeat(*parts)))[0]
 
 
 @pytest.fixture
@@ -87,9 +45,6 @@ def test_a_command_line_or_its_stdin(world, words, args):
     assert words in capped(world, *args, stdin=ENDLESS)
 
 
-API = '[servers.api]\nopenapi = "{}"\nbase_url = "http://127.0.0.1"'
-CEDAR = '[policy]\ncedar = "file"'
-RULE = "forbid (principal, action, resource) when {{ {} }};"
 WIDE = {"name": "q", "in": "query", "schema": {"enum": [f"v{n}" for n in range(200_000)]}}
 CONFIGURED = {
     "less deeply": ("x = " + DEEP, ""),

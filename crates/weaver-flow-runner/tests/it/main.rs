@@ -241,3 +241,19 @@ async fn the_time_limit_stops_work_that_makes_no_calls() {
     assert_eq!(result.unwrap().error.unwrap().kind, FailureKind::Limit);
     assert!(World::new().run(&text).await.unwrap().success);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_run_has_an_hour_and_eight_reads_at_once() {
+    // Each call takes a second.
+    for (tool, calls, seconds, error) in [
+        ("read", 16, 2, None),
+        ("read", 17, 3, None),
+        ("write", 3599, 3599, None),
+        ("read", 8 * 3601, 3600, Some(FailureKind::Limit)),
+    ] {
+        let flow = json!({"steps": [{"id": "a", "tool": tool, "for_each": vec![0; calls]}]});
+        let (world, start) = (World::new(), Instant::now());
+        let result = world.run(&flow.to_string()).await.unwrap();
+        assert_eq!((start.elapsed().as_secs(), result.error.map(|it| it.kind)), (seconds, error));
+    }
+}

@@ -155,19 +155,48 @@ fn idle_connections_keep_nobody_out_when_descriptors_are_few() {
     eventually("room", || listener.read(&ada, &session, "up.mirror", json!({})).status == 200);
 }
 
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-async fn slow_and_large_requests_are_turned_away() {
-    let world = World::new("");
-    let ada = token(&world, "ada", "*");
+/// A gateway in this process, and the address at which it listens.
+async fn serve_here(world: &World, limits: Limits) -> (Gateway, String) {
     let options = Options::new(Default::default(), world.path("state").as_ref());
     let gateway = Gateway::open(options).await.unwrap();
     let guard = Guard::new(gateway.clone(), Vec::new()).into();
     let routes = mcp::http_routes(gateway.clone(), guard, Default::default());
     let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (address, second) = (socket.local_addr().unwrap().to_string(), Duration::from_secs(1));
+    let address = socket.local_addr().unwrap().to_string();
+    tokio::spawn(http::serve(gateway.clone(), socket, routes, limits, std::future::pending()));
+    (gateway, address)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_session_ends_after_a_day_without_use() {
+    let world = World::new("");
+    let (gateway, address) = serve_here(&world, Limits::default()).await;
+    let (kernel, month) = (gateway.kernel(), Duration::from_secs(30 * 24 * 3600));
+    let ada = kernel.issue(&weaver_kernel::TokenRequest::new("ada", ["*"], month)).await.unwrap();
+    let post = |more: &str, body: String| {
+        let head = format!("host: localhost\r\nconnection: close\r\nauthorization: Bearer {ada}");
+        let head = format!("POST /mcp HTTP/1.1\r\n{head}\r\n{more}content-length: {}", body.len());
+        Answer::from(open(&address, &format!("{head}\r\n\r\n{body}")))
+    };
+    let Answer { head, .. } = post("", request("initialize", json!({})));
+    let session = head.lines().find(|line| line.starts_with("mcp-session-id")).unwrap();
+    for (hours, status) in [(24, 200), (24, 200), (26, 404)] {
+        let then = kernel.now() + hours * 3_600_000_000;
+        let clock = std::sync::Arc::new(move || then);
+        kernel.reconfigure(weaver_kernel::Settings { clock, ..Default::default() });
+        // A replica trusts its copy of a session for a second.
+        std::thread::sleep(Duration::from_millis(1100));
+        assert_eq!(post(&format!("{session}\r\n"), request("ping", json!({}))).status, status);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn slow_and_large_requests_are_turned_away() {
+    let world = World::new("");
+    let (ada, second) = (token(&world, "ada", "*"), Duration::from_secs(1));
     let limits =
         Limits { bytes: 1000, head_timeout: second, body_timeout: second, ..Limits::default() };
-    tokio::spawn(http::serve(gateway, socket, routes, limits, std::future::pending()));
+    let (_, address) = serve_here(&world, limits).await;
 
     let post = |length: usize, body: &str| {
         let head = format!("host: localhost\r\nconnection: close\r\nauthorization: Bearer {ada}");
