@@ -2,7 +2,7 @@
 
 It fails unless every request is answered, memory, descriptors and processes stay flat, the state
 folder stays within its quotas, and the audit log verifies. Quotas and retention scale with the
-options, so that each is reached in the first quarter. A run of under some 15,000 requests fails,
+options, so that each is reached in the first quarter. A run of under some 25,000 requests fails,
 since it does not reach them.
 """
 
@@ -261,7 +261,8 @@ def main() -> None:
             "the newest placeholder was refused": "[[email:" in kept and "again" not in kept,
         }
         faults = [fault for fault, holds in checks.items() if not holds]
-        faults += judge(samples, allowances(quotas, records))
+        # The count is from just after a pruning, and the next comes five seconds later.
+        faults += judge(samples, allowances(quotas, records * (retention + 5) // retention))
         if faults:
             raise SystemExit("Failed: " + "; ".join(faults))
         print("Passed")

@@ -18,18 +18,19 @@ fn a_value_that_the_quota_took_stops_its_call_until_it_is_read_again() {
     let many: Vec<_> = (0..1000).map(|number| address(&format!("user{number}"))).collect();
     client.read("a.echo", json!({"text": many.join(" ")})).ok();
 
-    let mail = json!({"to": old, "body": ""});
+    // A tool that repeated the value would have it stored again.
+    let note = json!({"path": world.path("note"), "content": old});
     eventually("the oldest value is gone", || {
         std::thread::sleep(std::time::Duration::from_millis(200));
-        client.write("a.send_mail", mail.clone()).text().contains("read the value again")
+        client.write("a.write_file", note.clone()).text().contains("read the value again")
     });
     client.write("a.write_file", json!({"path": key, "content": secret})).ok();
     assert_eq!(world.read(".env"), crate::firewall::vendor_token(1));
     eventually("reading it stores it again", || {
         client.read("a.echo", json!({"text": address("ann")})).ok();
-        client.write("a.send_mail", mail.clone()).0["isError"] != true
+        client.write("a.write_file", note.clone()).0["isError"] != true
     });
-    assert_eq!(world.received("a").last().unwrap()["arguments"]["to"], address("ann"));
+    assert_eq!(world.read("note"), address("ann"));
 }
 
 #[test]
