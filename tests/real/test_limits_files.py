@@ -166,9 +166,9 @@ def test_many_references_in_one_text(world):
 def test_the_data_that_a_query_reads_or_holds(world):
     world.configure(before=SERVER)
     pad = '"' + "word " * 10_000 + '"'
-    for depth, words in [(120, "word"), (121, "120")]:
-        deep = handle(world, "[" * depth, pad, 1, "]" * depth)
-        assert words in capped(world, "expand", deep, "--path", "$" + "[0]" * 100)
+    for depth, words in [(120, "word"), (121, "over 120 deep")]:
+        deep = handle(world, '{"a":' * depth, pad, 1, "}" * depth)
+        assert words in capped(world, "expand", deep, "--path", "$" + ".a" * 100)
 
     rows = handle(world, "", '{"a": 1}\n', 300_000, "")
     wide = ",".join(f"count as c{n}" for n in range(20))
@@ -177,7 +177,7 @@ def test_the_data_that_a_query_reads_or_holds(world):
     lines = handle(world, "", "some words\n", 300_000, "")
     by_line = ["expand", lines, "--limit", "1", "--group-by", "line", "--aggregate"]
     assert '"count":1' in capped(world, *by_line, "count")
-    assert "memory" in capped(world, *by_line, wide)
+    assert "too many groups" in capped(world, *by_line, wide)
 
 
 def test_the_values_of_handles_in_a_call(world):

@@ -37,7 +37,8 @@ pub(crate) fn predicate(input: &str) {
     }
     drop(Expr::parse_embedded(input));
     if let Ok(expr) = Expr::parse(input) {
-        let text = format!("{input}}} rest");
+        // The input may end in a comment.
+        let text = format!("{input}\n}} rest");
         let (embedded, rest) = Expr::parse_embedded(&text).unwrap();
         assert_eq!((value(&embedded), rest), (value(&expr), " rest"));
     }
