@@ -347,5 +347,6 @@ fn a_value_that_is_cut_for_length_is_cut_between_characters() {
 #[test]
 fn a_key_that_is_cut_off_hides_no_token_after_it() {
     let filler = "and so on, ".repeat(20);
-    check([format!("Private-Lines: 4\n{filler}\npushed with «GHP» today")]);
+    let token = format!("ghp_{}", random(ALPHANUMERIC, 36, 5));
+    check([format!("Private-Lines: 4\n{filler}\npushed with «{token}» today")]);
 }
