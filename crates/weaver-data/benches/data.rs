@@ -154,7 +154,8 @@ fn measure(name: &str, what: &str, bytes: usize, work: impl FnOnce() -> Result<(
 
 /// Counting beside the `bpe-openai` crate, on hostile text and on the corpus if there is one.
 fn token_counts() -> Result<()> {
-    let counters: [(&str, fn(&str) -> usize); 2] =
+    type Counter = fn(&str) -> usize;
+    let counters: [(&str, Counter); 2] =
         [("weaver", tokens::count), ("bpe", |text| bpe_openai::o200k_base().count(text))];
     let mut state = 1_u64;
     let mut drawn = |from: u32, count: u64, len: usize| -> String {

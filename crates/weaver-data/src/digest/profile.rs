@@ -77,7 +77,7 @@ impl Profile {
             match column.values.raw_entry_mut_v1().from_key_hashed_nocheck(hash, raw) {
                 RawEntryMut::Occupied(mut entry) => *entry.get_mut() += 1,
                 RawEntryMut::Vacant(entry) => {
-                    drop(entry.insert_hashed_nocheck(hash, raw.into(), 1))
+                    entry.insert_hashed_nocheck(hash, raw.into(), 1);
                 }
             }
         }

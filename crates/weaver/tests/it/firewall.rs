@@ -29,7 +29,7 @@ fn shown_tokens(result: &Outcome) -> usize {
         .unwrap()
         .iter()
         .filter_map(|block| block["text"].as_str())
-        .map(tokens::count)
+        .map(|text| bpe_openai::o200k_base().count(text))
         .sum()
 }
 
