@@ -2,8 +2,8 @@
 
 It fails unless every request is answered, memory, descriptors and processes stay flat, the state
 folder stays within its quotas, and the audit log verifies. Quotas and retention scale with the
-options, so that each is reached in the first quarter. A run of under some 25,000 requests fails,
-since it does not reach them.
+options, so that each is reached in the first quarter. On a machine that cannot keep the pace
+they are reached late, and the run fails.
 """
 
 import argparse
@@ -197,8 +197,9 @@ def main() -> None:
     options = parser.parse_args()
     scale = options.clients / 200 * options.minutes / 20 * 0.4 / options.pause
     quotas = {name: math.ceil(size * scale) for name, size in QUOTA_MEGABYTES.items()}
-    # A quota holds only if it is far larger than one result.
-    quotas |= {name: max(quotas[name], 10) for name in ("handles", "placeholders")}
+    # A quota holds only if it is far larger than a result, so a short run has more, smaller ones.
+    shrink = min(max(scale, 0.1), 1)
+    WEIGHTS["large"] /= shrink
     retention = math.ceil(options.minutes * 6)
 
     with tempfile.TemporaryDirectory(dir=WEAVER.parent) as name:
@@ -208,7 +209,7 @@ def main() -> None:
         config.write_text("".join(f"[servers.{it}]\n{server}" for it in SERVERS) + settings)
         files = [Path(name, f"result{number}") for number in range(len(SHAPES))]
         for file, shape in zip(files, SHAPES, strict=True):
-            file.write_text(generate(shape, 2 * 10**6))
+            file.write_text(generate(shape, round(2e6 * shrink)))
         weaver = [str(WEAVER), "--config", str(config), "--state", str(state)]
         issue = [*weaver, "token", "issue", "--scope", "*", "--ttl", "1d", "--principal"]
         tokens = [

@@ -21,7 +21,7 @@ const PAUSE: Duration = Duration::from_millis(2);
 /// A process that is ending leaves a longer backlog to the next.
 const LAST_ROUND: Duration = Duration::from_secs(1);
 /// So many bytes are not left until the next round.
-const BURST: usize = 1 << 20;
+const BURST: usize = 128 << 10;
 
 /// Calls for tidying early when much is stored, so that a burst cannot outrun a quota.
 #[derive(Default)]
