@@ -59,6 +59,13 @@ def beside_calls(folder: Path) -> None:
     report("Nothing", paced(client))
     report("A call that takes 3 s", paced(client, read("up.sleep", ms="3000")))
     report("A 100 MB result", paced(client, read("other.read_file", path=str(large))))
+    large.write_text(generate("JSON records", 2 * 10**7))
+    steps = [
+        {"id": "rows", "tool": "other.read_file", "args": {"path": str(large)}},
+        {"id": "done", "tool": "other.echo", "args": {"text": "done"}},
+    ]
+    flow = json.dumps({"name": "run_flow", "arguments": {"flow": {"steps": steps}}})
+    report("A flow that reads 20 MB", paced(client, flow))
     client.close()
 
 

@@ -159,13 +159,17 @@ impl Gateway {
         if let Some(waiting) = waiting.first() {
             return Err(self.suspended(port, waiting));
         }
-        let text = match (&error, final_output) {
-            (Some(error), _) => {
-                format!("The flow failed: {error}\n{}Run: {run_id}", finished(&execution_log))
+        let is_error = error.is_some();
+        let text = port.bulk.carry(async move {
+            match (error, final_output) {
+                (Some(error), _) => {
+                    format!("The flow failed: {error}\n{}Run: {run_id}", finished(&execution_log))
+                }
+                (None, Value::String(text)) => text,
+                (None, output) => output.to_string(),
             }
-            (None, Value::String(text)) => text,
-            (None, output) => output.to_string(),
-        };
+        });
+        let text = text.await?;
         let usable = |id: &&String| self.kernel().could_show(authority, id);
         let mut sources: Vec<_> =
             port.memo.scope.union(&port.memo.drawn).filter(usable).cloned().collect();
@@ -175,7 +179,7 @@ impl Gateway {
         }
         let tool = port.memo.id.clone();
         let call = Call { tool, budget, audit: port.trail(None), ..Call::default() };
-        let output = Masked::derived(text, error.is_some());
+        let output = Masked::derived(text, is_error);
         self.kernel().frame_output(authority, &call, &sources, output).await
     }
 

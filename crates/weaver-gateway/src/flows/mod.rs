@@ -1,6 +1,7 @@
 //! Checks and runs flows through the kernel.
 
 mod agent;
+mod bulk;
 mod catalogue;
 mod engine;
 mod memo;
@@ -184,6 +185,9 @@ impl Gateway {
         let mut memo = Memo::new(authority, &plan, name, origin);
         memo.drawn = drawn;
         let port = Port::starting(self, authority, &run_id, memo, &call).await?;
+        if !port.memo.drawn.is_empty() {
+            port.bulk.note();
+        }
         let start = Start {
             input,
             principal: authority.principal().to_string(),
@@ -194,7 +198,11 @@ impl Gateway {
         };
         let result = match &reach {
             Some(reach) => self.start_on_workers(reach, &port, &plan, start).await?,
-            None => self.seated(&port, seat).run(&plan, start).await.map_err(explain)?,
+            None => {
+                let runner = self.seated(&port, seat);
+                let run = async move { runner.run(&plan, start).await };
+                port.bulk.carry(run).await?.map_err(explain)?
+            }
         };
         Ok((port.clone(), port.finish(result).await))
     }

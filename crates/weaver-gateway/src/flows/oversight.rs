@@ -32,7 +32,10 @@ impl Gateway {
         let (info, memo) = self.any_run(run_id).await?;
         let onlooker = self.kernel().onlooker(&info.principal, &[])?;
         let port = Port::reading(self, &onlooker, run_id, memo, None);
-        let (flow, mut result) = self.seated(&port, seat).inspect(run_id).await.map_err(explain)?;
+        let (runner, run_id) = (self.seated(&port, seat), run_id.to_owned());
+        port.bulk.note();
+        let inspect = async move { runner.inspect(&run_id).await };
+        let (flow, mut result) = port.bulk.carry(inspect).await?.map_err(explain)?;
         port.spellings.restore(&mut result.final_output);
         Ok((info, flow, result))
     }

@@ -22,6 +22,7 @@ use weaver_kernel::{
 use weaver_mask::placeholders;
 
 use super::{
+    bulk::Bulk,
     catalogue::Catalogue,
     memo::{Memo, Origin},
     spellings::Spellings,
@@ -31,6 +32,8 @@ use crate::{Gateway, rules, telemetry::FlowWatch};
 const ERROR_TOKENS: usize = 500;
 /// A larger result is parsed on another thread.
 const LARGE_RESULT: usize = 64 << 10;
+/// After a result of this size, the whole run moves to another thread.
+const BULKY_RESULT: usize = 512 << 10;
 /// The step path of the entry into the outermost flow.
 const OUTERMOST: &str = "@approval";
 
@@ -57,6 +60,7 @@ pub(super) struct Port {
     /// Only a run that is starting may add to its `spellings`.
     is_starting: bool,
     pub(super) spellings: Spellings,
+    pub(super) bulk: Bulk,
     tools: Option<Catalogue>,
     backlog: Backlog,
     routing_decision: Option<Text>,
@@ -77,6 +81,7 @@ impl Port {
             spellings: Spellings::new(caller, run_id, &memo.written),
             memo,
             is_starting: false,
+            bulk: Bulk::default(),
             tools: None,
             backlog: Backlog::default(),
             routing_decision: None,
@@ -292,7 +297,12 @@ impl ExecutionPort for Port {
             called.map_err(|error| self.gateway.blame_server(&authority, step.capability, error))
         };
         match self.watch.parent.within(std::pin::pin!(called)).await {
-            Ok(masked) => answer(masked).await,
+            Ok(masked) => {
+                if masked.size() >= BULKY_RESULT {
+                    self.bulk.note();
+                }
+                answer(masked).await
+            }
             Err(error) => self.outcome(error),
         }
     }

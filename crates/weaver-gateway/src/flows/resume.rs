@@ -68,7 +68,13 @@ impl Gateway {
         let port = Port::continuing(self, authority, run_id, memo, call).await?;
         let result = match &reach {
             Some(reach) => self.resume_on_workers(reach, &port, decision).await?,
-            None => self.seated(&port, seat).resume(run_id, decision).await.map_err(explain)?,
+            None => {
+                // Its journal may be of any size.
+                port.bulk.note();
+                let (runner, run_id) = (self.seated(&port, seat), run_id.to_owned());
+                let resume = async move { runner.resume(&run_id, decision).await };
+                port.bulk.carry(resume).await?.map_err(explain)?
+            }
         };
         Ok((port.clone(), port.finish(result).await))
     }

@@ -1,0 +1,79 @@
+//! Keeps a run that handles much data off the threads that serve calls.
+
+use std::{
+    future::poll_fn,
+    sync::atomic::{AtomicBool, Ordering},
+    task::Poll,
+};
+
+use tokio::{runtime::Handle, sync::oneshot};
+use weaver_kernel::{CallError, ErrorKind};
+
+/// Whether a run has met much data. Until then it stays put, since hops would slow each step.
+#[derive(Default)]
+pub(super) struct Bulk(AtomicBool);
+
+impl Bulk {
+    pub(super) fn note(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Runs `work` here until much data is noted, and from then on on a thread of its own.
+    pub(super) async fn carry<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, CallError> {
+        let mut work = Box::pin(work);
+        let while_light = poll_fn(|context| match self.0.load(Ordering::Relaxed) {
+            true => Poll::Ready(None),
+            false => work.as_mut().poll(context).map(Some),
+        });
+        if let Some(outcome) = while_light.await {
+            return Ok(outcome);
+        }
+        let (runtime, (mut sender, outcome)) = (Handle::current(), oneshot::channel());
+        let finish = async move {
+            tokio::select! {
+                biased;
+                () = sender.closed() => {}
+                outcome = work => drop(sender.send(outcome)),
+            }
+        };
+        // Runs in the blocking pool could fill it, and then wait for ever on their own calls.
+        let _ = std::thread::Builder::new().spawn(move || runtime.block_on(finish));
+        outcome.await.map_err(|_| {
+            ErrorKind::OutcomeUnknown.because(
+                "The run was stopped for want of a thread. Do not start it again; `weaver flow runs` shows how far it got.",
+            )
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{sync::Arc, thread, time::Duration};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn work_moves_once_it_is_bulky_and_still_ends_with_its_caller() {
+        let bulk = Arc::new(Bulk::default());
+        let noting = bulk.clone();
+        let threads = bulk.carry(async move {
+            let first = thread::current().id();
+            noting.note();
+            tokio::task::yield_now().await;
+            (first, thread::current().id())
+        });
+        let (first, second) = threads.await.unwrap();
+        assert!(first == thread::current().id() && second != first);
+
+        let (held, released) = oneshot::channel::<()>();
+        let endless = bulk.carry(async move {
+            std::future::pending::<()>().await;
+            drop(held);
+        });
+        assert!(tokio::time::timeout(Duration::ZERO, endless).await.is_err());
+        assert!(released.await.is_err());
+    }
+}
