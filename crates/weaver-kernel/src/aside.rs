@@ -43,9 +43,10 @@ impl Kernel {
             self.mask(authority, RawOutput::json(value), &rule, &source, None).await?;
         for (values, giver) in [(&hidden.by_tool, Giver::Tool), (&hidden.by_caller, Giver::Caller)]
         {
+            let quota = self.settings().quotas.placeholders;
             self.0
                 .vault
-                .keep(authority.principal(), &source, values.clone(), giver, self.now())
+                .keep(authority.principal(), &source, values.clone(), giver, quota, self.now())
                 .await?;
         }
         Ok((masked.to_value(), hidden.into_all()))

@@ -73,10 +73,11 @@ impl Kernel {
         if hidden.is_empty() {
             return Ok(());
         }
+        let quota = self.settings().quotas.placeholders;
         for holder in authority.holders().skip(1) {
-            self.0.vault.keep(&holder, source, hidden.clone(), giver, self.now()).await?;
+            self.0.vault.keep(&holder, source, hidden.clone(), giver, quota, self.now()).await?;
         }
-        self.0.vault.keep(authority.principal(), source, hidden, giver, self.now()).await
+        self.0.vault.keep(authority.principal(), source, hidden, giver, quota, self.now()).await
     }
 
     /// Those of `wanted` that `authority` may restore.

@@ -223,6 +223,7 @@ impl Vault {
         source: &Source,
         mut hidden: Vec<Hidden>,
         giver: Giver,
+        quota: u64,
         now: i64,
     ) -> Result<(), CallError> {
         if hidden.is_empty() {
@@ -255,6 +256,7 @@ impl Vault {
         self.store.put_pages(pages).await?;
         self.influx.add(bytes);
         self.recent.lock().add(reader, personal, now);
+        self.recent.lock().weigh(bytes, quota, now);
         if has_secrets {
             self.refresh().await?;
         }

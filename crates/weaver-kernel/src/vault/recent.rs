@@ -14,6 +14,8 @@ pub(super) struct Recent {
     /// No value here was stored before this.
     since: i64,
     count: usize,
+    /// All that this process has stored since then, remembered or not.
+    bytes: u64,
     /// By server and holder.
     by_reader: HashMap<String, HashSet<Placeholder>>,
 }
@@ -29,6 +31,16 @@ impl Recent {
             self.make_room(stored_at);
             (self.count, self.since) = (self.count + stored.len(), self.since.min(stored_at));
             self.by_reader.entry(reader).or_default().extend(stored);
+        }
+    }
+
+    /// Takes in that `bytes` more were stored. They push what is remembered towards the end of the
+    /// `quota`, so it is forgotten, and thus stored again if it is read, long before it gets there.
+    pub(super) fn weigh(&mut self, bytes: usize, quota: u64, now: i64) {
+        self.bytes += bytes as u64;
+        // The store counts up to three times as much, with its rows.
+        if self.bytes > quota / 8 {
+            *self = Self { since: now, ..Self::default() };
         }
     }
 

@@ -34,6 +34,29 @@ fn a_value_that_the_quota_took_stops_its_call_until_it_is_read_again() {
 }
 
 #[test]
+fn a_value_that_is_still_being_read_outlives_the_first_trim() {
+    let world =
+        World::new("@fixture a\n[firewall]\nplaceholder_quota = '400KB'\n[policy]\nallow = ['*']");
+    let mut client = world.client();
+    let mut read = |text: String| client.read("a.echo", json!({"text": text})).ok().placeholders();
+    let [current, old] = ["ann", "bob"].map(|name| read(address(name)).remove(0));
+    for batch in 0..25 {
+        let others = (0..100).map(|number| address(&format!("user{batch}x{number}")));
+        read(others.collect::<Vec<_>>().join(" "));
+        read(address("ann"));
+    }
+
+    let mut write =
+        |value| client.write("a.write_file", json!({"path": world.path("note"), "content": value}));
+    eventually("the value that was read once is gone", || {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        write(&old).text().contains("read the value again")
+    });
+    write(&current).ok();
+    assert_eq!(world.read("note"), address("ann"));
+}
+
+#[test]
 fn a_flow_over_its_share_of_data_is_refused_and_frees_it() {
     let world = World::new("@fixture a\n[runs]\ndata = '100KB'");
     let mut client = world.client();
