@@ -5,7 +5,7 @@ use std::{cmp::Ordering, collections::BTreeMap, fmt, ops::Range, sync::Arc};
 use crate::{
     Kind, ScanError,
     bytes::{Bytes, is_identifier},
-    scan::{Scanner, Syntax, base64_forms},
+    scan::{Scanner, Syntax, base64_forms, is_base64},
 };
 
 /// Shorter values are masked only beside a name that says what they are.
@@ -271,7 +271,6 @@ impl<const WINDOW: usize> Index<WINDOW> {
 
 /// The characters on either side of a stretch of base64 hold a few more bits of the value.
 fn with_edges(text: &[u8], found: Range<usize>) -> Range<usize> {
-    let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(&byte);
     let end = text.run_within(found.end, 1, is_base64);
     text.run_back(found.start, 1, is_base64)..text.run_within(end, 2, |byte| byte == b'=')
 }

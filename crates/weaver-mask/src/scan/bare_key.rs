@@ -19,6 +19,8 @@ use crate::{Kind, bytes::Bytes};
 
 /// The lengths of a full line: in PEM, PGP and PuTTY, and in OpenSSH.
 pub(super) const WIDTHS: [usize; 2] = [64, 70];
+/// The length of a full line in mail and from `base64`, whose last line may have any length.
+const MAIL_WIDTH: usize = 76;
 /// A longer block is some other binary data. An RSA key of 16,384 bits has 195 lines.
 const MOST_LINES: usize = 256;
 /// The most bytes between two lines of a block, or between its armour and its first line.
@@ -127,7 +129,9 @@ impl Page<'_, '_> {
         let line = self.line(start);
         let lead = bytes.part(line.start.max(start.saturating_sub(256))..start);
         let is_field = self.scanner.is_in_field && line.len() == bytes.len();
-        if is_escaped || (is_prefix(lead) && !is_field) {
+        let above = bytes.run_back(line.start, 2, |byte| b"\r\n".contains(&byte));
+        let is_mail = above - bytes.run_back(above, MAIL_WIDTH + 1, in_body) == MAIL_WIDTH;
+        if is_escaped || (is_prefix(lead) && !is_field && !is_mail) {
             self.scanner.push(Span::suspect(start..end));
             self.short_neighbours(line, start..end);
         }
@@ -164,8 +168,8 @@ impl Page<'_, '_> {
 
     /// A key's last line is short, and so is a line that the start or the end of the text cuts.
     fn short_neighbours(&mut self, line: Range<usize>, full: Range<usize>) {
-        let above = self.bytes.part(0..line.start).trim_ascii_end();
-        if above.len() < full.len() && is_fragment(above) {
+        let above = self.bytes.part(0..line.start.min(WIDEST_GAP)).trim_ascii_end();
+        if line.start <= WIDEST_GAP && above.len() < full.len() && is_fragment(above) {
             self.scanner.push(Span::suspect(0..above.len()));
         }
         if let Some(next) = self.next_line(full.clone()).filter(|next| next.len() < full.len()) {

@@ -26,7 +26,6 @@ const OPTIONS: &[(&[&str], &[&str], Takes)] = &[
     (&["-P"], &["sqlcmd", "bcp", "zip", "unzip", "ipmitool", "mosquitto_pub", "mosquitto_sub"], Takes::Password),
     (&["-a"], &["redis-cli", "valkey-cli"], Takes::Password),
     (&["-w"], &["ldapsearch", "ldapadd", "ldapmodify", "ldapwhoami"], Takes::Password),
-    
 ];
 
 impl Page<'_, '_> {

@@ -101,7 +101,11 @@ impl Page<'_, '_> {
             return;
         }
         let mut line = range.len();
-        while matches!(line, 60 | 64 | 76) && b"\r\n".contains(&bytes.at(range.end)) {
+        // A line of a key may begin like text by chance, and must not hide the lines below it.
+        while matches!(line, 60 | 64 | 76)
+            && b"\r\n".contains(&bytes.at(range.end))
+            && is_text(bytes.part(range.end - line..range.end))
+        {
             let start = bytes.run_within(range.end, 34, |byte| byte.is_ascii_whitespace());
             let end = bytes.run(start, is_base64);
             if end == start || !b"=\r\n\0\"".contains(&bytes.at(end)) {

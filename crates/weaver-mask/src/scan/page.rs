@@ -299,9 +299,9 @@ fn is_code(line: &str) -> bool {
     OPENINGS.iter().any(|opening| line.starts_with(opening.as_bytes()))
         || matches!(line, [.., b')', b';' | b':' | b','] | [.., b')', b' ', b'{'] | [.., b'('] | [b')'])
         || (line.starts_with(b"from ") && line.windows(8).any(|word| word == b" import "))
-|| (line.ends_with(b";") && line.contains(&b' '))
-|| matches!(line, [b'@', b'A'..=b'z', ..])
-|| (call.is_some() && line.ends_with(b")"))
+        || (line.ends_with(b";") && line.contains(&b' '))
+        || matches!(line, [b'@', b'A'..=b'z', ..])
+        || (call.is_some() && line.ends_with(b")"))
 }
 
 /// The quoted strings with backslashes in them, on the last line of `text`.

@@ -6,6 +6,7 @@ use super::{
     Codec, Page,
     looks::looks_secret,
     name::Name,
+    number::count_digits,
     page::margin,
     unquoted::{is_expression, trim_punctuation},
     value::Written,
@@ -231,7 +232,7 @@ fn is_state(word: &[u8]) -> bool {
 fn is_variable_name(word: &[u8]) -> bool {
     let name = word.part(0..word.run(0, |byte| byte != b'='));
     let is_part = |part: &[u8]| {
-        let digits = part.iter().filter(|byte| byte.is_ascii_digit()).count();
+        let digits = count_digits(part);
         let digit_runs = part.split(u8::is_ascii_uppercase).filter(|run| !run.is_empty()).count();
         part.iter().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
             && digit_runs <= 1

@@ -6,6 +6,7 @@ use super::{
     Codec, Page,
     looks::looks_secret,
     name::{Name, is_identifier_label},
+    number::count_digits,
     page::{margin, trim},
     value::Written,
 };
@@ -142,9 +143,7 @@ impl Page<'_, '_> {
                 || (indent > 0 && !has_margin && separator == b","));
         if is_list
             || !labels().all(is_label)
-            || labels().any(|label| {
-                looks_secret(label) && label.iter().filter(|byte| byte.is_ascii_digit()).count() > 1
-            })
+            || labels().any(|label| looks_secret(label) && count_digits(label) > 1)
             || (!is_drawn && self.scanner.syntax == super::Syntax::Source)
         {
             return false;

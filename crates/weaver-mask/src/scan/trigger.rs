@@ -43,7 +43,7 @@ const fn class(byte: u8) -> usize {
     }
 }
 
-pub(super) const fn is_base64(byte: u8) -> bool {
+pub(crate) const fn is_base64(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_')
 }
 

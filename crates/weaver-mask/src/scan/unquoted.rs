@@ -7,6 +7,7 @@ use super::{
     assignment::{in_name, is_quote},
     looks::{is_gibberish, is_wordy, looks_secret},
     name::Name,
+    number::count_digits,
     page::{margin, trim},
     value::Written,
 };
@@ -236,11 +237,7 @@ pub(super) fn is_expression(value: &[u8]) -> bool {
             || (is_gibberish(value) && value.iter().any(u8::is_ascii_digit)));
     if is_scrambled
         || path.at(0).is_ascii_digit()
-        || parts().any(|part| {
-            is_gibberish(part)
-                || (looks_secret(part)
-                    && part.iter().filter(|byte| byte.is_ascii_digit()).count() > 1)
-        })
+        || parts().any(|part| is_gibberish(part) || (looks_secret(part) && count_digits(part) > 1))
     {
         return false;
     }

@@ -39,7 +39,7 @@ impl Scanner<'_> {
     /// Masks `value`, or the sensitive part of it, if it suits `name`.
     pub(super) fn claim(&mut self, name: Name, value: &str, written: Written) {
         let bytes = value.as_bytes();
-        let digits = || bytes.iter().filter(|byte| byte.is_ascii_digit()).count();
+        let digits = || number::count_digits(bytes);
         let is_code = || {
             bytes.len() <= 42
                 && bytes

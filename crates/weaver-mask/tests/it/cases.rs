@@ -136,6 +136,11 @@ fn lines_of_a_private_key_are_masked_with_no_armour_in_sight() {
 }
 
 #[test]
+fn a_line_of_a_key_that_begins_like_text_hides_none_below_it() {
+    check([show("«§»\n«§»\n«§»\n«§»\n«§»\n", &encoded_lines(b"k7#Qz!pW2x", 64, 1))]);
+}
+
+#[test]
 fn a_private_key_is_known_by_its_first_bytes() {
     let openings: [&[u8]; 4] = [
         b"\x30\x82\x04\xa3\x02\x01\x00\x02\x82",
@@ -176,6 +181,7 @@ fn other_base64_is_no_private_key() {
         show(r#"{"id":"§","next_cursor":"§"}"#, &lines),
         show("id: §\nintegrity sha384-§\n", &lines),
         encoded_lines(&[], 76, 3).join("\n"),
+        format!("{}\n{}\n", encoded_lines(&[], 76, 3)[0], lines[0]),
         (0..100)
             .flat_map(|seed| encoded_lines(&[], 64, seed).into_iter().take(4))
             .map(|line| line + "\n")
