@@ -37,9 +37,10 @@ pub fn repair_surrogates(json: &mut [u8]) {
     }
 }
 
-/// Turns a valid JSON string into its text, in place if it has no escapes.
+/// Turns a JSON string into its text, in place if it has no escapes. Anything else stays as it is.
 pub(crate) fn unquote(json: &mut String) {
-    if json.len() >= 2 && json.starts_with('"') && !json.contains('\\') {
+    let inner = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    if inner.is_some_and(|inner| !inner.contains('\\') && !inner.contains('"')) {
         json.pop();
         json.remove(0);
     } else if let Some(text) = decode_string(json) {
@@ -118,7 +119,18 @@ pub(crate) fn is_too_deep(json: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::decode_string;
+    use super::{decode_string, unquote};
+
+    #[test]
+    fn only_a_whole_string_loses_its_quotes() {
+        for (json, text) in
+            [("\"a\"", "a"), ("\"a\"\n", "a"), ("\"ab", "\"ab"), (r#""a" "b""#, r#""a" "b""#)]
+        {
+            let mut json = json.to_owned();
+            unquote(&mut json);
+            assert_eq!(json, text);
+        }
+    }
 
     #[test]
     fn a_long_string_decodes_the_same_wherever_its_escapes_fall() {
