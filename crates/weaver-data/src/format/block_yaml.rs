@@ -252,6 +252,11 @@ mod tests {
     }
 
     #[test]
+    fn an_alias_never_finds_another_entrys_anchor() {
+        assert_eq!(read("a: &x 1\nb: &y [*y]\n").0, None);
+    }
+
+    #[test]
     #[ignore = "needs WEAVER_CORPUS"]
     fn it_reads_a_real_manifest() {
         let path = std::env::var("WEAVER_CORPUS").unwrap() + "/outputs/k8s_daemonset_list.yaml";

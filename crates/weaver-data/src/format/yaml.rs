@@ -89,7 +89,8 @@ impl Writer {
         // With comments reported, a long run of them is an error.
         let mut options = Options::default();
         options.set_emit_comments(false);
-        self.brackets = None;
+        // Each parse numbers its anchors anew.
+        (self.brackets, self.anchors) = (None, HashMap::new());
         if cut::placeholders(text).next().is_none() {
             return self.write(Parser::new_from_str_with_options(text, options), is_entry);
         }
