@@ -33,5 +33,5 @@ pub use weaver_predicate::{Masks, NoMasks};
 
 pub use self::digest::{Digest, DigestOptions, digest};
 pub use self::error::QueryError;
-pub use self::query::{ExpandOptions, Page, Query, expand, select, transform};
+pub use self::query::{ExpandOptions, Page, Query, StoredText, expand, select, transform};
 pub use self::rule::FieldRule;

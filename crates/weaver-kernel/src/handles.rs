@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use weaver_contracts::{EventType, Frame, Handle, Nullable, Text, Timestamp};
-use weaver_data::{ExpandOptions, Masks};
+use weaver_data::{ExpandOptions, Masks, StoredText};
 use weaver_firewall::{Artifact, MIN_BUDGET};
 use weaver_mask::placeholders;
 
@@ -54,20 +54,19 @@ impl Kernel {
         query: Query,
         budget: Option<usize>,
     ) -> Result<Reply, CallError> {
-        let opened = self.open_handle(authority, id);
+        let opened = self.open_stored(authority, id);
         let (handle, text) = self.or_deny(authority, opened.await).await?;
         let rule = self.0.catalog.read().get(&handle.capability).map(|entry| entry.rule.clone());
         let budget = self.budget(budget, &rule.unwrap_or_default()).max(MIN_BUDGET);
         let (masks, stored) = (authority.clone(), handle.clone());
-        let page = offload(text.len(), move || {
+        let page = offload(text.text().len(), move || {
             let options = ExpandOptions {
                 handle: &stored.id,
                 budget,
                 file_name: stored.file_name.as_deref(),
                 masks: &masks,
             };
-            weaver_data::expand(&text, &query, &options)
-                .map_err(|error| ErrorKind::Invalid.because(error))
+            text.expand(&query, &options).map_err(|error| ErrorKind::Invalid.because(error))
         })
         .await;
 
@@ -134,12 +133,21 @@ impl Kernel {
         }
     }
 
-    /// Another principal's Handle gets the same answer as one that does not exist.
     pub(crate) async fn open_handle(
         &self,
         authority: &Authority,
         id: &str,
     ) -> Result<(StoredHandle, Arc<String>), CallError> {
+        let (handle, text) = self.open_stored(authority, id).await?;
+        Ok((handle, text.text().clone()))
+    }
+
+    /// Another principal's Handle gets the same answer as one that does not exist.
+    async fn open_stored(
+        &self,
+        authority: &Authority,
+        id: &str,
+    ) -> Result<(StoredHandle, Arc<StoredText>), CallError> {
         let missing = || {
             let id = format!("{id:.40}");
             ErrorKind::NotFound.because(format!(
@@ -155,19 +163,19 @@ impl Kernel {
         let recent = self.0.recent_handle.lock().clone().filter(|(recent, _)| *recent == handle.id);
         let text = match recent {
             Some((_, text)) => text,
-            None => Arc::new(
-                self.timed("read_handle", self.0.store.handle_text(&handle.id))
-                    .await?
-                    .ok_or_else(missing)?,
-            ),
+            None => {
+                let text = self.timed("read_handle", self.0.store.handle_text(&handle.id)).await?;
+                self.remember(&handle.id, Arc::new(text.ok_or_else(missing)?))
+            }
         };
-        self.remember(&handle.id, &text);
         Ok((handle, text))
     }
 
-    fn remember(&self, id: &str, text: &Arc<String>) {
+    fn remember(&self, id: &str, text: Arc<String>) -> Arc<StoredText> {
+        let text = Arc::new(StoredText::new(text));
         *self.0.recent_handle.lock() =
-            (text.len() <= LARGEST_CACHED).then(|| (id.to_owned(), text.clone()));
+            (text.text().len() <= LARGEST_CACHED).then(|| (id.to_owned(), text.clone()));
+        text
     }
 
     pub(crate) fn resolution(
@@ -213,7 +221,7 @@ impl Kernel {
         let content = HandleContent { text: text.clone(), withheld };
         let put = self.0.store.put_handle(&stored, content, settings.handle_quota);
         self.timed("put_handle", put).await?;
-        self.remember(&stored.id, &text);
+        self.remember(&stored.id, text);
 
         let handle = Handle {
             access_policy: Some(format!("principal:{}", stored.principal)),

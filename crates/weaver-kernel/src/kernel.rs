@@ -7,6 +7,7 @@ use std::{
 
 use parking_lot::{Mutex, RwLock};
 use weaver_contracts::{Text, Timestamp, Tool};
+use weaver_data::StoredText;
 use weaver_firewall::DEFAULT_BUDGET;
 
 use crate::{
@@ -81,7 +82,7 @@ pub(crate) struct Shared {
     pub(crate) vault: Vault,
     pub(crate) catalog: RwLock<Catalog>,
     /// The Handle that was read last, since queries come in runs.
-    pub(crate) recent_handle: Mutex<Option<(String, Arc<String>)>>,
+    pub(crate) recent_handle: Mutex<Option<(String, Arc<StoredText>)>>,
     pub(crate) observer: OnceLock<Arc<dyn crate::Observer>>,
     pub(crate) answer_listener: OnceLock<crate::AnswerListener>,
     settings: RwLock<Arc<Settings>>,

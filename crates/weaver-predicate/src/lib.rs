@@ -35,7 +35,7 @@ pub use self::{
 use self::{
     eval::Evaluator,
     parse::Parser,
-    tree::{Dialect, Node},
+    tree::{Dialect, Node, Operator},
 };
 
 /// The longest expression, in bytes.
@@ -110,6 +110,15 @@ impl Expr {
     /// The name, if the whole expression is one.
     pub fn as_name(&self) -> Option<&str> {
         if let Node::Name(name) = &self.root { Some(name) } else { None }
+    }
+
+    /// The constant, if the whole expression is `name == constant`.
+    pub fn sought(&self) -> Option<&Value> {
+        let Node::Compare(first, rest) = &self.root else { return None };
+        match (&**first, rest.as_slice()) {
+            (Node::Name(_), [(Operator::Equal, Node::Constant(value))]) => Some(value),
+            _ => None,
+        }
     }
 
     /// The text that was parsed.

@@ -39,6 +39,21 @@ fn tree(raw: &str) -> Option<Value> {
     (raw.len() <= MAX_TREE_BYTES || !json::is_container(raw)).then(|| json::to_value(raw))
 }
 
+/// Whether the spelling of `raw` shows that it is not `sought`, which spares most rows a tree.
+fn plainly_differs(raw: &str, sought: &Value, masks: &dyn Masks) -> bool {
+    let is_natural = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    match sought {
+        Value::String(sought) if raw.starts_with('"') => {
+            let text = json::unquote(raw);
+            text != **sought && !masks.is_masked(&text) && !masks.is_masked(sought)
+        }
+        Value::Number(sought) => {
+            is_natural(raw) && is_natural(sought.as_str()) && raw != sought.as_str()
+        }
+        _ => false,
+    }
+}
+
 fn too_large(name: &str) -> QueryError {
     QueryError::new(format!("`{name}` is too large to test whole; select it with `path` first"))
 }
@@ -74,6 +89,9 @@ impl Filter {
                     "`{0}` has a value for each item of a list; write `{0} contains VALUE`",
                     field.text
                 )));
+            }
+            if self.expr.sought().is_some_and(|sought| plainly_differs(&found, sought, masks)) {
+                return Ok(false);
             }
             if found.starts_with('"')
                 && order::is_local_date(&json::unquote(&found))

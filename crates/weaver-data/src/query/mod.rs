@@ -13,6 +13,7 @@ mod path;
 mod records;
 mod run;
 pub(crate) mod source;
+mod stored;
 
 use serde_json::Value;
 use weaver_predicate::{Masks, NoMasks};
@@ -22,6 +23,7 @@ use self::cursor::Position;
 use self::page::{Pager, Window};
 use self::run::{Outcome, Run};
 use self::source::Root;
+pub use self::stored::StoredText;
 use crate::error::{QueryError, Result};
 use crate::format::{self, Format};
 use crate::json;
@@ -53,12 +55,22 @@ pub struct Page {
 
 /// Runs a query and gives one page of its result. With an empty query, the pages are the text.
 pub fn expand(text: &str, query: &Query, options: &ExpandOptions<'_>) -> Result<Page> {
+    page_of(text, None, query, options)
+}
+
+fn page_of(
+    text: &str,
+    stored: Option<&StoredText>,
+    query: &Query,
+    options: &ExpandOptions<'_>,
+) -> Result<Page> {
     let (query, resumed) = cursor::resolve(query)?;
     let index = query.offset.unwrap_or(0).min(usize::MAX / 4);
     let start = resumed.clone().unwrap_or(Position { index, ..Position::default() });
     let window = Window::of_page(&query, &start, options.budget);
     let run = Run {
         whole: text,
+        stored,
         query: &query,
         masks: options.masks,
         start,
@@ -141,7 +153,16 @@ pub fn transform(value: &Value, query: &Query, masks: &dyn Masks) -> Result<Valu
             json::MAX_DEPTH
         )));
     }
-    let run = Run { whole: &text, query, masks, start, window, resumed: false, for_flow: true };
+    let run = Run {
+        whole: &text,
+        stored: None,
+        query,
+        masks,
+        start,
+        window,
+        resumed: false,
+        for_flow: true,
+    };
     let mut builder = Builder::default();
     Ok(match run.start(None)? {
         Outcome::Text { text, span, .. } => {

@@ -10,7 +10,7 @@ use super::page::{Found, Window};
 use super::path::{self, Step};
 use super::records::Pipeline;
 use super::source::{self, Layout, Records, Root};
-use super::{Query, lines};
+use super::{Query, StoredText, lines};
 use crate::cut::{self, slice};
 use crate::error::{QueryError, Result};
 use crate::format::{self, Document, Format};
@@ -39,6 +39,8 @@ impl Outcome<'_> {
 
 pub(crate) struct Run<'a> {
     pub(crate) whole: &'a str,
+    /// What earlier queries learnt of `whole`.
+    pub(crate) stored: Option<&'a StoredText>,
     pub(crate) query: &'a Query,
     pub(crate) masks: &'a dyn Masks,
     pub(crate) start: Position,
@@ -71,7 +73,7 @@ impl<'a> Run<'a> {
         let steps = path::parse(path)?;
         let root = Root {
             text: self.whole,
-            format: format::detect(self.whole, file_name),
+            format: self.format(self.whole, file_name),
             masks: self.masks,
         };
         match &root.format {
@@ -101,6 +103,21 @@ impl<'a> Run<'a> {
         Ok(Position { end, ..self.start.clone() })
     }
 
+    fn format<'t>(&self, text: &'t str, file_name: Option<&str>) -> Format<'t>
+    where
+        'a: 't,
+    {
+        match self.stored {
+            Some(stored) if std::ptr::eq(text, self.whole) => stored.format(file_name),
+            _ => format::detect(text, file_name),
+        }
+    }
+
+    fn member_records<'t>(&'t self, list: &'t str) -> (Option<Layout>, Records<'t>) {
+        let known = self.stored.and_then(|stored| stored.rows(list));
+        known.map_or_else(|| source::member_records(list), |rows| (Some(Layout::List), rows))
+    }
+
     fn is_windowed(&self) -> bool {
         self.query.limit.is_some() || self.start.index > 0
     }
@@ -110,7 +127,10 @@ impl<'a> Run<'a> {
         text: &'t str,
         file_name: Option<&str>,
         search: &Search,
-    ) -> Result<Outcome<'t>> {
+    ) -> Result<Outcome<'t>>
+    where
+        'a: 't,
+    {
         let query = self.query;
         let by_line = query.lines.is_some()
             || query.context.is_some() && !query.reads_fields()
@@ -118,7 +138,7 @@ impl<'a> Run<'a> {
         if by_line || !query.reads_fields() && search.is_none() && !self.is_windowed() {
             return self.on_lines(text, search);
         }
-        let format = format::detect(text, file_name);
+        let format = self.format(text, file_name);
         let has_totals = matches!(&format, Format::Table(table) if !table.totals.is_empty());
         let noun = if has_totals { "records (without the row of totals)" } else { "records" };
         let only_searches = search.is_some() && !query.reads_fields() && !self.for_flow;
@@ -182,7 +202,10 @@ impl<'a> Run<'a> {
         ))
     }
 
-    fn on_value<'t>(&self, raw: &'t str, path: &str, search: &Search) -> Result<Outcome<'t>> {
+    fn on_value<'t>(&self, raw: &'t str, path: &str, search: &Search) -> Result<Outcome<'t>>
+    where
+        'a: 't,
+    {
         let query = self.query;
         let bare = !query.reads_fields() && search.is_none() && query.lines.is_none();
         let pages_by_record = raw.starts_with('[') && raw != "[]" && !self.for_flow;
@@ -201,7 +224,7 @@ impl<'a> Run<'a> {
             ));
         }
         if raw.starts_with('[') || bare {
-            return self.on_records(source::member_records(raw), "records", search);
+            return self.on_records(self.member_records(raw), "records", search);
         }
         self.on_document(&Document::trusted(raw.into()), path, search)
     }
@@ -233,7 +256,7 @@ impl<'a> Run<'a> {
         let names_keys = pipeline.used().any(|field| field.text == "_key");
         let whole = || {
             if text.starts_with('[') || names_keys {
-                return self.on_records(source::member_records(text), "records", search);
+                return self.on_records(self.member_records(text), "records", search);
             }
             let mut outcome = self.on_records(
                 (None, Box::new([(text, text.into())].into_iter())),
@@ -251,7 +274,7 @@ impl<'a> Run<'a> {
             Some((main, list)) => {
                 let noun = format!("records at {path}{}", cut::clip(slice(&main.path, 1..), 200));
                 // The fields may be the envelope's, such as a total beside the list.
-                self.on_records(source::member_records(list), &noun, search).or_else(|error| {
+                self.on_records(self.member_records(list), &noun, search).or_else(|error| {
                     if self.query.r#where.is_some() {
                         Err(error)
                     } else {
@@ -260,7 +283,7 @@ impl<'a> Run<'a> {
                 })
             }
             None if list.is_some() => self
-                .on_records(source::member_records(text), "records", search)
+                .on_records(self.member_records(text), "records", search)
                 .or_else(|error| whole().map_err(|_| error)),
             None => whole(),
         }

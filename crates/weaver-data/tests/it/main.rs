@@ -9,7 +9,9 @@ mod queries;
 mod rules;
 
 use serde_json::Value;
-use weaver_data::{DigestOptions, ExpandOptions, Masks, Page, Query, QueryError, tokens};
+use weaver_data::{
+    DigestOptions, ExpandOptions, Masks, Page, Query, QueryError, StoredText, tokens,
+};
 
 const ANN: &str = "[[email:3f9a1c2b7d10]]";
 const BOB: &str = "[[email:0123456789ab]]";
@@ -35,7 +37,12 @@ fn digest(text: &str, budget: usize) -> String {
 fn page(text: &str, query: &Value, budget: usize) -> Result<Page, QueryError> {
     let query: Query = serde_json::from_value(query.clone()).unwrap();
     let options = ExpandOptions { handle: "h1", budget, file_name: None, masks: &Known };
-    let page = weaver_data::expand(text, &query, &options)?;
+    let page = weaver_data::expand(text, &query, &options);
+    let stored = StoredText::new(text.to_owned().into());
+    for _ in 0..2 {
+        assert_eq!(stored.expand(&query, &options), page);
+    }
+    let page = page?;
     let whole =
         [page.text.clone()].into_iter().chain(page.note.clone()).collect::<Vec<_>>().join("\n");
     assert!(tokens::fits(&whole, budget), "over {budget}: {whole}");

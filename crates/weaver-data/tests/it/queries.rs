@@ -257,3 +257,15 @@ fn a_blank_among_numbers_is_null_and_among_words_is_a_word() {
     check(table, json!({"where": "land == 'NA'", "fields": "total"}), r#"{"total":null}"#);
     check(table, json!({"aggregate": "count,max(total)"}), r#"{"count":4,"max(total)":30}"#);
 }
+
+#[test]
+fn an_equality_alone_finds_what_it_finds_beside_another_test() {
+    let values = format!(r#""a" "A" "\u0061" "1" "1.0" 1 1.0 10e-1 10 0 -0 true null [1] "{ANN}""#);
+    let rows = values.split(' ').map(|value| format!(r#"{{"v":{value},"pad":"{:30}"}}"#, ""));
+    let text = format!("\u{feff} {{\"rows\": [{}]}}", rows.collect::<Vec<_>>().join(", "));
+    for sought in ["'a'", "'1'", "1", "1.0", "0", "'ann@example.com'", &format!("'{ANN}'")] {
+        let [alone, beside] = [format!("v == {sought}"), format!("v == {sought} and true")]
+            .map(|filter| page(&text, &json!({"where": filter}), 2000).unwrap());
+        assert!(alone == beside && !alone.text.is_empty(), "{sought}");
+    }
+}

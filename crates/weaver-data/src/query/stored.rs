@@ -1,0 +1,71 @@
+//! A text that is queried more than once, and what the first query learnt of it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::source::{Records, offset_in};
+use super::{ExpandOptions, Page, Query};
+use crate::cut::slice;
+use crate::error::Result;
+use crate::format::check::MainList;
+use crate::format::{self, Document, Format};
+use crate::json;
+
+/// The places of rows that are shorter on average would take too much memory beside the text.
+const SHORTEST_ROW: usize = 32;
+
+/// A text whose JSON is checked and split into rows once, however often it is queried.
+#[derive(Debug)]
+pub struct StoredText {
+    text: Arc<String>,
+    /// Where the JSON is, and its main list. No file name changes how such a text is read.
+    json: OnceLock<(Range<usize>, Option<MainList>)>,
+    /// Where the main list's items are in it.
+    rows: OnceLock<Vec<Range<usize>>>,
+}
+
+impl StoredText {
+    /// Reads nothing yet.
+    pub fn new(text: Arc<String>) -> Self {
+        Self { text, json: OnceLock::new(), rows: OnceLock::new() }
+    }
+
+    /// The text itself.
+    pub fn text(&self) -> &Arc<String> {
+        &self.text
+    }
+
+    /// The page that [`expand`](crate::expand) gives for the text.
+    pub fn expand(&self, query: &Query, options: &ExpandOptions<'_>) -> Result<Page> {
+        super::page_of(&self.text, Some(self), query, options)
+    }
+
+    pub(super) fn format(&self, file_name: Option<&str>) -> Format<'_> {
+        if let Some((span, list)) = self.json.get() {
+            let text = slice(&self.text, span.clone()).into();
+            return Format::Json(Document { text, list: list.clone(), around: ["", ""] });
+        }
+        let format = format::detect(&self.text, file_name);
+        if let Format::Json(Document { text: Cow::Borrowed(json), list, around: ["", ""] }) =
+            &format
+            && let Some(start) = offset_in(&self.text, json)
+        {
+            self.json.get_or_init(|| (start..start + json.len(), list.clone()));
+        }
+        format
+    }
+
+    /// The items of `list`, if it is the text's main list.
+    pub(super) fn rows<'a>(&'a self, list: &'a str) -> Option<Records<'a>> {
+        let (span, Some(main)) = self.json.get()? else { return None };
+        let is_main = std::ptr::eq(list, slice(slice(&self.text, span.clone()), main.span.clone()));
+        if !is_main || !list.starts_with('[') || list.len() < main.count * SHORTEST_ROW {
+            return None;
+        }
+        let place = |(_, row): (_, &str)| offset_in(list, row).map(|at| at..at + row.len());
+        let places = self.rows.get_or_init(|| json::members(list).filter_map(place).collect());
+        let rows = places.iter().map(|place| slice(list, place.clone()));
+        Some(Box::new(rows.map(|row| (row, row.into()))))
+    }
+}
