@@ -62,6 +62,7 @@ jobs:
           folder=weaver-$TARGET
           mkdir -p dist "$folder/completions"
           cp "target/$TARGET/release/$PROGRAM" LICENSE README.md "$folder"
+          cp crates/weaver-data/src/tokens/o200k_base.LICENSE "$folder"
           "$folder/$PROGRAM" demo
           for shell in bash fish powershell zsh; do
             "$folder/$PROGRAM" completions "$shell" > "$folder/completions/$shell"

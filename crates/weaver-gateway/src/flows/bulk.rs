@@ -40,11 +40,14 @@ impl Bulk {
             }
         };
         // Runs in the blocking pool could fill it, and then wait for ever on their own calls.
-        let _ = std::thread::Builder::new().spawn(move || runtime.block_on(finish));
+        let cause = match std::thread::Builder::new().spawn(move || runtime.block_on(finish)) {
+            Ok(_) => "its thread failed".to_owned(),
+            Err(error) => error.to_string(),
+        };
         outcome.await.map_err(|_| {
-            ErrorKind::OutcomeUnknown.because(
-                "The run was stopped for want of a thread. Do not start it again; `weaver flow runs` shows how far it got.",
-            )
+            ErrorKind::OutcomeUnknown.because(format!(
+                "Weaver could not go on with the run: {cause}. `weaver flow runs` shows how far it got."
+            ))
         })
     }
 }
