@@ -26,7 +26,7 @@ pub use files::{LockFile, create_private_folder, plain_path, private_file, sync_
 #[cfg(feature = "tokio")]
 pub use process::{Family, GRACE};
 pub use programs::{command, find_program, open_browser};
-pub use resources::{raise_open_files, with_main_stack};
+pub use resources::{STACK_BYTES, limit_heaps, raise_open_files, with_main_stack};
 #[cfg(feature = "tokio")]
 pub use signals::interrupted;
 #[cfg(feature = "tokio")]

@@ -21,14 +21,30 @@ pub fn raise_open_files(wanted: u64) -> u64 {
     wanted
 }
 
-/// Runs `main` with the 8 MB of stack that the limits on nesting assume. A main thread has that on
-/// Linux and macOS, and 1 MB on Windows.
+/// Has glibc's allocator keep at most `count` heaps, unless the user has set a number. By itself it
+/// gives each thread one, and each then keeps the room of the largest result that it has handled.
+pub fn limit_heaps(count: usize) {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if std::env::var_os("MALLOC_ARENA_MAX").is_none() {
+        #[expect(unsafe_code, reason = "no library wraps mallopt")]
+        // SAFETY: it takes two integers, and glibc locks what it changes.
+        unsafe {
+            libc::mallopt(libc::M_ARENA_MAX, count.try_into().unwrap_or(libc::c_int::MAX));
+        }
+    }
+    let _ = count;
+}
+
+/// The stack that the limits on nesting assume.
+pub const STACK_BYTES: usize = 8 << 20;
+
+/// Runs `main` with [`STACK_BYTES`]. A main thread has that on Linux and macOS, and 1 MB on Windows.
 pub fn with_main_stack<T: Send>(main: impl Fn() -> T + Sync) -> T {
     if cfg!(unix) {
         return main();
     }
     std::thread::scope(|scope| {
-        match std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, &main) {
+        match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, &main) {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(_) => main(),
         }

@@ -45,6 +45,9 @@ pub fn run_as(
     globals.is_serving = command.is_long_running();
     log::start(&globals);
     let threads = command.threads(&globals);
+    if globals.is_serving {
+        weaver_platform::limit_heaps(threads.max(1) + 1);
+    }
     let mut runtime =
         if threads > 1 { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     runtime.worker_threads(threads.max(1));

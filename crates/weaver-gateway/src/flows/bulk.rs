@@ -40,7 +40,8 @@ impl Bulk {
             }
         };
         // Runs in the blocking pool could fill it, and then wait for ever on their own calls.
-        let cause = match std::thread::Builder::new().spawn(move || runtime.block_on(finish)) {
+        let thread = std::thread::Builder::new().stack_size(weaver_platform::STACK_BYTES);
+        let cause = match thread.spawn(move || runtime.block_on(finish)) {
             Ok(_) => "its thread failed".to_owned(),
             Err(error) => error.to_string(),
         };
