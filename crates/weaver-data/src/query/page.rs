@@ -114,7 +114,9 @@ impl Pager<'_> {
             };
             let end = if start.end == text.len() { 0 } else { start.end };
             let line = start.line + cut::count_breaks(shown);
-            let next = more.then(|| Position { byte, line, end, ..start.clone() });
+            // A cursor from an empty page would lead to the same page for ever.
+            let next = more && !shown.is_empty();
+            let next = next.then(|| Position { byte, line, end, ..start.clone() });
             Some(self.page(shown, &about, next, terse))
         })
     }

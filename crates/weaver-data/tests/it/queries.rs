@@ -269,3 +269,17 @@ fn an_equality_alone_finds_what_it_finds_beside_another_test() {
         assert!(alone == beside && !alone.text.is_empty(), "{sought}");
     }
 }
+
+#[test]
+fn a_limit_of_zero_counts_and_gives_no_cursor() {
+    let lines = "one\ntwo\nthree\n";
+    for (text, query) in [
+        (lines, json!({"limit": 0})),
+        (lines, json!({"limit": 0, "lines": "2-3"})),
+        (lines, json!({"limit": 0, "grep": "t"})),
+        (&orders(), json!({"limit": 0})),
+    ] {
+        let page = page(text, &query, 2000).unwrap();
+        assert!(page.text.is_empty() && page.cursor.is_none() && page.note.is_some(), "{query}");
+    }
+}
