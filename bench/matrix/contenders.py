@@ -95,7 +95,7 @@ CONTENDERS = [
             "start": MISSES,
         },
         beside=["stdio"],
-        excused=("the tool", "the end", "the secret", "an address", "the next step"),
+        excused=("a like tool", "the tool", "the end", "the secret", "an address", "the next step"),
         small_only=("route",),
     ),
     Contender("FastMCP, HTTP", "served:FastMcpHttp", FASTMCP, beside=LISTENERS),
@@ -114,7 +114,7 @@ CONTENDERS = [
         {"route": MISSES, "route-cold": MISSES, "context": ESTIMATES, "context-cold": ESTIMATES},
         IN_REFERENCE,
         LIBRARIES,
-        excused=("the tool", "the last answer"),
+        excused=("a like tool", "the tool", "the last answer"),
         small_only=("route", "route-cold"),
     ),
     Contender(
