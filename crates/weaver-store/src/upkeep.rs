@@ -108,15 +108,16 @@ impl Due {
         let mut row = one(sql.row(&statement, values![ROWS_REMOVED]).await?);
         let [handle, value, page, run] = [(); 4].map(|()| row.maybe_int().unwrap_or(i64::MAX));
         let (new_pages, new_runs, has_remains) = (row.int(), row.int(), row.maybe_int().is_some());
-        let pages = page <= now || (row.int() > page_bytes && page < i64::MAX);
-        let is_over = row.int() > run_bytes;
+        let [pages_kept, runs_kept, pages_removed_to] = [(); 3].map(|()| row.int());
+        let pages = page <= now || (pages_kept > page_bytes && page < i64::MAX);
+        let is_over = runs_kept > run_bytes;
         let runs = has_remains || run <= now - if is_over { RUN_GRACE } else { RUN_LIFE };
         Ok(Self {
             handles_or_values: handle.min(value) <= now,
             pages: pages || new_pages > 0,
             runs: runs || new_runs > 0,
             is_behind: pages || runs || new_pages >= ROWS_WEIGHED || new_runs >= ROWS_REMOVED,
-            pages_removed_to: row.int(),
+            pages_removed_to,
         })
     }
 }

@@ -46,6 +46,7 @@ const CASES: &[Case] = cases![
     state::events_are_filtered_and_pruned,
     state::pages_pins_and_keys,
     state::handles_expire_and_keep_to_the_quota,
+    state::a_turn_that_leaves_expired_pages_says_how_far_it_got,
     state::shared_values,
     state::journal,
 ];

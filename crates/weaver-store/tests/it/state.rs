@@ -170,3 +170,17 @@ pub(crate) async fn journal(pair: &Pair) {
         (run("a\0b"), ODD, vec![ODD.to_owned()])
     );
 }
+
+pub(crate) async fn a_turn_that_leaves_expired_pages_says_how_far_it_got(pair: &Pair) {
+    let page = |n: i64| Page {
+        shelf: "old".into(),
+        digest: n.to_string(),
+        expires_at: NOW + n,
+        sealed: vec![1],
+    };
+    pair.one.put_pages((1..=1000).map(page).collect()).await.unwrap();
+    let tidied = pair.one.tidy(NOW + 1000, Default::default()).await.unwrap();
+    let left = pair.other.pages("old", 0).await.unwrap().len() as i64;
+    assert!(tidied.is_behind && left > 0);
+    assert_eq!(tidied.pages_removed_to, NOW + 1000 - left);
+}
