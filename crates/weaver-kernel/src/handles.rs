@@ -9,7 +9,7 @@ use weaver_firewall::{Artifact, MIN_BUDGET};
 use weaver_mask::placeholders;
 
 use crate::{
-    Authority, Call, CallError, ErrorKind, Kernel, Query, Reply,
+    Authority, CallError, ErrorKind, Kernel, Query, Reply,
     audit::object,
     authorize::Authorized,
     kernel::micros,
@@ -117,9 +117,7 @@ impl Kernel {
         outcome: Result<T, CallError>,
     ) -> Result<T, CallError> {
         match outcome {
-            Err(error) => Err(self
-                .deny(Some(authority), &Call::new("weaver.expand", Value::Null), None, error)
-                .await),
+            Err(error) => Err(self.refuse(authority, "weaver.expand", error).await),
             opened => opened,
         }
     }
