@@ -5,6 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// What a placeholder stands for. Where two kinds claim the same text, the earlier one wins.
+/// A kind's position is part of the stored format, so new kinds go last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     /// A password, token or key.
@@ -23,6 +24,14 @@ pub enum Kind {
     Hidden,
     /// Upstream text that merely looks like a placeholder.
     Literal,
+    /// A person's name. Masked only on request.
+    Name,
+    /// A street address. Masked only on request.
+    Address,
+    /// A date of birth. Masked only on request.
+    BirthDate,
+    /// An IP address. Masked only on request.
+    Ip,
 }
 
 /// How much care restoring a kind needs.
@@ -38,7 +47,7 @@ pub enum Class {
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 12] = [
         Self::Secret,
         Self::Email,
         Self::Card,
@@ -47,7 +56,14 @@ impl Kind {
         Self::Phone,
         Self::Hidden,
         Self::Literal,
+        Self::Name,
+        Self::Address,
+        Self::BirthDate,
+        Self::Ip,
     ];
+
+    /// The kinds that are masked only on [request](crate::Rules::mask), in fields that name them.
+    pub const OPTIONAL: [Self; 4] = [Self::Name, Self::Address, Self::BirthDate, Self::Ip];
 
     /// The word used in placeholders and configuration.
     pub const fn as_str(self) -> &'static str {
@@ -60,6 +76,10 @@ impl Kind {
             Self::Phone => "phone",
             Self::Hidden => "hidden",
             Self::Literal => "literal",
+            Self::Name => "name",
+            Self::Address => "address",
+            Self::BirthDate => "birth_date",
+            Self::Ip => "ip",
         }
     }
 
@@ -67,9 +87,15 @@ impl Kind {
     pub const fn class(self) -> Class {
         match self {
             Self::Secret => Class::Secret,
-            Self::Email | Self::Card | Self::Iban | Self::NationalId | Self::Phone => {
-                Class::Personal
-            }
+            Self::Email
+            | Self::Card
+            | Self::Iban
+            | Self::NationalId
+            | Self::Phone
+            | Self::Name
+            | Self::Address
+            | Self::BirthDate
+            | Self::Ip => Class::Personal,
             Self::Hidden | Self::Literal => Class::Harmless,
         }
     }

@@ -31,6 +31,8 @@ mod placeholder;
 mod restore;
 mod rules;
 mod scan;
+mod sections;
+mod swap;
 
 pub use hidden::Hidden;
 pub use key::MaskKey;
@@ -41,3 +43,4 @@ pub use placeholder::{NotAPlaceholder, Placeholder, placeholders};
 pub use restore::{RestoreError, restore, restore_exact};
 pub use rules::{PatternError, Rules};
 pub use scan::ScanError;
+pub use sections::{Section, sections};

@@ -4,10 +4,13 @@ use regex::Regex;
 
 use crate::Kind;
 
-/// Changes to the built-in masking. The default masks every kind.
+/// Changes to the built-in masking. The default masks every kind that is not
+/// [optional](Kind::OPTIONAL), and leaves the domain of a mail address in the clear.
 #[derive(Debug, Clone, Default)]
 pub struct Rules {
     revealed: u16,
+    requested: u16,
+    pub(crate) hides_domains: bool,
     pub(crate) patterns: Vec<(Regex, Kind)>,
 }
 
@@ -25,9 +28,20 @@ impl Rules {
         }
     }
 
-    /// Whether [`reveal`](Self::reveal) leaves this kind in the clear.
+    /// Also masks this [optional](Kind::OPTIONAL) kind, unless it is revealed.
+    pub fn mask(&mut self, kind: Kind) {
+        self.requested |= 1 << kind as u8;
+    }
+
+    /// Masks the whole of a mail address, its domain included.
+    pub fn hide_domains(&mut self) {
+        self.hides_domains = true;
+    }
+
+    /// Whether values of this kind are left in the clear.
     pub fn reveals(&self, kind: Kind) -> bool {
-        self.revealed & (1 << kind as u8) != 0
+        let bit = 1 << kind as u8;
+        self.revealed & bit != 0 || (Kind::OPTIONAL.contains(&kind) && self.requested & bit == 0)
     }
 
     /// Also masks each match of `pattern`, or only its first group if it has one. In JSON the
