@@ -1,13 +1,13 @@
 //! The real value behind a placeholder.
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
-use crate::{Placeholder, is_common_word, restore::Context};
+use crate::{Kind, Placeholder, is_common_word, mail, restore::Context};
 
 const FORMAT_VERSION: u8 = 1;
 
 /// What a placeholder stands for. Printing it shows the placeholder alone.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Hidden {
     pub(crate) placeholder: Placeholder,
     pub(crate) value: Box<str>,
@@ -15,14 +15,30 @@ pub struct Hidden {
 }
 
 /// How the value was written.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
     /// Just as restoring would write it in that place.
     Usual,
     /// As a JSON number, so masking added quotes.
     Number,
     /// Escaped in some other way, which is kept for places like the one it came from.
-    Spelled(Box<(Context, String)>),
+    Spelled(Box<Spelled>),
+}
+
+/// A value as it was written, and where.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Spelled {
+    pub(crate) context: Context,
+    pub(crate) spelling: String,
+}
+
+impl Spelled {
+    /// Bytes that differ for any two spellings of a value.
+    pub(crate) fn fingerprint(&self) -> Vec<u8> {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(&self.context.to_bytes()).update(self.spelling.as_bytes());
+        hasher.finalize().to_hex().as_bytes().to_vec()
+    }
 }
 
 impl Hidden {
@@ -34,6 +50,22 @@ impl Hidden {
     /// The real value, with any escaping undone.
     pub fn value(&self) -> &str {
         &self.value
+    }
+
+    /// What the placeholder at `place` in `text` stands for: the local part of an address where
+    /// a domain follows it, and otherwise the whole value. Nothing is escaped.
+    pub fn part_at(&self, text: &str, place: &Range<usize>) -> &str {
+        self.address_at(text, place).map_or(self.value(), |(local, _)| local)
+    }
+
+    /// The local part of this address, and the domain that `text` has after `place`.
+    pub(crate) fn address_at<'t>(
+        &self,
+        text: &'t str,
+        place: &Range<usize>,
+    ) -> Option<(&str, &'t str)> {
+        let address = (self.placeholder.kind() == Kind::Email).then_some(self.value())?;
+        Some((mail::split(address)?.0, mail::domain_after(text, place)?))
     }
 
     /// Whether the value was a JSON number, which masking had to turn into a string.
@@ -53,7 +85,7 @@ impl Hidden {
             Form::Usual => out.push(0),
             Form::Number => out.push(1),
             Form::Spelled(spelled) => {
-                let (context, spelling) = &**spelled;
+                let Spelled { context, spelling } = &**spelled;
                 out.push(2);
                 out.extend(context.to_bytes());
                 out.extend((spelling.len() as u64).to_le_bytes());
@@ -74,7 +106,8 @@ impl Hidden {
                 let (spelling, value) =
                     rest.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)?;
                 let spelling = str::from_utf8(spelling).ok()?.to_owned();
-                (Form::Spelled(Box::new((Context::from_bytes(*context)?, spelling))), value)
+                let context = Context::from_bytes(*context)?;
+                (Form::Spelled(Box::new(Spelled { context, spelling })), value)
             }
             _ => return None,
         };

@@ -12,7 +12,7 @@
 //!
 //! let mut masker = Masker::new(&key, &rules, &[]);
 //! let masked = masker.mask_text(&original)?;
-//! assert!(masked.starts_with("owner: [[email:"));
+//! assert!(masked.starts_with("owner: [[email:") && masked.contains("]]@example.com"));
 //!
 //! let hidden = masker.finish().hidden;
 //! let edited = masked.replace("retries: 3", "retries: 5");
@@ -22,10 +22,13 @@
 //! ```
 
 mod bytes;
+mod compare;
 mod hidden;
 mod key;
 mod kind;
 mod known;
+mod ledger;
+mod mail;
 mod masker;
 mod placeholder;
 mod restore;

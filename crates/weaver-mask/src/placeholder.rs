@@ -11,8 +11,8 @@ const ID_DIGITS: usize = 12;
 
 /// Stands in for one value, as in `[[email:3f9a1c2b7d10]]`.
 ///
-/// The id is a keyed hash of the decoded value. Its last byte also tells apart the rare spellings
-/// that the surrounding text does not imply, such as a card held as a JSON number.
+/// The id is a keyed hash of the decoded value. Its last byte also tells apart the spellings that
+/// the surrounding text does not imply, such as an address in capitals or a card held as a number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Placeholder {
     kind: Kind,
@@ -39,6 +39,10 @@ impl Placeholder {
     pub(crate) const fn respelled(mut self, tag: u8) -> Self {
         self.id[5] ^= tag;
         self
+    }
+
+    pub(crate) const fn last_byte(self) -> u8 {
+        self.id[5]
     }
 
     pub(crate) fn has_same_value(self, other: Self) -> bool {

@@ -8,7 +8,7 @@ use crate::bytes::{Bytes, is_alphanumeric, is_identifier};
 const MAX_QUOTES: usize = 7;
 
 /// One thing that a value must not break out of. The numbers are part of the stored format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Enclosure {
     None = 0,
     Json = 1,
@@ -59,7 +59,7 @@ impl Enclosure {
 }
 
 /// The enclosures around one place, innermost first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Context(pub(super) [Enclosure; MAX_QUOTES + 2]);
 
 impl Context {

@@ -4,7 +4,7 @@ mod context;
 mod escape;
 mod language;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::Range};
 
 pub(crate) use context::{Context, Contexts};
 pub(crate) use escape::is_inert;
@@ -43,22 +43,35 @@ pub enum RestoreError {
 
 /// Restores one string of a tool's arguments in a single pass.
 ///
-/// A string that is exactly a placeholder gives the decoded value. Elsewhere the value is escaped
-/// to suit the string, URL or command around it, which for masked text gives the original bytes.
+/// A string that is exactly a placeholder, with or without a domain, gives the decoded value.
+/// Elsewhere the value is escaped to suit the string, URL or command around it, which for masked
+/// text gives the original bytes. An address that is followed by another domain moves to it.
 pub fn restore<'t, 'h>(
     text: &'t str,
-    mut lookup: impl FnMut(Placeholder) -> Option<&'h Hidden>,
+    lookup: impl FnMut(Placeholder) -> Option<&'h Hidden>,
 ) -> Result<Cow<'t, str>, RestoreError> {
-    match text.parse() {
-        Ok(placeholder) => Ok(Cow::Owned(look_up(placeholder, &mut lookup)?.value().to_owned())),
-        Err(_) => restore_exact(text, lookup),
-    }
+    restore_as(text, Author::Model, lookup)
 }
 
-/// Restores a whole masked copy to its original bytes. It differs from [`restore`] only for a copy
-/// that is nothing but one placeholder, which keeps its original spelling.
+/// Restores a masked copy that nobody has edited to its original bytes. Unlike [`restore`], it
+/// keeps the spelling of a copy that is nothing but one placeholder, and it moves no address.
 pub fn restore_exact<'t, 'h>(
     text: &'t str,
+    lookup: impl FnMut(Placeholder) -> Option<&'h Hidden>,
+) -> Result<Cow<'t, str>, RestoreError> {
+    restore_as(text, Author::Masker, lookup)
+}
+
+/// Who wrote the text that is being restored.
+#[derive(Clone, Copy, PartialEq)]
+enum Author {
+    Masker,
+    Model,
+}
+
+fn restore_as<'t, 'h>(
+    text: &'t str,
+    author: Author,
     mut lookup: impl FnMut(Placeholder) -> Option<&'h Hidden>,
 ) -> Result<Cow<'t, str>, RestoreError> {
     if let Some(encoded) = percent_encoded(text) {
@@ -70,18 +83,22 @@ pub fn restore_exact<'t, 'h>(
         let placeholder = placeholder
             .ok_or_else(|| RestoreError::Mangled(slice(text, range.clone()).to_owned()))?;
         let hidden = look_up(placeholder, &mut lookup)?;
+        let value = take_value(hidden, text, &mut range, author);
+        if author == Author::Model && range.len() == text.len() {
+            return Ok(Cow::Owned(value.into_owned()));
+        }
         let escape = |context: Context| {
-            context
-                .escape(hidden.value())
-                .map_err(|place| RestoreError::BreaksOut { placeholder, place })
+            context.escape(&value).map_err(|place| RestoreError::BreaksOut { placeholder, place })
         };
         let written = match &hidden.form {
-            Form::Usual if is_inert(hidden.value(), text.as_bytes().part(0..range.start)) => {
-                Cow::Borrowed(hidden.value())
+            Form::Usual if is_inert(&value, text.as_bytes().part(0..range.start)) => {
+                Cow::Borrowed(&*value)
             }
             Form::Usual => escape(contexts.at(range.clone()))?,
             Form::Spelled(spelled) => match contexts.at(range.clone()) {
-                context if context.is_like(spelled.0) => Cow::Borrowed(spelled.1.as_str()),
+                context if context.is_like(spelled.context) && value == hidden.value() => {
+                    Cow::Borrowed(spelled.spelling.as_str())
+                }
                 context => escape(context)?,
             },
             Form::Number => {
@@ -102,6 +119,27 @@ pub fn restore_exact<'t, 'h>(
     } else {
         Cow::Owned(out + slice(text, copied..text.len()))
     })
+}
+
+/// The value that is meant at `place`, which grows to take in an address's domain.
+fn take_value<'h>(
+    hidden: &'h Hidden,
+    text: &str,
+    place: &mut Range<usize>,
+    author: Author,
+) -> Cow<'h, str> {
+    let Some((local, domain)) = hidden.address_at(text, place) else {
+        return hidden.value().into();
+    };
+    let is_own = hidden.value().get(local.len() + 1..) == Some(domain);
+    if is_own || author == Author::Model {
+        place.end += 1 + domain.len();
+    }
+    if is_own || author == Author::Masker {
+        hidden.value().into()
+    } else {
+        format!("{local}@{domain}").into()
+    }
 }
 
 fn look_up<'h>(

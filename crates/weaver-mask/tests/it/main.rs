@@ -6,6 +6,7 @@
     reason = "a test should stop at the first surprise"
 )]
 
+mod addresses;
 mod cases;
 mod corpus;
 mod known;

@@ -118,7 +118,7 @@ fn what_cannot_be_restored_is_refused() {
     let masked = mask("ann@example.com");
     let unknown = KEY.placeholder(Kind::Email, "bob@example.com");
     assert_eq!(masked.restore(&format!("to {unknown}")), Err(RestoreError::Unknown(unknown)));
-    let text = &masked.text;
+    let text = masked.text.trim_end_matches("@example.com");
     for damaged in [
         &text[1..],
         &text[..text.len() - 1],

@@ -24,12 +24,15 @@ impl Masked {
         restore(text, |wanted| self.hidden.get(&wanted)).map(Into::into)
     }
 
-    /// The masked text with each placeholder written as `‹kind›`.
+    /// The masked text with each placeholder written as `‹kind›`, which takes in an address's domain.
     pub(crate) fn outline(&self) -> String {
-        let found = placeholders(&self.text).map(|(_, placeholder)| placeholder);
-        found.fold(self.text.clone(), |text, found| {
-            text.replace(&found.to_string(), &format!("‹{}›", found.kind()))
-        })
+        let (mut outline, mut copied) = (String::new(), 0);
+        for (place, found) in placeholders(&self.text) {
+            let hidden = &self.hidden[&found];
+            outline += &format!("{}‹{}›", &self.text[copied..place.start], found.kind());
+            copied = place.end + hidden.value().len() - hidden.part_at(&self.text, &place).len();
+        }
+        outline + &self.text[copied..]
     }
 }
 
