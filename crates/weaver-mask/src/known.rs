@@ -3,14 +3,14 @@
 use std::{cmp::Ordering, collections::BTreeMap, fmt, ops::Range, sync::Arc};
 
 use crate::{
-    Kind, ScanError,
-    bytes::{Bytes, is_identifier},
+    Kind, Reach, ScanError,
+    bytes::Bytes,
     scan::{Scanner, Syntax, base64_forms, is_base64},
 };
 
 /// Shorter values are masked only beside a name that says what they are.
-const SHORTEST_WORD: usize = 3;
-const SHORTEST_DISTINCTIVE: usize = 6;
+const SHORTEST: usize = 3;
+const SHORTEST_LONG: usize = 6;
 const SHORTEST_KEY_LINE: usize = 24;
 /// Values past this count are found in base64 only where the run decodes to text.
 const MOST_WITH_BASE64: usize = 20_000;
@@ -19,7 +19,7 @@ const FILTER_BITS_PER_VALUE: usize = 256;
 /// Whether `value` is so short or ordinary that matching it everywhere would garble other text.
 pub fn is_common_word(value: &str) -> bool {
     let bytes = value.as_bytes();
-    if bytes.len() < SHORTEST_DISTINCTIVE || bytes.iter().all(|&byte| byte == bytes.at(0)) {
+    if bytes.len() < SHORTEST_LONG || bytes.iter().all(|&byte| byte == bytes.at(0)) {
         return true;
     }
     if bytes.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.') {
@@ -37,21 +37,30 @@ pub fn is_common_word(value: &str) -> bool {
 /// A set of values that are masked wherever they stand, however they are escaped.
 #[derive(Clone, Default)]
 pub struct Known {
-    distinctive: Index<SHORTEST_DISTINCTIVE>,
-    words: Index<SHORTEST_WORD>,
+    long: Index<SHORTEST_LONG>,
+    short: Index<SHORTEST>,
     count: usize,
 }
 
 impl Known {
-    /// Adds a value. A [common word](is_common_word) matches only as a whole word, and a value
-    /// under three bytes is ignored.
+    /// Adds a value that is certainly sensitive, and so is matched inside longer words too. A
+    /// [common word](is_common_word) matches only whole, and a value under three bytes is ignored.
     pub fn insert(&mut self, value: &str, kind: Kind) {
-        let plain = Entry { kind, is_base64: false };
-        if is_common_word(value) {
-            self.count += usize::from(self.words.insert(value.as_bytes(), plain));
+        self.add(value, kind, if is_common_word(value) { Form::Token } else { Form::Anywhere });
+    }
+
+    /// Adds a value that is matched only as a whole token.
+    pub fn insert_token(&mut self, value: &str, kind: Kind) {
+        self.add(value, kind, Form::Token);
+    }
+
+    fn add(&mut self, value: &str, kind: Kind, form: Form) {
+        let plain = Entry { kind, form };
+        if value.len() < SHORTEST_LONG {
+            self.count += usize::from(self.short.insert(value.as_bytes(), plain));
             return;
         }
-        if !self.distinctive.insert(value.as_bytes(), plain) {
+        if !self.long.insert(value.as_bytes(), plain) {
             return;
         }
         self.count += 1;
@@ -59,18 +68,26 @@ impl Known {
         if value.contains("PRIVATE KEY") {
             let lines = value.split_whitespace().map(|line| line.trim_start_matches(['+', '-']));
             for line in lines.filter(|line| line.len() >= SHORTEST_KEY_LINE) {
-                self.distinctive.insert(line.as_bytes(), plain);
+                self.long.insert(line.as_bytes(), plain);
             }
+        }
+        if form == Form::Token && (kind != Kind::Secret || Reach::of(kind, value) == Reach::Place) {
+            return;
         }
         // These are the spellings that the scanner's decoding would not give back.
         if value.contains(' ') {
-            self.distinctive.insert(value.replace(' ', "+").as_bytes(), plain);
+            self.long.insert(value.replace(' ', "+").as_bytes(), plain);
         }
         if self.count <= MOST_WITH_BASE64 {
-            for form in base64_forms(value.as_bytes()) {
-                self.distinctive.insert(form.as_bytes(), Entry { kind, is_base64: true });
+            for encoded in base64_forms(value.as_bytes()) {
+                self.long.insert(encoded.as_bytes(), Entry { kind, form: Form::Base64 });
             }
         }
+    }
+
+    /// Whether the set holds exactly this value.
+    pub fn contains(&self, value: &str) -> bool {
+        self.long.contains(value.as_bytes()) || self.short.contains(value.as_bytes())
     }
 
     /// How many values the set holds.
@@ -97,9 +114,7 @@ impl Known {
         budget: usize,
         mut report: impl FnMut(Range<usize>, Kind),
     ) -> usize {
-        let is_edge = |at: usize| !is_identifier(text.before(at)) || !is_identifier(text.at(at));
-        self.distinctive.find(text, budget, |_| true, &mut report)
-            + self.words.find(text, budget, is_edge, &mut report)
+        self.long.find(text, budget, &mut report) + self.short.find(text, budget, &mut report)
     }
 }
 
@@ -112,7 +127,24 @@ impl fmt::Debug for Known {
 #[derive(Clone, Copy)]
 struct Entry {
     kind: Kind,
-    is_base64: bool,
+    form: Form,
+}
+
+/// How a value is matched. Of two forms of one value, the earlier holds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Form {
+    Anywhere,
+    Base64,
+    Token,
+}
+
+/// Whether a token can begin or end at `at`: not inside a word, or inside a decimal number.
+fn is_edge(text: &[u8], at: usize) -> bool {
+    let is_point = |at: usize| {
+        text.at(at) == b'.' && text.before(at).is_ascii_digit() && text.at(at + 1).is_ascii_digit()
+    };
+    let is_in_word = text.before(at).is_ascii_alphanumeric() && text.at(at).is_ascii_alphanumeric();
+    !is_in_word && !is_point(at) && !at.checked_sub(1).is_some_and(is_point)
 }
 
 /// A value, led by its first bytes as a number, which settles most comparisons without a look-up.
@@ -173,6 +205,7 @@ impl<const WINDOW: usize> Index<WINDOW> {
         let count = self.values.len();
         let held = self.values.entry(Key::Held(Key::head(value), value.into())).or_insert(entry);
         held.kind = entry.kind.min(held.kind);
+        held.form = entry.form.min(held.form);
         if self.values.len() == count {
             return false;
         }
@@ -186,6 +219,11 @@ impl<const WINDOW: usize> Index<WINDOW> {
             Self::admit(&mut self.filter, value);
         }
         true
+    }
+
+    fn contains(&self, value: &[u8]) -> bool {
+        let values: &BTreeMap<Key<'_>, Entry> = &self.values;
+        values.contains_key(&Key::Sought(Key::head(value), value))
     }
 
     fn admit(filter: &mut [u64], value: &[u8]) {
@@ -212,7 +250,6 @@ impl<const WINDOW: usize> Index<WINDOW> {
         &self,
         text: &[u8],
         budget: usize,
-        is_edge: impl Fn(usize) -> bool,
         report: &mut impl FnMut(Range<usize>, Kind),
     ) -> usize {
         if self.values.is_empty() || text.len() < self.shortest {
@@ -225,13 +262,11 @@ impl<const WINDOW: usize> Index<WINDOW> {
             window = window << 8 | u64::from(byte);
             let (word, bits) = Self::slot(window, self.filter.len());
             // A value may overlap the end of another, but is not sought all along a long match.
-            if self.filter.get(word).is_none_or(|word| word & bits != bits)
-                || start + 64 < covered
-                || !is_edge(start)
+            if self.filter.get(word).is_none_or(|word| word & bits != bits) || start + 64 < covered
             {
                 continue;
             }
-            if let Some((found, kind)) = self.longest_at(text, start, &is_edge, &mut wasted) {
+            if let Some((found, kind)) = self.longest_at(text, start, &mut wasted) {
                 covered = covered.max(found.end);
                 report(found, kind);
             }
@@ -247,7 +282,6 @@ impl<const WINDOW: usize> Index<WINDOW> {
         &self,
         text: &[u8],
         start: usize,
-        is_edge: &dyn Fn(usize) -> bool,
         wasted: &mut usize,
     ) -> Option<(Range<usize>, Kind)> {
         let (values, mut probe): (&BTreeMap<Key<'_>, Entry>, _) = (&self.values, text.tail(start));
@@ -255,12 +289,12 @@ impl<const WINDOW: usize> Index<WINDOW> {
             let (key, entry) = values.range(..=Key::Sought(Key::head(probe), probe)).next_back()?;
             let value = key.parts().1;
             let shared = value.iter().zip(probe).take_while(|(a, b)| a == b).count();
-            if shared == value.len() && is_edge(start + shared) {
-                let found = start..start + shared;
-                return Some((
-                    if entry.is_base64 { with_edges(text, found) } else { found },
-                    entry.kind,
-                ));
+            let found = start..start + shared;
+            match entry.form {
+                _ if shared < value.len() => {}
+                Form::Base64 => return Some((with_edges(text, found), entry.kind)),
+                Form::Token if !is_edge(text, found.start) || !is_edge(text, found.end) => {}
+                Form::Token | Form::Anywhere => return Some((found, entry.kind)),
             }
             *wasted += shared;
             probe = probe.part(0..shared.min(value.len() - 1));

@@ -1,10 +1,11 @@
 //! Masking the parts of one result.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use crate::{
-    Hidden, Kind, Known, MaskKey, Rules, ScanError,
-    scan::{Scanner, SecretFile, Span, Syntax, is_worth_learning, settle},
+    Hidden, Kind, Known, MaskKey, Placeholder, Rules, ScanError, Sighting, Sightings,
+    scan::{Scanner, SecretFile, Span, Syntax, settle},
+    sections,
     swap::Swapper,
 };
 
@@ -15,6 +16,8 @@ pub struct Found {
     pub hidden: Vec<Hidden>,
     /// How many placeholders of each kind were written, repeats included.
     pub counts: BTreeMap<Kind, usize>,
+    /// The values that only their surroundings gave away. Keep them for other views of the resource.
+    pub sightings: Vec<Sighting>,
 }
 
 /// Masks the texts of one result.
@@ -24,8 +27,12 @@ pub struct Masker<'a> {
     known: Vec<&'a Known>,
     syntax: Syntax,
     secret_file: Option<SecretFile>,
-    /// Values recognised by what stood around them, to be masked also where they stand bare.
-    learned: Known,
+    /// What earlier results showed of the same resources.
+    earlier: Vec<&'a Sightings>,
+    /// What this result has shown so far, as a set and as a list.
+    seen: Sightings,
+    sightings: Vec<Sighting>,
+    forgotten: Option<&'a Known>,
     swapper: Swapper<'a>,
 }
 
@@ -37,7 +44,10 @@ impl<'a> Masker<'a> {
             known: known.iter().copied().filter(|set| !set.is_empty()).collect(),
             syntax: Syntax::Unknown,
             secret_file: None,
-            learned: Known::default(),
+            earlier: Vec::new(),
+            seen: Sightings::default(),
+            sightings: Vec::new(),
+            forgotten: None,
             swapper: Swapper::new(key, rules),
         }
     }
@@ -47,6 +57,20 @@ impl<'a> Masker<'a> {
     pub fn file_name(mut self, path: &str) -> Self {
         self.syntax = Syntax::of_file(path);
         self.secret_file = SecretFile::named(path).filter(|_| !self.rules.reveals(Kind::Secret));
+        self
+    }
+
+    /// Also masks what was [found](Found::sightings) in earlier views of the resources in this result.
+    #[must_use]
+    pub fn after(mut self, earlier: &[&'a Sightings]) -> Self {
+        self.earlier.extend(earlier.iter().filter(|set| !set.is_empty()));
+        self
+    }
+
+    /// Masks these values only where a name or their shape gives them away.
+    #[must_use]
+    pub fn forgetting(mut self, forgotten: &'a Known) -> Self {
+        self.forgotten = Some(forgotten);
         self
     }
 
@@ -67,7 +91,8 @@ impl<'a> Masker<'a> {
 
     /// Gives what was hidden.
     pub fn finish(self) -> Found {
-        Found { hidden: self.swapper.hidden, counts: self.swapper.counts }
+        let Swapper { hidden, counts, .. } = self.swapper;
+        Found { hidden, counts, sightings: self.sightings }
     }
 
     fn detect(&mut self, text: &str) -> Result<Vec<Span>, ScanError> {
@@ -76,13 +101,30 @@ impl<'a> Masker<'a> {
             spans.append(&mut file.secrets(text));
             settle(&mut spans);
         }
+        // A placeholder that an editor wrote after `PASSWORD=` must not read as a healthy secret.
+        for span in spans.iter_mut().filter(|span| span.value(text).parse::<Placeholder>().is_ok())
+        {
+            span.kind = Kind::Literal;
+            span.is_contextual = false;
+        }
+        self.note_sightings(text, &spans);
+        Ok(spans)
+    }
+
+    fn note_sightings(&mut self, text: &str, spans: &[Span]) {
+        if !spans.iter().any(|span| span.is_contextual) {
+            return;
+        }
+        let files: Vec<(Arc<str>, _)> =
+            sections(text).into_iter().map(|file| (file.path.into(), file.range)).collect();
         for span in spans.iter().filter(|span| span.is_contextual) {
-            let value = span.value(text);
-            if is_worth_learning(value) {
-                self.learned.insert(value, span.kind);
+            let next = files.partition_point(|(_, range)| range.end <= span.range.start);
+            let file = files.get(next).filter(|(_, range)| range.contains(&span.range.start));
+            let sighting = Sighting::at(text, span.range.clone(), span.kind, span.value(text));
+            if self.seen.insert(&sighting) || file.is_some() {
+                self.sightings.push(sighting.in_file(file.map(|(path, _)| path.clone())));
             }
         }
-        Ok(spans)
     }
 
     fn replace<'t>(
@@ -90,10 +132,31 @@ impl<'a> Masker<'a> {
         text: &'t str,
         mut spans: Vec<Span>,
     ) -> Result<Cow<'t, str>, ScanError> {
-        if !self.learned.is_empty() {
-            spans.append(&mut Scanner::new(None, &[&self.learned], self.syntax).scan(text)?);
+        let mut sighted = self.sighted_in(text)?;
+        if !sighted.is_empty() {
+            spans.append(&mut sighted);
             settle(&mut spans);
         }
         self.swapper.swap(text, &spans)
+    }
+
+    /// Where `text` holds a value that this result or an earlier view gave away.
+    fn sighted_in(&self, text: &str) -> Result<Vec<Span>, ScanError> {
+        let sets =
+            || self.earlier.iter().copied().chain([&self.seen]).filter(|set| !set.is_empty());
+        let values: Vec<&Known> = sets().map(|set| &set.values).collect();
+        if values.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut spans = Scanner::new(None, &values, self.syntax).scan(text)?;
+        spans.retain(|span| {
+            let value = span.value(text);
+            let is_in_place =
+                sets().filter_map(|set| set.is_in_place(text, span.range.clone(), value));
+            !self.rules.reveals(span.kind)
+                && !self.forgotten.is_some_and(|forgotten| forgotten.contains(value))
+                && is_in_place.max().unwrap_or(true)
+        });
+        Ok(spans)
     }
 }

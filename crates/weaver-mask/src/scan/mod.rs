@@ -40,7 +40,6 @@ use memchr::{memchr, memchr2, memrchr};
 use page::Page;
 pub(crate) use span::{Span, settle};
 pub(crate) use trigger::is_base64;
-pub(crate) use value::is_worth_learning;
 
 use crate::{
     Kind, Known, Rules,

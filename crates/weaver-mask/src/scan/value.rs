@@ -167,15 +167,6 @@ pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
     suits && !is_stand_in(value) && !is_location(value)
 }
 
-/// Whether a value found beside its name should also be masked elsewhere. A PIN would match any
-/// number, and the password `secret` would match the names of other secrets.
-pub(crate) fn is_worth_learning(value: &str) -> bool {
-    let bytes = value.as_bytes();
-    let shortest = if bytes.iter().all(u8::is_ascii_digit) { 6 } else { 4 };
-    bytes.len() >= shortest
-        && !(bytes.iter().all(u8::is_ascii_alphabetic) && Name::of(bytes).is_some())
-}
-
 fn is_decimal(value: &[u8]) -> bool {
     value.contains(&b'.')
         && value.len() < 24

@@ -11,6 +11,7 @@ mod cases;
 mod corpus;
 mod known;
 mod properties;
+mod reach;
 mod restoring;
 mod support;
 mod vendors;
