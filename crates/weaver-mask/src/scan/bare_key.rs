@@ -77,7 +77,13 @@ fn opens_public_data(encoded: &[u8]) -> bool {
 fn is_random(line: &[u8]) -> bool {
     let capitals = line.iter().filter(|byte| byte.is_ascii_uppercase()).count();
     let small = line.iter().filter(|byte| byte.is_ascii_lowercase()).count();
-    capitals >= 8 && small >= 6 && (capitals >= 16 || is_gibberish(line)) && !is_text(line)
+    // An encoder's table lists the alphabet in order.
+    let steps = line.windows(2).filter(|pair| pair.at(0) + 1 == pair.at(1)).count();
+    capitals >= 8
+        && small >= 6
+        && steps * 2 < line.len()
+        && (capitals >= 16 || is_gibberish(line))
+        && !is_text(line)
 }
 
 /// Whether a short line is base64, and not a word.

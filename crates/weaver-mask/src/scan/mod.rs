@@ -26,6 +26,7 @@ mod span;
 mod table;
 mod token;
 mod trigger;
+mod unprefixed;
 mod unquoted;
 mod value;
 mod vendors;

@@ -5,8 +5,7 @@ use std::{ops::Range, sync::LazyLock};
 use super::{
     Page, Span,
     looks::{is_gibberish, is_wordy},
-    number::has_shape,
-    trigger::{LONG_RUN, Lexicon, is_base64},
+    trigger::{Lexicon, is_base64},
     vendors::{Alphabet, FORMATS, Format},
 };
 use crate::{
@@ -14,18 +13,27 @@ use crate::{
     bytes::{Bytes, is_alphanumeric},
 };
 
+/// The length of an AWS key id.
+const AWS_KEY_ID: usize = 20;
+/// Servers refuse a longer header, so no part of a JWT is longer.
+const LONGEST_PART: usize = 8192;
+
 static PREFIXES: LazyLock<Lexicon<&'static Format>> =
     LazyLock::new(|| Lexicon::new(FORMATS.iter().map(|format| (format.prefixes, format))));
 
-fn is_url_safe(byte: u8) -> bool {
+pub(super) fn is_url_safe(byte: u8) -> bool {
     Alphabet::UrlSafe.holds(byte)
 }
 
+/// Whether a manual wrote `body` to show where a token goes.
+fn is_stand_in(body: &[u8]) -> bool {
+    let repeats = body.windows(2).filter(|pair| pair.at(0) == pair.at(1)).count();
+    repeats * 3 >= body.len() * 2 || body.ends_with(b"EXAMPLE") || body.ends_with(b"EXAMPLEKEY")
+}
+
 /// Tells a token from `sk-learn-compatible-estimator` and from `ghp_xxxxxxxx`.
-fn is_generated(prefix: &str, body: &[u8]) -> bool {
+pub(super) fn is_generated(prefix: &str, body: &[u8]) -> bool {
     let sample = body.part(0..128);
-    let is_filler = sample.iter().filter(|&&byte| byte == sample.before(sample.len())).count() * 4
-        > sample.len() * 3;
     let is_word = |part: &[u8]| {
         let letters = part.part(0..part.run_back(part.len(), 4, |byte| byte.is_ascii_digit()));
         part.len() < 16
@@ -39,7 +47,7 @@ fn is_generated(prefix: &str, body: &[u8]) -> bool {
         && count(u8::is_ascii_uppercase) * 2 < count(u8::is_ascii_lowercase);
     let is_name = sample.split(|byte| b"-_./".contains(byte)).all(is_word)
         || (may_be_name && is_wordy(sample) && !is_gibberish(sample));
-    !is_filler && !is_name
+    !is_stand_in(sample) && !is_name
 }
 
 impl Page<'_, '_> {
@@ -55,32 +63,27 @@ impl Page<'_, '_> {
             }
             let body = start + prefix.len();
             match prefix {
-                "eyJ" | "eyA" | "ewo" => return self.web_token(start),
+                "eyJ" | "eyI" | "eyA" | "ewo" => return self.web_token(start),
                 "pat" if bytes.at(body + 14) != b'.' => continue,
+                "atlasv1." if bytes.before(start) == b'.' => return self.terraform_token(body),
                 "Private-Lines:" => return self.putty_key(body),
                 _ => {}
             }
             let run =
                 bytes.run_within(body, format.longest + 1, |byte| format.alphabet.holds(byte));
             let end = bytes.run_back(run, run - body, |byte| byte == b'.');
-            // A short prefix turns up by chance inside long encoded data.
-            let is_embedded = format.shortest == format.longest
-                && (b"+/".contains(&bytes.at(end)) && b"+/".contains(&bytes.before(start)))
-                || (prefix.bytes().all(is_alphanumeric)
-                    && b"+/-_".contains(&bytes.before(start))
-                    && start >= 24
-                    && bytes.run_back(start, 24, is_base64) == start - 24
-                    && is_gibberish(bytes.part(start - 24..start)));
             let fits = (format.shortest..=format.longest).contains(&(end - body))
-                && !is_alphanumeric(bytes.at(end));
-            if fits && !is_embedded && is_generated(prefix, bytes.part(body..end)) {
-                // The address of a webhook stays readable.
-                self.mask(
-                    if prefix.ends_with('/') && prefix.len() > 8 { body } else { start }..end,
-                    Kind::Secret,
-                );
+                && !is_alphanumeric(bytes.at(end))
+                && (format.has_layout)(bytes.part(body..end));
+            if fits
+                && !self.is_embedded(prefix, format, start..end)
+                && is_generated(prefix, bytes.part(body..end))
+            {
+                // The address of a webhook and the name of a cookie stay readable.
+                let is_label = prefix.ends_with(['/', '=']);
+                self.mask(if is_label { body } else { start }..end, Kind::Secret);
                 (self.done.token, self.done.run) = (end, end);
-                if format.alphabet == Alphabet::Capitals {
+                if format.alphabet == Alphabet::Capitals && end - start == AWS_KEY_ID {
                     self.aws_secret_near(start..end);
                 }
                 return;
@@ -91,6 +94,21 @@ impl Page<'_, '_> {
         }
     }
 
+    /// Whether a match is part of encoded data, where a short prefix turns up by chance.
+    fn is_embedded(&self, prefix: &str, format: &Format, token: Range<usize>) -> bool {
+        let before = self.bytes.before(token.start);
+        let after = self.bytes.at(token.end);
+        let is_enclosed = b"+/".contains(&before) && b"+/".contains(&after);
+        // Base64 writes zeros as `A`, so such a prefix is common in any binary data.
+        let is_zeros = prefix.ends_with("AA") && b"+/=".contains(&after);
+        let lead = self.bytes.run_back(token.start, 24, is_base64)..token.start;
+        let follows_data = prefix.bytes().all(|byte| is_alphanumeric(byte) || byte == b'/')
+            && b"+/-_".contains(&before)
+            && lead.len() == 24
+            && is_gibberish(self.bytes.part(lead));
+        (is_enclosed && format.shortest == format.longest) || is_zeros || follows_data
+    }
+
     /// A JWT or JWE: three or five parts, of which the first is JSON.
     fn web_token(&mut self, start: usize) {
         let bytes = self.bytes;
@@ -99,7 +117,7 @@ impl Page<'_, '_> {
         loop {
             end = bytes.run_within(end, 2, |byte| byte == b'=');
             let next = bytes.run_within(end, 2, |byte| byte == b'.');
-            let part = bytes.run(next, is_url_safe);
+            let part = self.web_token_part(next, parts);
             if next == end || part == next || parts >= 5 {
                 break;
             }
@@ -115,6 +133,16 @@ impl Page<'_, '_> {
         }
     }
 
+    /// The end of the part at `start`, which has `earlier` parts before it.
+    fn web_token_part(&self, start: usize, earlier: usize) -> usize {
+        let end = self.bytes.run(start, is_url_safe);
+        // Some issuers use standard base64. Its `/` differs from a path's by how the part ends.
+        let standard = self.bytes.run_within(end, LONGEST_PART, is_base64);
+        let next = self.bytes.at(standard);
+        let is_standard = end > start && (next == b'=' || (earlier == 1 && next == b'.'));
+        if is_standard { standard } else { end }
+    }
+
     /// An AWS secret key has no prefix, but stands near its key id.
     fn aws_secret_near(&mut self, id: Range<usize>) {
         let in_key = |byte: u8| is_alphanumeric(byte) || byte == b'+' || byte == b'/';
@@ -125,108 +153,13 @@ impl Page<'_, '_> {
             if word.len() == 40
                 && !in_key(self.bytes.before(at))
                 && is_gibberish(word)
+                && !is_stand_in(word)
                 && word.iter().any(u8::is_ascii_uppercase)
                 && word.iter().any(u8::is_ascii_lowercase)
             {
                 self.scanner.push(Span::contextual(at..end, Kind::Secret));
             }
             at = end + 1;
-        }
-    }
-
-    /// Looks at a long run of base64 characters, for tokens without a prefix and for encoded text.
-    pub(super) fn long_run(&mut self, start: usize) {
-        let bytes = self.bytes;
-        let end = bytes.run(start, is_base64);
-        self.done.run = end;
-        // The sign of a diff or a path may stand before the token.
-        let unsigned = bytes.run_within(start, 2, |byte| b"+-".contains(&byte));
-        let last_word = bytes.run_back(end, 64.min(end - start), is_url_safe);
-        let later =
-            [unsigned, last_word].into_iter().filter(|&at| at > start && end - at >= LONG_RUN);
-        if let Some(token) =
-            [start].into_iter().chain(later).find_map(|at| self.unprefixed(at..end))
-        {
-            self.done.run = token.end;
-            return self.mask(token, Kind::Secret);
-        }
-        self.hexadecimal_text(start..end);
-        self.encoded_text(start..end);
-        self.bare_key(start..end);
-    }
-
-    fn unprefixed(&self, run: Range<usize>) -> Option<Range<usize>> {
-        let bytes = self.bytes;
-        let (word, lead) = (bytes.part(run.clone()), bytes.part(0..run.start));
-        let is_hex = |part: &[u8]| part.iter().all(u8::is_ascii_hexdigit);
-        let back = |skipped: usize, accept: fn(u8) -> bool| {
-            bytes.run_back(run.start - skipped, 16, accept)
-        };
-        match word {
-            // Telegram: the bot's id, a colon and the key.
-            _ if lead.ends_with(b":")
-                && (34..=36).contains(&word.len())
-                && (9..=12).contains(&(run.start - back(1, |byte| byte.is_ascii_digit())))
-                && !word.iter().all(|&byte| Alphabet::HexDashed.holds(byte)) =>
-            {
-                Some(back(1, |byte| byte.is_ascii_digit())..run.end)
-            }
-            // 1Password's Secret Key.
-            [b'A', b'3', b'-', key @ ..]
-                if has_shape(key, "XXXXXX-XXXXXXXXXXX-XXXXX-XXXXX-XXXXX")
-                    || has_shape(key, "XXXXXX-XXXXXX-XXXXX-XXXXX-XXXXX-XXXXX") =>
-            {
-                Some(run)
-            }
-            // X: zeros in base64, and a percent-encoded `=` between two parts.
-            _ if word.starts_with(&[b'A'; 21]) && bytes.at(run.end) == b'%' => {
-                let end =
-                    bytes.run_within(run.start, 160, |byte| is_alphanumeric(byte) || byte == b'%');
-                let token = bytes.part(run.start..end);
-                ((100..160).contains(&token.len()) && token.windows(3).any(|code| code == b"%3D"))
-                    .then_some(run.start..end)
-            }
-            // Twilio.
-            [b'S', b'K', key @ ..] if key.len() == 32 && is_hex(key) => Some(run),
-            // Mailchimp: the key and its data centre.
-            _ if matches!(
-                word.tail(32),
-                [b'-', b'u', b's', b'0'..=b'9'] | [b'-', b'u', b's', _, b'0'..=b'9']
-            ) && is_hex(word.part(0..32)) =>
-            {
-                Some(run)
-            }
-            // Discord: the bot's id, a time and a signature.
-            [b'M' | b'N' | b'O', ..]
-                if (23..=28).contains(&word.len())
-                    && bytes.at(run.end) == b'.'
-                    && bytes.at(run.end + 7) == b'.' =>
-            {
-                let end = bytes.run_within(run.end + 8, 64, is_url_safe);
-                (end >= run.end + 35 && is_generated("", bytes.part(run.start..end)))
-                    .then_some(run.start..end)
-            }
-            // Terraform Cloud.
-            _ if lead.ends_with(b".atlasv1.") => Some(back(9, is_alphanumeric)..run.end),
-            // Azure's keys carry a fixed signature.
-            _ if word.tail(52).starts_with(b"JQQJ9") && word.len() <= 88 => Some(run),
-            _ if word.len() == 86 && word.part(76..80).is_any(&["+ASt", "ACDb", "+ABa"]) => {
-                Some(run.start..bytes.run_within(run.end, 2, |byte| byte == b'='))
-            }
-            _ => None,
-        }
-    }
-
-    /// A Microsoft Entra client secret has `7Q~` or `8Q~` after its third character.
-    pub(super) fn entra_secret(&mut self, tilde: usize) {
-        let in_secret = |byte| is_url_safe(byte) || byte == b'~' || byte == b'.';
-        let (start, end) =
-            (self.bytes.run_back(tilde, 6, in_secret), self.bytes.run_within(tilde, 36, in_secret));
-        let start = start + usize::from(tilde - start == 6 && self.bytes.at(start) == b'-');
-        if matches!(self.bytes.part(start..tilde), [_, _, _, b'7' | b'8', b'Q'])
-            && end - start >= 37
-        {
-            self.mask(start..end.min(start + 40), Kind::Secret);
         }
     }
 }

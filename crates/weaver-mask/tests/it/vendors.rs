@@ -10,7 +10,10 @@ const TEMPLATES: &str = "ghp_{a36} github_pat_{a22}_{a59} glpat-{u20} AKIA{c16} 
     {d10}:AA{u33} M{a25}.{a6}.{u38} {a14}.atlasv1.{a67} {a3}8Q~{a34} hvs.{u90} dp.pt.{a43} pat{a14}.{h64} ATATT3{u180}={h8} \
     glsa_{a32}_{h8} NRAK-{c27} sntrys_{a120} dckr_pat_{u27} gsk_{a52} r8_{a37} pplx-{a48} xai-{a80} re_{a8}_{a24} sbp_{h40} \
     tskey-auth-{a12}-{a32} pul-{h40} rubygems_{h48} AGE-SECRET-KEY-1{c58} LTAI{a20} figd_{u40} nfp_{a36} pscale_tkn_{u43} \
-    EAA{a150} $2b$12${a53} {a52}JQQJ99{a26}";
+    EAA{a150} $2b$12${a53} {a52}JQQJ99{a26} A3T{c17} cmVmd{a59} sc_{a12}.{a4}.acc-{a12}.{u60} 4b1d{a38} \
+    {d15}|{u27} sat.{u22}.{a24}.{a20} ico-{a32} s-s4t2ud-{h64} {a6}_{a29}_mmk API-{c26} sha256~{u43} sm_pat_{a16} \
+    xoxo-{d9}-{d9}-{d9}-{h10} xoxa-2-{a24} sk_prod_{a24} EAAA{u40} {a3}3Q~{a34} pscale_pw_{u20}={u20} \
+    {a14}.atlasv1.{a9}={a57} eyI{u17}.eyJ{u40}.{u43} eyJ{u17}.eyJ{a9}/{a30}.{a20}+{a22}=";
 
 fn fill(template: &str, seed: u64) -> String {
     let url_safe = format!("{ALPHANUMERIC}-_");
@@ -46,6 +49,46 @@ fn the_secret_part_of_a_webhook_or_key_pair_is_masked() {
     let hook = mask(&fill("https://hooks.slack.com/services/T{c8}/B{c8}/{a24}", 1));
     assert_eq!(hook.outline(), "https://hooks.slack.com/services/‹secret›");
     assert_eq!(mask(&fill("AKIA{c16} {a20}/{a19}", 1)).outline(), "‹secret› ‹secret›");
+}
+
+#[test]
+fn a_session_cookie_keeps_its_name() {
+    assert_eq!(mask(&fill("_gitlab_session={h32};", 1)).outline(), "_gitlab_session=‹secret›;");
+}
+
+#[test]
+fn an_old_vault_token_is_told_from_a_member() {
+    let is_found = |seed: &u64| mask(&fill("saw s.{a24} here", *seed)).hidden.len() == 1;
+    assert!((0..300).filter(is_found).count() >= 290);
+    for code in ["x := s.defaultAuthorizationCode", "s.GetUserByIDAndOrgIDForTx(id)"] {
+        assert_eq!(mask(code).text, code);
+    }
+}
+
+#[test]
+fn stand_ins_names_and_data_with_a_prefix_stay() {
+    let templates = [
+        "saw AKIA{c9}EXAMPLE here",
+        "https://hooks.slack.com/services/T00000000/B00000000/XXXXXXXXXXXXXXXX",
+        "xoxb-0000000000-0000000000-xxxxxxxxxxxx",
+        "napi_threadsafefunction and sk_test_helper_function",
+        "ext_modules.extension_builder.compiler_options.default_include_directories",
+        "path.resolve_relative.to_the_current_working_directory.unless_absolute_xyz",
+        "7|{d15}|{h32}|ok",
+        "data {a30}+1//0{a30}",
+        "data {a3}/EAAA{a30}+{a9}",
+        "4b1d{h38}",
+    ];
+    for text in templates.map(|template| fill(template, 1)) {
+        assert_eq!(mask(&text).text, text);
+    }
+}
+
+#[test]
+fn an_encoders_alphabet_is_not_a_line_of_a_key() {
+    let table: String = ('A'..='Z').chain('a'..='z').chain('0'..='9').collect();
+    let source = format!("static const char digits[] =\n\"{table}+/\";\n");
+    assert_eq!(mask(&source).text, source);
 }
 
 #[test]
