@@ -14,6 +14,26 @@ const NOT_DOMAINS: &[&str] = &[
     "slice", "mount", "conf", "log", "dll", "exe", "rb", "php", "java", "shape", "weight",
 ];
 
+/// Whether `lead` ends with a command that logs in to a host, and nothing but its options.
+fn is_login_target(lead: &[u8]) -> bool {
+    let Some(lead) = lead.strip_suffix(b" ") else { return false };
+    let line = lead.tail(lead.run_back(lead.len(), lead.len(), |byte| byte != b'\n'));
+    let mut needs_option = false;
+    for word in line.rsplit(|&byte| byte == b' ').filter(|word| !word.is_empty()) {
+        let name =
+            word.tail(word.run_back(word.len(), word.len(), |byte| !b"`\"'(=/".contains(&byte)));
+        if matches!(name, b"ssh" | b"sftp" | b"mosh" | b"autossh" | b"ssh-copy-id") {
+            return !needs_option;
+        }
+        let is_option = word.len() > 1 && word.starts_with(b"-");
+        if needs_option && !is_option {
+            return false;
+        }
+        needs_option = !is_option;
+    }
+    false
+}
+
 impl Page<'_, '_> {
     pub(super) fn address(&mut self, at: usize) {
         let reach = at - self.done.address;
@@ -148,16 +168,27 @@ impl Page<'_, '_> {
             && !top.as_bytes().is_any(NOT_DOMAINS);
         let is_remote = bytes.part(start..at) == b"git"
             || (bytes.at(end) == b':' && b"/~".contains(&bytes.at(end + 1)))
-            || bytes.part(0..start).ends_with(b"ssh ");
+            || bytes.tail(end).starts_with(b" ~]")
+            || is_login_target(bytes.part(start.saturating_sub(128)..start));
         // `aes256-gcm@openssh.com` names an algorithm.
         let is_algorithm =
             matches!(domain, "openssh.com" | "libssh.org") && bytes.part(start..at).contains(&b'-');
         let is_call = bytes.tail(end).starts_with(b"()")
             || (bytes.at(end) == b'_' && is_identifier(bytes.at(end + 1)));
+        // Kotlin writes `this@Outer.member`, and no domain ends in a name such as `getValue`.
+        let is_member = bytes.part(start..at) == b"this" && host.starts_with(char::is_uppercase)
+            || (top.len() > 4
+                && top
+                    .as_bytes()
+                    .windows(2)
+                    .any(|pair| matches!(pair, [b'a'..=b'z', b'A'..=b'Z'])));
+        let is_variable = bytes.before(start) == b'$'
+            && !is_identifier(bytes.before(start - 1))
+            && bytes.part(start..at).iter().all(|&byte| is_identifier(byte));
         if start < at
             && host.starts_with(is_letter)
             && is_top
-            && !(is_version || is_remote || is_algorithm || is_call)
+            && !(is_version || is_remote || is_algorithm || is_call || is_member || is_variable)
         {
             self.mask(start..end, Kind::Email);
         }

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::{
-    Codec, Page, Span, checksum,
+    Codec, Page, Span, Syntax, checksum,
+    cue::follows_any,
+    grouping::is_pattern,
     name::{Name, is_identifier_label},
     value::Written,
 };
@@ -15,6 +17,25 @@ use crate::{
 /// No number that is recognised by its shape has fewer digits.
 pub(super) const FEWEST_DIGITS: usize = 6;
 pub(super) const SHORTEST_CARD: usize = 13;
+
+/// Words that make a card of a number whose length is more often an id's or a time's.
+const CARD_WORDS: &[&str] = &[
+    "card", "cards", "cc", "pan", "visa", "maestro", "unionpay", "credit", "debit", "paid", "pay",
+    "charge", "charged",
+];
+/// Words that make a national id of a shape that amounts and account numbers share.
+const ID_WORDS: &[&str] = &[
+    "sin",
+    "nas",
+    "social",
+    "sociale",
+    "insurance",
+    "tax",
+    "national",
+    "aadhaar",
+    "aadhar",
+    "uidai",
+];
 
 type Check = fn(&[u8]) -> bool;
 
@@ -71,7 +92,7 @@ const SHAPES: &[(&str, Kind, Check)] = &[
 ];
 
 fn is_north_american(digits: &[u8]) -> bool {
-    digits.at(0) >= b'2'
+    digits.at(0) >= b'2' && !is_pattern(digits)
 }
 
 fn has_trunk_prefix(digits: &[u8]) -> bool {
@@ -95,7 +116,12 @@ fn is_card(digits: &[u8]) -> bool {
     is_issued && checksum::luhn(digits)
 }
 
+/// A card of one of the lengths that nearly all cards have.
 pub(super) fn is_bare_card(digits: &[u8]) -> bool {
+    (14..=16).contains(&digits.len()) && is_card_of_any_length(digits)
+}
+
+fn is_card_of_any_length(digits: &[u8]) -> bool {
     (SHORTEST_CARD..=19).contains(&digits.len())
         && digits.iter().all(u8::is_ascii_digit)
         && is_card(digits)
@@ -119,6 +145,7 @@ pub(super) fn may_be_phone(value: &[u8]) -> bool {
     let extension = value.tail(number.len());
     (7..=15).contains(&count_digits(number))
         && !is_date(number)
+        && !is_pattern(number)
         && !is_decimal
         && (extension.is_empty() || (extension.len() < 12 && b"xe".contains(&extension.at(0))))
 }
@@ -171,17 +198,20 @@ impl Page<'_, '_> {
         let before = bytes.before(at);
         let is_continuation =
             matches!(before, b'.' | b'-' | b'_') && bytes.before(at - 1).is_ascii_digit();
-        let is_short = run - at < 8 && !matches!(bytes.at(run), b' ' | b'-' | b'.' | b')');
+        let is_short = run - at < 7
+            && !matches!(bytes.at(run), b' ' | b'-' | b'.' | b')' | b'(' | b'/' | 0xc2 | 0xe2);
         if is_continuation || is_short {
             return;
         }
         match before {
             b'+' if self.international_phone(at - 1) => {}
+            b'(' if bytes.before(at - 1) == b'+' && self.international_phone(at - 2) => {}
             b'(' if self.bracketed_phone(at - 1) => {}
             _ if bytes.tail(at).starts_with(b"00") && run - at <= 5 && self.dialled_abroad(at) => {}
-            _ if is_bare_card(bytes.part(at..run)) => self.bare_card(at..run),
+            _ if is_card_of_any_length(bytes.part(at..run)) => self.bare_card(at..run),
             // A decimal fraction is by far the most common thing that gets this far.
             _ if bytes.at(run) == b'.'
+                && before != b'+'
                 && bytes.at(run + 1).is_ascii_digit()
                 && bytes.at(bytes.run(run + 1, |byte| byte.is_ascii_digit())) != b'.' => {}
             b' ' if run - at == 2
@@ -189,7 +219,7 @@ impl Page<'_, '_> {
                 && at >= 3
                 && self.starts_word(at - 3)
                 && self.shaped_number(at - 3) => {}
-            _ => drop(self.shaped_number(at)),
+            _ => drop(self.shaped_number(at) || self.phone_in_prose(at)),
         }
     }
 
@@ -216,7 +246,9 @@ impl Page<'_, '_> {
         } else {
             start
         };
-        is_identifier_label(self.bytes.part(start..end))
+        // `created_at` labels a time, but "at" by itself leads up to anything.
+        let label = self.bytes.part(start..end);
+        is_identifier_label(label) && !label.is_any(&["at"])
     }
 
     fn bare_card(&mut self, range: Range<usize>) {
@@ -229,13 +261,14 @@ impl Page<'_, '_> {
                 .any(|word| word.is_any(&["card"]));
         let is_part =
             is_joined && (is_identifier(self.bytes.before(range.start - 1)) || before == b'.');
+        // Source code is full of long constants.
+        let is_constant = !b"\"'`".contains(&before) && self.syntax(range.start) == Syntax::Source;
+        let is_likely = (14..=16).contains(&range.len()) && !is_constant;
         if self.ends_number(range.end)
             && !is_part
             && !self.is_called_id(range.start)
             && !self.is_in_id_column(range.clone())
-            && ((14..=16).contains(&range.len())
-                || b"\"'".contains(&before)
-                || before != b'(' && !self.is_source(range.start))
+            && (is_likely || follows_any(self.bytes, range.start, CARD_WORDS))
         {
             self.found_number(range, Kind::Card);
         }
@@ -268,8 +301,14 @@ impl Page<'_, '_> {
                 && bytes.before(start - 1).is_ascii_digit()
                 && start != self.done.digits + 1;
             let precedes = bytes.at(end) == b' ' && bytes.at(end + 1).is_ascii_digit();
+            let ends_row =
+                follows && has_shape(bytes.part(start.saturating_sub(10)..start), "9999 9999 ");
             let is_in_row = is_spaced
-                && if kind == Kind::Card { follows && precedes } else { follows || precedes };
+                && if kind == Kind::Card {
+                    (follows && precedes) || ends_row
+                } else {
+                    follows || precedes
+                };
             let is_id = || {
                 (kind != Kind::NationalId
                     && self.is_called_id(start)
@@ -277,7 +316,16 @@ impl Page<'_, '_> {
                     // A short hash, or a size in bytes.
                     || (shape == "99999999A" && bytes.at(end - 1) <= b'F' && self.is_called_id(start))
             };
-            if !is_in_row && check(compact(bytes.part(start..end), &mut [0; _])) && !is_id() {
+            // One in ten amounts such as `123 456 782`, or AWS accounts, has the right check digit.
+            let lacks_name = || {
+                (shape == "999_999_999" || (shape == "9999_9999_9999" && !is_spaced))
+                    && !follows_any(bytes, start, ID_WORDS)
+            };
+            if !is_in_row
+                && check(compact(bytes.part(start..end), &mut [0; _]))
+                && !is_id()
+                && !lacks_name()
+            {
                 return self.found_number(start..end, kind);
             }
         }
@@ -295,7 +343,16 @@ impl Page<'_, '_> {
         let Some(length) = length.flatten() else { return false };
         let last = stretch.filter(|&at| bytes.at(at).is_ascii_alphanumeric()).nth(length - 1);
         last.is_some_and(|last| {
+            // The end of a UUID, or a short hash, passes the check once in 97 times.
+            let account = bytes.part(start + 2..last + 1);
+            let is_hexadecimal = account.iter().any(u8::is_ascii_alphabetic)
+                && bytes
+                    .part(start..last + 1)
+                    .iter()
+                    .all(|&byte| byte.is_ascii_hexdigit() || byte == b'-');
             !bytes.at(last + 1).is_ascii_alphanumeric()
+                && !is_hexadecimal
+                && count_digits(account) >= FEWEST_DIGITS
                 && checksum::iban(compact(bytes.part(start..last + 1), &mut [0; _]))
                 && self.found_number(start..last + 1, Kind::Iban)
         })

@@ -1,7 +1,10 @@
-//! Phone numbers that a prefix or brackets give away.
+//! Phone numbers that a prefix, brackets or the words around them give away.
 
 use super::{
-    Page,
+    Page, Span,
+    cue::{Cue, cue},
+    dialling,
+    grouping::{Form, digits_of, form, is_pattern},
     number::{count_digits, has_shape, is_date},
 };
 use crate::{Kind, bytes::Bytes};
@@ -35,25 +38,20 @@ impl Page<'_, '_> {
 
     pub(super) fn international_phone(&mut self, plus: usize) -> bool {
         let bytes = self.bytes;
-        let code = bytes.at(plus + 1);
-        let end = self.digit_groups(plus, if matches!(code, b'1' | b'7') { 11 } else { 14 });
+        let code = bytes.at(plus + 1 + usize::from(bytes.at(plus + 1) == b'('));
+        let end = self.digit_groups(plus, if matches!(code, b'1' | b'7') { 11 } else { 15 });
         let number = bytes.part(plus..end);
-        let digits = count_digits(number);
+        let mut buffer = [0; _];
+        let digits = digits_of(number, &mut buffer);
+        let Some(lengths) = dialling::lengths(digits) else { return false };
         let is_decimal = number.iter().filter(|&&byte| byte == b'.').count() == 1
             && !(code == b'1' && number.at(2) == b'.');
-        let is_plain = number.len() == digits + 1;
+        let is_plain = number.len() == digits.len() + 1;
         let is_long_enough = match code {
-            b'0' => false,
-            b'1' | b'7' => {
-                digits == 11
-                    && (code == b'7'
-                        || number.iter().filter(|byte| byte.is_ascii_digit()).nth(1) >= Some(&b'2'))
-            }
-            // `+2147483647` is a limit, not a number in Africa.
-            _ if is_plain && !matches!(number.part(1..3), b"45" | b"47" | b"65" | b"35") => {
-                digits >= 11
-            }
-            _ => digits >= 9,
+            b'1' => digits.len() == 11 && (digits.at(1) >= b'2' || !is_plain),
+            // Digits alone may be a signed number or a line of a diff, so they must fit the country.
+            _ if is_plain || code == b'7' => lengths.contains(&digits.len()),
+            _ => digits.len() >= 9,
         };
         let is_sum = bytes.before(plus).is_ascii_alphanumeric() && !self.starts_word(plus);
         let start =
@@ -61,6 +59,7 @@ impl Page<'_, '_> {
         is_long_enough
             && !is_decimal
             && !is_sum
+            && !is_pattern(number)
             && !is_date(number.tail(1))
             && self.ends_number(end)
             && self.found_number(start..end, Kind::Phone)
@@ -83,6 +82,52 @@ impl Page<'_, '_> {
             && self.found_number(start..start + number.len(), Kind::Phone)
     }
 
+    /// A number of any grouping, whose first digit is at `at`, where its form and its sentence agree.
+    pub(super) fn phone_in_prose(&mut self, at: usize) -> bool {
+        let bytes = self.bytes;
+        let plus = at - usize::from(bytes.before(at) == b'+');
+        if !self.may_begin_phone(plus) {
+            return false;
+        }
+        let end = self.digit_groups(plus, 16);
+        let is_bracketed = bytes.before(plus) == b'(' && bytes.part(plus..end).contains(&b')');
+        let number = plus - usize::from(is_bracketed)..end;
+        let is_cut = b" ,:/".contains(&bytes.at(end)) && bytes.at(end + 1).is_ascii_digit();
+        if number.len() < 7 || is_cut || !self.ends_number(end) {
+            return false;
+        }
+        let needed = match form(bytes.part(number.clone())) {
+            None => return false,
+            Some(Form::Plain) => Cue::Direct,
+            Some(Form::Grouped) => Cue::Near,
+            Some(Form::Dialled) => Cue::Prose,
+            Some(Form::Unmistakable) => Cue::None,
+        };
+        let is_phone = cue(bytes, number.clone()) >= needed;
+        if is_phone {
+            self.done.digits = end;
+            self.scanner.push(Span::contextual(number, Kind::Phone));
+        }
+        is_phone
+    }
+
+    /// Whether `start` is neither inside a row of numbers, nor in a path, a name or an amount.
+    fn may_begin_phone(&self, start: usize) -> bool {
+        let follows_digit = self.bytes.before(start.wrapping_sub(1)).is_ascii_digit();
+        match self.bytes.before(start) {
+            b' ' => !follows_digit && !self.follows_hex_pairs(start),
+            b':' | b'.' => !follows_digit,
+            b'(' | b'#' | b'*' | b'\n' | b'\t' | 0 | 0x80.. => true,
+            _ => false,
+        }
+    }
+
+    /// Whether a hex dump's bytes stand before `start`.
+    fn follows_hex_pairs(&self, start: usize) -> bool {
+        matches!(self.bytes.part(start.saturating_sub(6)..start), &[a, b, b' ', c, d, b' ']
+            if [a, b, c, d].iter().all(u8::is_ascii_hexdigit))
+    }
+
     pub(super) fn bracketed_phone(&mut self, open: usize) -> bool {
         const SHAPES: &[&str] = &[
             "(999) 999_9999",
@@ -98,6 +143,7 @@ impl Page<'_, '_> {
             SHAPES.iter().find(|shape| has_shape(self.bytes.part(open..open + shape.len()), shape));
         shape.is_some_and(|shape| {
             !self.bytes.at(open + shape.len()).is_ascii_digit()
+                && !is_pattern(self.bytes.part(open..open + shape.len()))
                 && self.found_number(open..open + shape.len(), Kind::Phone)
         })
     }

@@ -10,6 +10,7 @@ mod addresses;
 mod cases;
 mod corpus;
 mod known;
+mod numbers;
 mod properties;
 mod reach;
 mod restoring;
