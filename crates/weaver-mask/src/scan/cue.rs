@@ -47,7 +47,8 @@ const LINKS: &[&str] = &[
 ];
 
 /// Words that say which of someone's lines a number is.
-const LINES: &[&str] = &["office", "home", "work", "direct", "desk", "business", "daytime", "main"];
+const LINES: &[&str] =
+    &["office", "home", "work", "direct", "desk", "business", "daytime", "reception"];
 
 /// Words for a number that is no phone's, besides those that label an id.
 #[rustfmt::skip]
@@ -115,7 +116,9 @@ fn words_before(text: &[u8], at: usize) -> impl Iterator<Item = &[u8]> {
         let is_shortened = word.len() <= 3 && (is_phone_word(word) || is_number_word(word));
         let ends_sentence = match gap {
             [b':', ..] | [b'.', b':', ..] => false,
-            _ if gap.contains(&b'\n') => true,
+            // The next cell of a table is not a sentence's next word.
+            [b','] | [b' ', b' ', ..] => true,
+            _ if gap.contains(&b'\n') || gap.contains(&b'\t') => true,
             [b'.', b' ', ..] => !is_shortened,
             _ => false,
         };
@@ -129,6 +132,7 @@ fn cue_before(text: &[u8], at: usize) -> Cue {
     let mut is_linked = true;
     let mut follows_number_word = false;
     let mut is_listed = false;
+    let mut has_verb = false;
     let mut has_link = false;
     let mut has_person = false;
     let mut has_action = false;
@@ -159,7 +163,8 @@ fn cue_before(text: &[u8], at: usize) -> Cue {
         is_listed |= word.is_any(&["or", "and"]);
         has_action |= is_linked && word.is_any(LINES);
         let is_digits = word.iter().all(u8::is_ascii_digit);
-        let is_vague = is_linked && is_number_word(word);
+        let is_vague = is_linked && (is_number_word(word) || (has_verb && word.is_any(&["line"])));
+        has_verb |= word.is_any(&["is"]);
         follows_number_word = is_vague || (follows_number_word && word.is_any(&["new"]));
         is_linked &= is_link || is_person || is_vague || (is_listed && is_digits);
         plain_words += usize::from(is_plain_word(word));
@@ -175,40 +180,59 @@ fn cue_before(text: &[u8], at: usize) -> Cue {
     }
 }
 
-/// Whether `text` begins as "their phone number" does.
+/// Whether `text` begins as "their phone number" or "the contact number" does.
 fn names_phone(text: &[u8]) -> bool {
-    let mut words = text.split(|&byte| !in_word(byte)).filter(|word| !word.is_empty());
-    let (Some(first), Some(second)) = (words.next(), words.next()) else { return false };
-    is_phone_word(second) || (first.is_any(PEOPLE) && is_number_word(second))
+    let words = text.split(|&byte| !in_word(byte)).filter(|word| !word.is_empty());
+    let is_owner = |word: &[u8]| word.is_any(PEOPLE) || word.is_any(ACTIONS);
+    let mut pairs = words.clone().zip(words.skip(1)).take(2);
+    pairs
+        .any(|(first, second)| is_phone_word(second) || (is_owner(first) && is_number_word(second)))
 }
 
-/// What the word after `end` says of the number before it.
-fn cue_after(text: &[u8], end: usize) -> Cue {
-    let start = text.run_within(end, 3, |byte| b" (-".contains(&byte));
-    let word_end = text.run_within(start, 16, |byte| byte.is_ascii_alphabetic());
-    let word = text.part(start..word_end);
-    let ends_entry = b"\0\r\n),;|".contains(&text.at(word_end));
-    let digit = text.run_within(word_end, 2, |byte| b". ".contains(&byte));
-    match word {
-        [] if text.at(start) == b'%' => Cue::Against,
-        [] => Cue::None,
-        _ if word.is_any(&["x", "ext", "extension"]) && text.at(digit).is_ascii_digit() => {
-            // `1920x1080` and `1200000 x 3` are products.
-            if word.len() > 1 { Cue::Direct } else { Cue::Prose }
-        }
-        _ if ends_entry && text.at(end) == b' ' && word.is_any(PHONES) => Cue::Direct,
-        _ if ends_entry && text.at(end) == b' ' && word.is_any(LINES) => Cue::Direct,
-        _ if word.is_any(UNITS) => Cue::Against,
-        _ if word.is_any(&["is"]) && names_phone(text.part(word_end..word_end + 32)) => Cue::Direct,
+/// What a label in a list of someone's numbers, such as `Fax` or `Home`, says of `number`.
+fn cue_of_label(label: &[u8], number: &Range<usize>) -> Cue {
+    match label {
+        _ if label.is_any(PHONES) => Cue::Direct,
+        // A short hash or a size may well stand beside a folder called `home` or `work`.
+        _ if label.is_any(LINES) && number.len() >= 10 => Cue::Direct,
+        _ if label.is_any(LINES) => Cue::Near,
         _ => Cue::None,
     }
 }
 
+/// What the word after `number` says of it.
+fn cue_after(text: &[u8], number: &Range<usize>) -> Cue {
+    // An extension may be joined to the number, as in `x12`.
+    let has_extension = text.at(number.end) == b'x';
+    let end =
+        text.run_within(number.end + usize::from(has_extension), 6, |byte| byte.is_ascii_digit());
+    let start = text.run_within(end, 3, |byte| b" (-".contains(&byte));
+    let word_end = text.run_within(start, 16, |byte| byte.is_ascii_alphabetic());
+    let word = text.part(start..word_end);
+    let ends_entry = b"\0\r\n),;|\\".contains(&text.at(word_end));
+    let is_column = text.part(end..end + 2) == b"  ";
+    let digit = text.run_within(word_end, 2, |byte| b". ".contains(&byte));
+    let said = match word {
+        [] if text.at(start) == b'%' => return Cue::Against,
+        _ if word.is_any(UNITS) => return Cue::Against,
+        _ if word.is_any(&["ext", "extension"]) && text.at(digit).is_ascii_digit() => Cue::Direct,
+        _ if word.is_any(&["is"]) && names_phone(text.part(word_end..word_end + 32)) => Cue::Direct,
+        _ if ends_entry && !is_column => cue_of_label(word, number),
+        _ => Cue::None,
+    };
+    if has_extension { said.max(Cue::Prose) } else { said }
+}
+
 /// What the words around `number` say of it.
 pub(super) fn cue(text: &[u8], number: Range<usize>) -> Cue {
-    let after = cue_after(text, number.end);
+    let after = cue_after(text, &number);
     let before = cue_before(text, number.start);
-    if after.min(before) == Cue::Against { Cue::Against } else { after.max(before) }
+    if after.min(before) == Cue::Against {
+        return Cue::Against;
+    }
+    let colon = text.run_back(number.start, 2, |byte| byte == b' ');
+    let label = words_before(text, number.start).next().filter(|_| text.before(colon) == b':');
+    after.max(before).max(label.map_or(Cue::None, |label| cue_of_label(label, &number)))
 }
 
 /// Whether one of the `wanted` words stands shortly before `at`.

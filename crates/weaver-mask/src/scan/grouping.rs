@@ -1,6 +1,6 @@
 //! How much the way that a number is written suggests a phone number.
 
-use super::{checksum::value, dialling};
+use super::{checksum::value, dialling, number::has_shape};
 use crate::bytes::Bytes;
 
 /// No phone number is written in more groups.
@@ -131,8 +131,12 @@ pub(super) fn is_pattern(text: &[u8]) -> bool {
 pub(super) fn form(text: &[u8]) -> Option<Form> {
     let mut buffer = [0; _];
     let digits = digits_of(text, &mut buffer);
-    if !(7..=16).contains(&digits.len()) {
+    if !(6..=16).contains(&digits.len()) {
         return None;
+    }
+    // Small countries have six digits. Written any other way, six are a time, a date or a count.
+    if digits.len() == 6 {
+        return (has_shape(text, "99 99 99") || has_shape(text, "99 9999")).then_some(Form::Plain);
     }
     let groups = Groups::of(text)?;
     let brackets = |bracket| text.iter().filter(|&&byte| byte == bracket).count();

@@ -95,6 +95,11 @@ fn is_north_american(digits: &[u8]) -> bool {
     digits.at(0) >= b'2' && !is_pattern(digits)
 }
 
+/// A decimal or hexadecimal number, which a word such as `de` or `face` is not.
+fn is_numeral(word: &[u8]) -> bool {
+    word.iter().all(u8::is_ascii_hexdigit) && word.iter().any(u8::is_ascii_digit)
+}
+
 fn has_trunk_prefix(digits: &[u8]) -> bool {
     // A row of a hex dump repeats `00`; a phone number seldom does.
     digits.at(0) == b'0'
@@ -298,9 +303,10 @@ impl Page<'_, '_> {
             }
             // In a row of numbers, any few neighbours may happen to fit.
             let follows = bytes.before(start) == b' '
-                && bytes.before(start - 1).is_ascii_digit()
+                && is_numeral(bytes.part(bytes.run_back(start - 1, 8, is_identifier)..start - 1))
                 && start != self.done.digits + 1;
-            let precedes = bytes.at(end) == b' ' && bytes.at(end + 1).is_ascii_digit();
+            let next_word = bytes.part(end + 1..bytes.run_within(end + 1, 8, is_identifier));
+            let precedes = bytes.at(end) == b' ' && is_numeral(next_word);
             let ends_row =
                 follows && has_shape(bytes.part(start.saturating_sub(10)..start), "9999 9999 ");
             let is_in_row = is_spaced

@@ -116,7 +116,7 @@ impl Page<'_, '_> {
         let follows_digit = self.bytes.before(start.wrapping_sub(1)).is_ascii_digit();
         match self.bytes.before(start) {
             b' ' => !follows_digit && !self.follows_hex_pairs(start),
-            b':' | b'.' => !follows_digit,
+            b':' | b'.' | b',' => !follows_digit,
             b'(' | b'#' | b'*' | b'\n' | b'\t' | 0 | 0x80.. => true,
             _ => false,
         }

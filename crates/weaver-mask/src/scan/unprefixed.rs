@@ -42,6 +42,9 @@ impl Page<'_, '_> {
         }
         self.hexadecimal_text(start..end);
         self.encoded_text(start..end);
+        if unsigned > start && self.done.run == end {
+            self.encoded_text(unsigned..end);
+        }
         self.bare_key(start..end);
     }
 

@@ -56,7 +56,10 @@ fn any_number_that_is_said_to_be_a_phones_is_masked() {
         "Please text § when you arrive",
         "Her number is §, I think.",
         "§ is my mobile.",
-        "Ann Lee\n§ (office)\n",
+        "Ann Lee\n§ (mobile)\n",
+        "Ann Lee\n§-Fax,",
+        "Their direct line is §.",
+        "§ is the contact number.",
         "Try § ext. 12",
         "Tel.:\n§",
         "请致电§。",
@@ -72,6 +75,12 @@ fn a_grouped_number_needs_only_talk_of_calling() {
 #[test]
 fn a_dialled_number_needs_only_a_sentence() {
     check_masked(&["The night porter is at § until dawn."], &[DIALLED]);
+}
+
+#[test]
+fn a_signatures_labels_and_short_numbers_are_read() {
+    check_masked(&["Desk: §", "§-Office,", "§x12 (home)"], &[DIALLED, &["9999999999"]]);
+    check_masked(&["Call me on §."], &[&["99 99 99"]]);
 }
 
 #[test]
@@ -110,6 +119,9 @@ fn other_numbers_stay_even_where_calling_is_spoken_of() {
 #[test]
 fn data_is_not_a_phone_number() {
     check_untouched(&[
+        "2024,calls,4821397\n2024\tcontact\t482-1397",
+        "04 86 23 90 68 B8 1F\n05B0 094D 2341 2341 2346",
+        "4821397 (work)\n48213975 home",
         "0123 456789\n0234 567891\n",
         "+20240315103000\n+4294967295\n+21474836470\n",
         "inputmask (999) 999-9999, or 000-000-0000",

@@ -1,5 +1,7 @@
 //! Tokens are masked by their shape alone, whatever their random part turns out to be.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+
 use crate::support::*;
 
 /// `{a36}` is 36 letters and digits; `h` is hexadecimal, `c` capitals, `d` digits and `u` URL-safe.
@@ -49,6 +51,12 @@ fn the_secret_part_of_a_webhook_or_key_pair_is_masked() {
     let hook = mask(&fill("https://hooks.slack.com/services/T{c8}/B{c8}/{a24}", 1));
     assert_eq!(hook.outline(), "https://hooks.slack.com/services/‹secret›");
     assert_eq!(mask(&fill("AKIA{c16} {a20}/{a19}", 1)).outline(), "‹secret› ‹secret›");
+}
+
+#[test]
+fn an_encoded_token_is_found_after_a_diffs_sign() {
+    let encoded = STANDARD.encode(fill("ghp_{a36}", 1));
+    assert_eq!(mask(&format!("+{encoded}\n-{encoded}\n")).outline(), "+‹secret›\n-‹secret›\n");
 }
 
 #[test]
