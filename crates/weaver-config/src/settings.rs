@@ -104,6 +104,10 @@ pub struct Firewall {
     pub budget: usize,
     /// Kinds that are left in the clear.
     pub reveal: Vec<Kind>,
+    /// Optional kinds that are masked too.
+    pub mask: Vec<Kind>,
+    /// Whether a mail address's domain is masked with the rest of it.
+    pub hide_domains: bool,
     /// More things to mask.
     pub patterns: Vec<Pattern>,
     /// How long a Handle lasts.
@@ -121,6 +125,8 @@ impl Default for Firewall {
         Self {
             budget: 8000,
             reveal: Vec::new(),
+            mask: Vec::new(),
+            hide_domains: false,
             patterns: Vec::new(),
             handle_ttl: Duration::from_secs(24 * 3600),
             handle_quota: 2 << 30,
@@ -139,6 +145,10 @@ pub struct Rules {
     pub drop: Vec<String>,
     /// Kinds that are left in the clear.
     pub reveal: Vec<Kind>,
+    /// Optional kinds that are masked too.
+    pub mask: Vec<Kind>,
+    /// Whether a mail address's domain is masked with the rest of it.
+    pub hide_domains: bool,
     /// More things to mask.
     pub patterns: Vec<Pattern>,
     /// The token budget, if it differs from the general one.
@@ -153,6 +163,8 @@ impl Rules {
         }
         self.drop.extend_from_slice(&narrower.drop);
         self.reveal.extend_from_slice(&narrower.reveal);
+        self.mask.extend_from_slice(&narrower.mask);
+        self.hide_domains |= narrower.hide_domains;
         self.patterns.extend_from_slice(&narrower.patterns);
         self.budget = narrower.budget.or(self.budget);
     }

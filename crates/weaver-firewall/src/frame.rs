@@ -46,13 +46,10 @@ pub struct Artifact {
 impl Masked {
     /// The result whole if it has at most `budget` tokens, or else digests that name Handles.
     pub fn frame(self, budget: usize, naming: Naming) -> (Reply, Vec<Artifact>) {
-        let (notes, note) = (self.redaction_notes(), self.placeholder_note());
-        let Self { mut parts, withheld, file_name, .. } = self;
         let budget = budget.max(MIN_BUDGET);
-        let note = match (&withheld, note) {
-            (None, note) => note.to_owned(),
-            (Some(_), note) => format!("[Weaver: a rule withheld some fields.]{note}"),
-        };
+        let notes = self.redaction_notes();
+        let note = self.note(budget);
+        let Self { mut parts, withheld, file_name, .. } = self;
         limit_media(&mut parts);
 
         let is_whole = fits(&parts, &note, budget);

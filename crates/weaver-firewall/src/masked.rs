@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use weaver_mask::{Class, Hidden, Kind, RestoreError, placeholders, restore_exact};
+use weaver_mask::{Hidden, Kind, RestoreError, placeholders, restore_exact};
 
-use crate::parts::{self, Block, Coding, Parts, Structured};
+use crate::{
+    Advice,
+    parts::{self, Block, Coding, Parts, Structured},
+};
 
 /// A complete result with its secrets and personal data masked and its field rules applied.
 pub struct Masked {
@@ -14,6 +17,8 @@ pub struct Masked {
     /// The masked result before a field rule removed something.
     pub(crate) withheld: Option<Box<Parts>>,
     pub(crate) file_name: Option<String>,
+    /// What its note tells the model to ask of a person.
+    pub advice: Advice,
 }
 
 impl Masked {
@@ -24,7 +29,8 @@ impl Masked {
         for (_, placeholder) in placeholders(&text) {
             *counts.entry(placeholder.kind()).or_default() += 1;
         }
-        Self { parts: Parts::of_text(text, is_error), counts, withheld: None, file_name: None }
+        let parts = Parts::of_text(text, is_error);
+        Self { parts, counts, withheld: None, file_name: None, advice: Advice::default() }
     }
 
     /// The bytes of its blocks.
@@ -60,7 +66,7 @@ impl Masked {
         for text in parts.texts_mut() {
             *text = restore_exact(text, |wanted| values.get(&wanted).copied())?.into_owned();
         }
-        Ok(Self { parts, counts: BTreeMap::new(), withheld: None, file_name: self.file_name })
+        Ok(Self { parts, counts: BTreeMap::new(), withheld: None, ..self })
     }
 
     /// What was done to the result, in words; empty if nothing was.
@@ -73,19 +79,6 @@ impl Masked {
         let masked = (!masks.is_empty()).then(|| format!("masked {}", masks.join(", ")));
         let withheld = self.withheld.is_some().then(|| "withheld fields by rule".to_owned());
         masked.into_iter().chain(withheld).collect::<Vec<_>>().join("; ")
-    }
-
-    /// The line that tells a model what the placeholders are; empty if there are none.
-    pub(crate) fn placeholder_note(&self) -> &'static str {
-        match self.counts.keys().map(|kind| kind.class()).min() {
-            None => "",
-            Some(Class::Harmless) => {
-                "[Weaver: each [[…]] placeholder stands for invisible or look-alike text. They work only in Weaver's calls.]"
-            }
-            Some(_) => {
-                "[Weaver: [[…]] placeholders hide real values. Copy them exactly; they work only in Weaver's calls, not in other tools or editors.]"
-            }
-        }
     }
 }
 

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use crate::parts::Parts;
+
 /// What a tool returned, error text included. Only the firewall can read it (I-01).
 ///
 /// ```compile_fail,E0277
@@ -25,6 +27,7 @@ pub(crate) enum Source {
     Mcp { message: String, result: Range<usize> },
     Text { text: String, is_error: bool },
     Scalar(String),
+    Parsed { parts: Box<Parts>, size: usize },
 }
 
 impl RawOutput {
@@ -70,6 +73,7 @@ impl RawOutput {
         match &self.0 {
             Source::Mcp { result, .. } => result.len(),
             Source::Text { text, .. } | Source::Scalar(text) => text.len(),
+            Source::Parsed { size, .. } => *size,
         }
     }
 }

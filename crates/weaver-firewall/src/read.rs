@@ -26,6 +26,7 @@ impl RawOutput {
     pub(crate) fn into_parts(self) -> Parts {
         match self.0 {
             Source::Text { text, is_error } => Parts::of_text(text, is_error),
+            Source::Parsed { parts, .. } => *parts,
             Source::Scalar(json) => {
                 let structured = Some(Structured::Own { json: json.clone(), repeats: true });
                 Parts { structured, ..Parts::of_text(json, false) }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use weaver_data::FieldRule;
-use weaver_mask::{Hidden, Kind, Known, MaskKey, Masker, Rules, ScanError};
+use weaver_mask::{Found, Hidden, Kind, Known, MaskKey, Masker, Rules, ScanError, Sightings};
 
 use crate::{
-    Masked, RawOutput, fields,
+    Advice, Masked, RawOutput, fields,
     parts::{Block, Coding, Parts, Structured},
 };
 
@@ -35,6 +35,15 @@ pub struct Screen<'a> {
     pub file_name: Option<&'a str>,
 }
 
+/// What earlier results have taught about the resources that one result shows.
+#[derive(Debug, Clone, Copy)]
+pub struct Memory<'a> {
+    /// What earlier views of them hid.
+    pub sightings: &'a [&'a Sightings],
+    /// Values that a person has said not to match.
+    pub forgotten: &'a Known,
+}
+
 /// The scan failed, so nothing of the result may be shown.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("the tool ran, but its result was withheld because it could not be masked: {0}")]
@@ -43,10 +52,20 @@ pub struct Withheld(#[from] ScanError);
 impl Screen<'_> {
     /// Masks `raw`, and gives the values that were hidden.
     pub fn mask(&self, raw: RawOutput) -> Result<(Masked, Vec<Hidden>), Withheld> {
+        let memory = Memory { sightings: &[], forgotten: &Known::default() };
+        self.mask_after(raw, memory).map(|(masked, found)| (masked, found.hidden))
+    }
+
+    /// The same for a caller that keeps each result's sightings for later ones.
+    pub fn mask_after(
+        &self,
+        raw: RawOutput,
+        memory: Memory<'_>,
+    ) -> Result<(Masked, Found), Withheld> {
         let mut parts = raw.into_parts();
         self.withhold_binary_secrets(&mut parts)?;
 
-        let mut masker = self.masker();
+        let mut masker = self.masker().after(memory.sightings).forgetting(memory.forgotten);
         if let Some(name) = self.file_name {
             masker = masker.file_name(name);
         }
@@ -61,7 +80,8 @@ impl Screen<'_> {
         let found = masker.finish();
         let withheld = self.rule.fields.as_ref().and_then(|rule| fields::apply(rule, &mut parts));
         let file_name = self.file_name.map(str::to_owned);
-        Ok((Masked { parts, counts: found.counts, withheld, file_name }, found.hidden))
+        let counts = found.counts.clone();
+        Ok((Masked { parts, counts, withheld, file_name, advice: Advice::default() }, found))
     }
 
     fn masker(&self) -> Masker<'_> {

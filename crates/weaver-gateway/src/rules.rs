@@ -1,6 +1,9 @@
 //! Turns the configuration into what the kernel takes.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use weaver_config::{Credentials, Label, Locations, Rules, Server, Settings, Source};
 use weaver_contracts::Tool;
@@ -40,6 +43,7 @@ pub(crate) fn kernel_settings(
         },
         credentials: settings.credentials.iter().map(str::to_owned).collect(),
         server_credentials: settings.servers.iter().flat_map(credentials_of).collect(),
+        folders: settings.servers.iter().filter_map(folders_of).collect(),
         audit_retention: settings.audit.retention,
         approve_flags: match settings.store {
             Some(_) => crate::servers::config_flag(settings),
@@ -93,6 +97,15 @@ fn credentials_of(server: &Server) -> Vec<(String, String)> {
     credentials.iter().map(|value| (server.name.clone(), value.to_owned())).collect()
 }
 
+/// Where a local server's relative paths start: in the folders that it is given, or else where it runs.
+fn folders_of(server: &Server) -> Option<(String, Vec<PathBuf>)> {
+    let Source::Command(command) = &server.source else { return None };
+    let start = std::path::absolute(command.cwd.as_deref().unwrap_or(Path::new("."))).ok()?;
+    let given = command.args.iter().filter(|arg| !arg.is_empty()).map(|arg| start.join(arg));
+    let given: Vec<_> = given.filter(|path| path.is_dir()).collect();
+    Some((server.name.clone(), if given.is_empty() { vec![start] } else { given }))
+}
+
 /// The person's terminal does not know a state folder that only the client was told of.
 pub(crate) fn approve_flags(state: &Path) -> String {
     if Locations::standard().is_ok_and(|standard| standard.state == state) {
@@ -141,6 +154,12 @@ pub(crate) fn firewall_rule(settings: &Settings, rules: &Rules) -> Result<Rule, 
     let mut masks = weaver_mask::Rules::default();
     for kind in settings.firewall.reveal.iter().chain(&rules.reveal) {
         masks.reveal(*kind);
+    }
+    for kind in settings.firewall.mask.iter().chain(&rules.mask) {
+        masks.mask(*kind);
+    }
+    if settings.firewall.hide_domains || rules.hide_domains {
+        masks.hide_domains();
     }
     for pattern in settings.firewall.patterns.iter().chain(&rules.patterns) {
         masks

@@ -10,6 +10,7 @@ use crate::{
     ApprovalRequest, Authority, Call, CallError, ErrorKind, InRun, Kernel, Need,
     audit::object,
     catalog::Entry,
+    need::for_a_person,
     store::{Approval, ApprovalState, Claim, Grant, Record, Settlement, StoreError},
     vault::Holdings,
 };
@@ -178,6 +179,7 @@ impl Kernel {
     pub(crate) async fn ask(
         &self,
         authority: &Authority,
+        call: &Call,
         tool: &str,
         arguments: String,
         wish: Wish,
@@ -194,7 +196,11 @@ impl Kernel {
             id: id.clone(),
             principal: principal.clone(),
             capability_id: tool.into(),
-            arguments: self.for_a_person(&principal, &arguments, restored),
+            arguments: for_a_person(
+                &arguments,
+                restored,
+                call.run.as_ref().map(|run| &run.written),
+            ),
             handles: self.describe_handles(authority, parsed, restored).await?,
             needs,
             expires_at: Timestamp::from_unix_micros(expires_at),

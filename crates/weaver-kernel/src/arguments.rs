@@ -8,12 +8,8 @@ use weaver_data::{tokens, values};
 use weaver_mask::{Placeholder, RestoreError, placeholders, restore};
 
 use crate::{
-    Authority, CallError, ErrorKind, Kernel,
-    catalog::Entry,
-    offload::offload,
-    resource::{self, Source},
-    store::Record,
-    vault::Holdings,
+    Authority, CallError, ErrorKind, Kernel, catalog::Entry, learning::Placed, offload::offload,
+    store::Record, target::Target, vault::Holdings,
 };
 
 const HANDLE_KEY: &str = "$handle";
@@ -26,8 +22,8 @@ pub(crate) struct Prepared {
     pub(crate) arguments: Object,
     /// What was restored, and where each value came from.
     pub(crate) restored: Holdings,
-    pub(crate) destination: Source,
-    pub(crate) file_name: Option<String>,
+    pub(crate) placed: Placed,
+    pub(crate) destination: Target,
     /// One for each Handle that was drawn on.
     pub(crate) resolutions: Vec<Record>,
 }
@@ -63,11 +59,14 @@ impl Kernel {
 
         let (kernel, entry) = (self.clone(), entry.clone());
         offload(size, move || {
+            let mut placed = Placed::default();
+            if !restored.is_empty() {
+                visit_text(&arguments, &mut |text| placed.note(text, &restored));
+            }
             let arguments = kernel.restore_and_check(&entry, arguments, &restored)?;
-            let (resource, file_name) =
-                resource::identify(&arguments, |key| entry.schema().declares(key));
-            let destination = Source { server: entry.tool.server.clone(), resource };
-            Ok(Prepared { arguments, restored, destination, file_name, resolutions })
+            let destination =
+                Target::of(&entry.tool.server, &arguments, |key| entry.schema().declares(key));
+            Ok(Prepared { arguments, restored, placed, destination, resolutions })
         })
         .await
     }

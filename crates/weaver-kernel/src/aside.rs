@@ -6,10 +6,8 @@ use serde_json::Value;
 use weaver_mask::{Hidden, Rules};
 
 use crate::{
-    Authority, CallError, Driver, Kernel, RawOutput, Registration, Rule,
-    catalog::Entry,
-    resource::{Resource, Source},
-    vault::Giver,
+    Authority, CallError, Driver, Kernel, RawOutput, Registration, Rule, catalog::Entry,
+    screen::Scanned, target::Target, vault::Giver,
 };
 
 /// A capability that is in no catalogue, such as reading a server's resources. A [`Call`](crate::Call)
@@ -35,18 +33,22 @@ impl Kernel {
         value: Value,
     ) -> Result<(Value, Vec<Hidden>), CallError> {
         let rule = Arc::new(Rule { masks, ..Rule::default() });
-        let source = Source {
-            server: server.into(),
-            resource: Resource::Vague("a list or a question".into()),
-        };
-        let (masked, hidden) =
-            self.mask(authority, RawOutput::json(value), &rule, &source, None).await?;
+        let target = Target::vague(server, "a list or a question");
+        let Scanned { masked, hidden, .. } =
+            self.mask(authority, RawOutput::json(value), &rule, &target, &[]).await?;
         for (values, giver) in [(&hidden.by_tool, Giver::Tool), (&hidden.by_caller, Giver::Caller)]
         {
             let quota = self.settings().quotas.placeholders;
             self.0
                 .vault
-                .keep(authority.principal(), &source, values.clone(), giver, quota, self.now())
+                .keep(
+                    authority.principal(),
+                    &target.source,
+                    values.clone(),
+                    giver,
+                    quota,
+                    self.now(),
+                )
                 .await?;
         }
         Ok((masked.to_value(), hidden.into_all()))

@@ -1,18 +1,18 @@
 //! Decides whether a call runs, and commits that decision before it does.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use weaver_contracts::{Object, Text, Tool, Verdict};
-use weaver_mask::Class;
 
 use crate::{
-    Authority, Call, CallError, ErrorKind, Kernel, Need, Permit, Policy,
+    Authority, Call, CallError, ErrorKind, Kernel, Need, Permit,
     arguments::Prepared,
     catalog::Entry,
     decision::Decision,
+    learning::Placed,
     policy::{Effect, Question, Ruling},
-    resource::Source,
     store::{Admitted, Exposure},
+    target::Target,
     token::{refused, revoked},
     vault::Holdings,
 };
@@ -23,8 +23,8 @@ pub(crate) struct Authorized {
     pub(crate) decision_id: String,
     /// The metadata that each of its events carries.
     pub(crate) trail: Object,
-    pub(crate) source: Source,
-    pub(crate) file_name: Option<String>,
+    pub(crate) target: Target,
+    pub(crate) placed: Placed,
     /// The arguments as JSON, as the caller wrote them.
     pub(crate) written: String,
     /// Whether they held no placeholder and no Handle.
@@ -127,7 +127,7 @@ impl Kernel {
         if labels.outbound {
             needs.extend(self.sending_needs(authority, &tool.server).await?);
         }
-        needs.extend(restoring_needs(policy, &prepared, call));
+        needs.extend(self.restoring_needs(authority, &entry, &prepared, call).await?);
         if !tool.read_only {
             needs.extend(settings.guarded.need(&prepared.arguments));
         }
@@ -178,7 +178,7 @@ impl Kernel {
             (Admitted::Yes { .. }, _) => {}
             (Admitted::NotApproved, Some(wish)) => {
                 return Err(self
-                    .ask(authority, &tool.id, written, wish, &prepared.restored)
+                    .ask(authority, call, &tool.id, written, wish, &prepared.restored)
                     .await?);
             }
             (Admitted::Limited { calls, wait }, _) => return Err(limited(&tool.id, calls, wait)),
@@ -189,22 +189,13 @@ impl Kernel {
         }
         let is_plain = prepared.restored.is_empty() && later.is_empty();
 
-        let Prepared { arguments, destination: source, file_name, restored, .. } = prepared;
+        let Prepared { arguments, destination: target, placed, restored, .. } = prepared;
         let (principal, attachment) = (principal.clone(), call.attachment.take());
         let permit =
             Permit { tool: tool.clone(), arguments, principal, attachment, trace: Vec::new() };
         Ok((
             permit,
-            Authorized {
-                entry,
-                decision_id,
-                trail,
-                source,
-                file_name,
-                written,
-                is_plain,
-                restored,
-            },
+            Authorized { entry, decision_id, trail, target, placed, written, is_plain, restored },
         ))
     }
 }
@@ -255,33 +246,4 @@ fn check_access(authority: &Authority, entry: &Entry, call: &Call) -> Result<(),
     } else {
         Ok(())
     }
-}
-
-/// What a person must allow before the restored values may go to the call's destination.
-fn restoring_needs(policy: &Policy, prepared: &Prepared, call: &Call) -> Vec<Need> {
-    let to = &prepared.destination;
-    let mut needs = BTreeSet::new();
-    for (placeholder, held) in prepared.restored.iter().filter(|(one, _)| !call.is_free(one)) {
-        let mut sources = held.sources.iter();
-        match placeholder.kind().class() {
-            Class::Secret if !sources.any(|from| from.is_same_place(to)) => {
-                needs.insert(Need::Secret {
-                    placeholder: placeholder.to_string(),
-                    from: held.sources.first().map(Source::to_string).unwrap_or_default(),
-                    to: to.to_string(),
-                })
-            }
-            Class::Personal
-                if !call.in_saved_flow
-                    && !sources.any(|from| {
-                        from.server == to.server || policy.shares(&from.server, &to.server)
-                    }) =>
-            {
-                let from = held.sources.iter().map(|from| from.server.clone()).collect();
-                needs.insert(Need::Personal { from, to: to.server.clone() })
-            }
-            _ => false,
-        };
-    }
-    needs.into_iter().collect()
 }

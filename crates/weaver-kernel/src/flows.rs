@@ -18,7 +18,7 @@ use crate::{
     resource::{Resource, Source},
     respell,
     store::{Beside, Record},
-    vault::Giver,
+    vault::{Audience, Giver},
 };
 
 /// The server under which flows are capabilities, and the source of what is written in them.
@@ -150,12 +150,11 @@ impl Kernel {
             ErrorKind::Invalid.because(format!("The flow or its input cannot be masked: {error}"))
         };
         self.0.vault.refresh().await?;
-        let (json, mut known, holder) =
-            (value.to_string(), self.0.vault.known(None), authority.clone());
-        known.extend(self.0.vault.supplied_by(authority.principal(), None));
+        let (json, holder) = (value.to_string(), authority.clone());
+        let audience = Audience::Principal(authority.principal());
+        let matching = self.0.vault.matching(audience, None, &rule.masks);
         let found = offload(json.len(), move || {
-            let known: Vec<_> = known.iter().map(Arc::as_ref).collect();
-            let mut masker = Masker::new(holder.mask_key(), &rule.masks, &known);
+            let mut masker = Masker::new(holder.mask_key(), &rule.masks, &matching.sets());
             let masked = masker.mask_text(&json).map_err(|error| cannot(error.to_string()))?;
             let hidden = masker.finish().hidden;
             let parsed = (!hidden.is_empty()).then(|| serde_json::from_str::<Value>(&masked));

@@ -207,7 +207,7 @@ impl Kernel {
             capability: capability.to_string(),
             // The name comes from restored arguments, so it may hold a real value.
             file_name: maker.call().and_then(|call| {
-                Some(self.scrub_for(authority.principal(), call.file_name.as_ref()?))
+                Some(self.scrub_for(authority.principal(), call.target.file_name()?))
             }),
             origin: self.seal_origin(authority, &handle_id, maker).await?,
             created_at: now,

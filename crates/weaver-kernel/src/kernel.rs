@@ -1,6 +1,8 @@
 //! The kernel's parts, its settings and its catalogue.
 
 use std::{
+    collections::HashMap,
+    path::PathBuf,
     sync::{Arc, OnceLock},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -39,6 +41,8 @@ pub struct Settings {
     pub credentials: Vec<String>,
     /// Each server's own. A common word among them is masked in that server's text alone.
     pub server_credentials: Vec<(String, String)>,
+    /// For each server that runs on this machine, the folders in which its relative paths may start.
+    pub folders: HashMap<String, Vec<PathBuf>>,
     /// What a person must type after `weaver approve ID` to reach this state.
     pub approve_flags: String,
     /// The age at which audit records are removed.
@@ -59,6 +63,7 @@ impl Default for Settings {
             quotas: crate::store::Quotas::default(),
             credentials: Vec::new(),
             server_credentials: Vec::new(),
+            folders: HashMap::new(),
             approve_flags: String::new(),
             audit_retention: None,
             clock: Arc::new(|| {

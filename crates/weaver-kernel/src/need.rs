@@ -1,18 +1,17 @@
 //! Why a call waits for a person, and what the person is shown.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use weaver_contracts::{Object, Timestamp};
-use weaver_mask::Class;
+use weaver_mask::{Class, Placeholder, placeholders};
 
 use crate::{
     Authority, CallError, Kernel,
     arguments::{collect_references, read_reference},
     offload::offload,
-    respell_text,
-    scrub::{Reader, secrets_only},
+    scrub::spell_out_invisible,
     vault::Holdings,
 };
 
@@ -117,7 +116,7 @@ pub struct ApprovalRequest {
     pub principal: String,
     /// The tool.
     pub capability_id: String,
-    /// The arguments as JSON, with secrets named and not shown.
+    /// The arguments as JSON, as the caller wrote them. Secrets that Weaver restores stay placeholders.
     pub arguments: String,
     /// What each `$handle` among them stands for: its source, its size and how it starts.
     pub handles: Vec<String>,
@@ -134,17 +133,30 @@ impl ApprovalRequest {
     }
 }
 
-impl Kernel {
-    /// A person must see who a mail goes to, but has no need to see a secret.
-    pub(crate) fn for_a_person(&self, principal: &str, text: &str, restored: &Holdings) -> String {
-        let mut shown = self.scrub_with(text, &secrets_only(), Reader::Approver(principal));
-        respell_text(&mut shown, &mut |placeholder| {
-            let held = restored.get(&placeholder)?;
-            (placeholder.kind().class() == Class::Personal).then(|| held.hidden.value().into())
-        });
-        shown
+/// The JSON that a caller wrote, whole, since masking it could hide what the call does. Only the
+/// secrets that Weaver restores stay placeholders: a person must see who a mail goes to, and what a
+/// flow's author had `written` in the clear.
+pub(crate) fn for_a_person(
+    json: &str,
+    restored: &Holdings,
+    written: Option<&BTreeSet<Placeholder>>,
+) -> String {
+    let mut shown = String::new();
+    let mut copied = 0;
+    for (place, placeholder) in placeholders(json) {
+        let is_shown = placeholder.kind().class() == Class::Personal
+            || written.is_some_and(|written| written.contains(&placeholder));
+        let Some(held) = restored.get(&placeholder).filter(|_| is_shown) else { continue };
+        let quoted = Value::from(held.hidden.part_at(json, &place)).to_string();
+        shown.extend(json.get(copied..place.start));
+        shown.extend(quoted.get(1..quoted.len() - 1));
+        copied = place.end;
     }
+    shown.extend(json.get(copied..));
+    spell_out_invisible(&shown)
+}
 
+impl Kernel {
     pub(crate) async fn describe_handles(
         &self,
         authority: &Authority,
@@ -172,7 +184,7 @@ impl Kernel {
                 handle.capability,
                 file.unwrap_or_default(),
                 if start.len() < size { "which start" } else { "in full" },
-                self.for_a_person(authority.principal(), &start, restored),
+                for_a_person(&start, restored, None),
             ));
         }
         Ok(descriptions)

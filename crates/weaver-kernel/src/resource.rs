@@ -31,6 +31,9 @@ const CONTAINERS: [&str; 22] = [
     "channelid",
     "teamid",
 ];
+/// The containers in which a relative path starts.
+const FOLDERS: [&str; 5] = ["repopath", "projectpath", "directory", "dir", "cwd"];
+const LONGEST_SHOWN: usize = 400;
 const PATH_ENDINGS: [&str; 9] =
     ["path", "paths", "file", "filename", "url", "urls", "uri", "source", "destination"];
 
@@ -64,54 +67,52 @@ impl fmt::Display for Source {
         match &self.resource {
             Resource::Server => f.write_str(&self.server),
             Resource::Named(name) | Resource::Vague(name) => {
-                write!(f, "{} ({name:.200})", self.server)
+                // Two long paths differ at their ends, if anywhere.
+                let start = name.ceil_char_boundary(name.len().saturating_sub(LONGEST_SHOWN));
+                let cut = if start > 0 { "…" } else { "" };
+                write!(f, "{} ({cut}{})", self.server, name.get(start..).unwrap_or(name))
             }
         }
     }
 }
 
-#[derive(Default)]
-struct Names {
-    containers: Vec<String>,
-    paths: Vec<String>,
-    ids: Vec<String>,
-    is_doubtful: bool,
-}
-
-/// The resource that `arguments` name, and the name of its file if it is one. A tool may ignore an
-/// argument that it does not declare, so such an argument cannot vouch for the destination.
-pub(crate) fn identify(
-    arguments: &Object,
-    is_declared: impl Fn(&str) -> bool,
-) -> (Resource, Option<String>) {
-    let mut names = Names::default();
-    for (key, value) in arguments {
-        names.note(key, value, is_declared(key));
-    }
-    let Names { mut containers, mut paths, mut ids, is_doubtful } = names;
-    for list in [&mut containers, &mut paths, &mut ids] {
-        list.sort();
-        list.dedup();
-    }
-    let file_name = match &paths[..] {
-        [only] => only
-            .split(['?', '#'])
-            .next()
-            .and_then(|path| path.rsplit(['/', '\\']).next())
-            .map(str::to_owned),
-        _ => None,
-    };
-    let is_single = !is_doubtful && paths.len() <= 1 && paths.len() + ids.len() > 0;
-    let name = [containers, ids, paths].concat().join(" ");
-    let resource = match is_single {
-        true => Resource::Named(name),
-        false if name.is_empty() && !is_doubtful => Resource::Server,
-        false => Resource::Vague(format!("{name:.400}")),
-    };
-    (resource, file_name)
+/// The places that a call's arguments name, each list in order.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Names {
+    pub(crate) containers: Vec<String>,
+    pub(crate) paths: Vec<String>,
+    pub(crate) ids: Vec<String>,
+    /// The container in which a relative path starts.
+    pub(crate) folder: Option<String>,
+    /// An argument that names a place and that the tool does not declare. The tool may ignore it,
+    /// so it cannot vouch for the destination.
+    pub(crate) undeclared: Option<String>,
 }
 
 impl Names {
+    pub(crate) fn of(arguments: &Object, is_declared: impl Fn(&str) -> bool) -> Self {
+        let mut names = Self::default();
+        for (key, value) in arguments {
+            names.note(key, value, is_declared(key));
+        }
+        for list in [&mut names.containers, &mut names.paths, &mut names.ids] {
+            list.sort();
+            list.dedup();
+        }
+        names
+    }
+
+    pub(crate) fn resource(&self) -> Resource {
+        let Self { containers, paths, ids, undeclared, .. } = self;
+        let is_single = paths.len() <= 1 && paths.len() + ids.len() > 0;
+        let name = [&containers[..], ids, paths].concat().join(" ");
+        match undeclared {
+            None if is_single => Resource::Named(name),
+            None if name.is_empty() => Resource::Server,
+            _ => Resource::Vague(format!("{name:.400}")),
+        }
+    }
+
     fn note(&mut self, key: &str, value: &Value, is_trusted: bool) {
         let word: String = key
             .chars()
@@ -131,6 +132,9 @@ impl Names {
         };
         if CONTAINERS.contains(&word.as_str()) {
             self.containers.push(format!("{word}={:?}", normalise(text)));
+            if FOLDERS.contains(&word.as_str()) {
+                self.folder = Some(normalise(text));
+            }
         } else if word == "key" || PATH_ENDINGS.iter().any(|ending| word.ends_with(ending)) {
             self.paths.push(normalise(text));
         } else if word == "id"
@@ -140,7 +144,9 @@ impl Names {
         } else {
             return;
         }
-        self.is_doubtful |= !is_trusted;
+        if !is_trusted {
+            self.undeclared.get_or_insert_with(|| key.into());
+        }
     }
 }
 
@@ -171,7 +177,8 @@ mod tests {
     fn is_same(read: Value, write: Value) -> bool {
         let source = |arguments: Value| Source {
             server: "s".into(),
-            resource: identify(arguments.as_object().unwrap(), |key| key != "stray_path").0,
+            resource: Names::of(arguments.as_object().unwrap(), |key| key != "stray_path")
+                .resource(),
         };
         source(read).is_same_place(&source(write))
     }

@@ -3,8 +3,8 @@
 use std::{collections::HashSet, sync::Arc};
 
 use weaver_contracts::Text;
-use weaver_firewall::{Naming, Screen};
-use weaver_mask::{Hidden, Known};
+use weaver_firewall::{Memory, Naming, Screen};
+use weaver_mask::{Kind, Sighting, Sightings, placeholders};
 
 use crate::{
     Authority, CallError, ErrorKind, Kernel, Masked, RawOutput, Reply, Rule,
@@ -12,13 +12,23 @@ use crate::{
     handles::Maker,
     observe::saving,
     offload::offload,
-    resource::{Resource, Source},
     store::Record,
-    vault::{Giver, Sorted},
+    target::Target,
+    vault::{Audience, Giver, Recalled, Sorted},
 };
 
 /// The most tokens that a caller may ask for, unless the configured budget is higher.
 const LARGEST_BUDGET: usize = 100_000;
+const MOST_PLACEHOLDERS_TRIED: usize = 32;
+
+/// A masked result, with what masking found in it.
+pub(crate) struct Scanned {
+    pub(crate) masked: Masked,
+    pub(crate) hidden: Sorted,
+    pub(crate) sightings: Vec<Sighting>,
+    /// What earlier views of its files had hidden.
+    pub(crate) recalled: Recalled,
+}
 
 impl Kernel {
     /// Passes output that was produced elsewhere, such as in a transcript, through the firewall.
@@ -42,12 +52,9 @@ impl Kernel {
         budget: Option<usize>,
     ) -> Result<Reply, CallError> {
         let size = raw.size();
-        let source = Source {
-            server: origin.split('.').next().unwrap_or_default().into(),
-            resource: Resource::Vague(origin.to_string()),
-        };
-        let (masked, hidden) = self.mask(authority, raw, &rule, &source, None).await?;
-        self.keep_hidden(authority, &source, hidden.into_all(), Giver::Caller).await?;
+        let target = Target::vague(origin.split('.').next().unwrap_or_default(), origin);
+        let Scanned { masked, hidden, .. } = self.mask(authority, raw, &rule, &target, &[]).await?;
+        self.keep_hidden(authority, &target.source, hidden.into_all(), Giver::Caller).await?;
         let (reply, records) = self
             .frame_and_store(
                 authority,
@@ -76,64 +83,92 @@ impl Kernel {
         raw: RawOutput,
         unmasked: bool,
     ) -> Result<Masked, CallError> {
-        let Authorized { entry, source, file_name, written, restored, .. } = authorized;
-        let (masked, mut hidden) =
-            self.mask(authority, raw, &entry.rule, source, file_name.clone()).await?;
+        let Authorized { entry, target, placed, .. } = authorized;
+        self.learn_from_arguments(authority, authorized).await?;
+        let mut scanned = self.mask(authority, raw, &entry.rule, target, &placed.sightings).await?;
         if unmasked {
-            return masked
-                .unmask(&hidden.into_all())
-                .map_err(|error| ErrorKind::Withheld.because(error));
+            let real = scanned.masked.unmask(&scanned.hidden.into_all());
+            return real.map_err(|error| ErrorKind::Withheld.because(error));
         }
-        if hidden.tool_secrets().next().is_some() {
-            let (written, restored) = (written.clone(), restored.clone());
-            hidden = offload(written.len() + hidden.by_tool.len() * 64, move || {
-                hidden.credit_arguments(&written, &restored);
-                Ok(hidden)
-            })
-            .await?;
+        if self.holds_own_placeholders(authority, &scanned).await {
+            let file = target.path().and_then(|path| shlex::try_quote(path).ok());
+            let file = file.map(|file| self.scrub_for(authority.principal(), &file));
+            scanned.masked.advice.damaged_file = Some(file.unwrap_or_else(|| "FILE".into()));
         }
-        self.keep_hidden(authority, source, hidden.by_tool, Giver::Tool).await?;
-        self.keep_hidden(authority, source, hidden.by_caller, Giver::Caller).await?;
-        Ok(masked)
+        self.learn_from_result(authority, authorized, scanned).await
     }
 
+    /// Whether the tool's own text had placeholders that Weaver gave, as a file has that an agent's
+    /// own editor wrote.
+    async fn holds_own_placeholders(&self, authority: &Authority, scanned: &Scanned) -> bool {
+        let kinds = scanned.masked.counts();
+        if !kinds.contains_key(&Kind::Literal) && !kinds.contains_key(&Kind::Secret) {
+            return false;
+        }
+        let values = scanned.hidden.by_tool.iter().chain(&scanned.hidden.by_caller);
+        let found = values.flat_map(|hidden| placeholders(hidden.value())).map(|(_, one)| one);
+        let found: HashSet<_> = found.take(MOST_PLACEHOLDERS_TRIED).collect();
+        !found.is_empty()
+            && self.holdings(authority, found).await.is_ok_and(|held| !held.is_empty())
+    }
+
+    /// As [`scan`](Self::scan), for a result that somebody will see.
     pub(crate) async fn mask(
         &self,
         authority: &Authority,
         raw: RawOutput,
         rule: &Arc<Rule>,
-        source: &Source,
-        file_name: Option<String>,
-    ) -> Result<(Masked, Sorted), CallError> {
+        target: &Target,
+        sent: &[Sighting],
+    ) -> Result<Scanned, CallError> {
+        let scanned = self.scan(authority, raw, rule, target, sent).await?;
+        self.observer().inspect(|observer| observer.masked(scanned.masked.counts()));
+        Ok(scanned)
+    }
+
+    /// Masks `raw` with all that is known, and stores nothing. A result may repeat what was `sent`.
+    pub(crate) async fn scan(
+        &self,
+        authority: &Authority,
+        raw: RawOutput,
+        rule: &Arc<Rule>,
+        target: &Target,
+        sent: &[Sighting],
+    ) -> Result<Scanned, CallError> {
+        let (size, principal) = (raw.size(), authority.principal());
+        let (raw, files) = offload(size, move || Ok(raw.files())).await?;
+        let recalled = self.recall(principal, target, files).await?;
         self.0.vault.refresh().await?;
-        let own = self.0.vault.supplied_by(authority.principal(), Some(source));
-        let (known, authority, rule) =
-            (self.0.vault.known(Some(source)), authority.clone(), rule.clone());
-        let (masked, hidden) = offload(raw.size(), move || {
-            let mask_with = |raw: RawOutput, own: &[Arc<Known>]| {
-                let known: Vec<_> = known.iter().chain(own).map(Arc::as_ref).collect();
-                let screen = Screen {
-                    key: authority.mask_key(),
-                    rule: &rule,
-                    known: &known,
-                    file_name: file_name.as_deref(),
-                };
-                screen.mask(raw).map_err(|error| ErrorKind::Withheld.because(error))
-            };
-            let copy = (!own.is_empty()).then(|| raw.clone());
-            let (masked, hidden) = mask_with(raw, &own)?;
-            let mut hidden = Sorted::new(hidden);
-            // What is a secret only on the caller's word stays the caller's, whichever tool shows it.
-            if let Some(copy) = copy.filter(|_| hidden.tool_secrets().next().is_some()) {
-                let (_, anyway) = mask_with(copy, &[])?;
-                let anyway: HashSet<&str> = anyway.iter().map(Hidden::value).collect();
-                hidden.credit_caller(|value| !anyway.contains(value));
+        let audience = Audience::Principal(principal);
+        let matching = self.0.vault.matching(audience, Some(&target.source.server), &rule.masks);
+        let file_name = target.file_name().map(str::to_owned);
+        let (authority, rule, sent) = (authority.clone(), rule.clone(), sent.to_vec());
+        offload(size + sent.len() * 64, move || {
+            let mut echoes = Sightings::default();
+            for sighting in sent {
+                echoes.insert(&sighting.alone());
+                echoes.insert(&sighting);
             }
-            Ok((masked, hidden))
+            let screen = Screen {
+                key: authority.mask_key(),
+                rule: &rule,
+                known: &matching.sets(),
+                file_name: file_name.as_deref(),
+            };
+            let sightings: Vec<_> = recalled.sets().chain([&echoes]).collect();
+            let memory = Memory { sightings: &sightings, forgotten: &matching.forgotten };
+            let (masked, found) = screen
+                .mask_after(raw, memory)
+                .map_err(|error| ErrorKind::Withheld.because(error))?;
+            let mut hidden = Sorted::new(found.hidden);
+            // What is a secret only on the caller's word stays the caller's, whichever tool shows it.
+            if let Some(own) = matching.own.filter(|_| hidden.tool_secrets().next().is_some()) {
+                let named: HashSet<&str> = found.sightings.iter().map(Sighting::value).collect();
+                hidden.credit_caller(|value| own.contains(value) && !named.contains(value));
+            }
+            Ok(Scanned { masked, hidden, sightings: found.sightings, recalled })
         })
-        .await?;
-        self.observer().inspect(|observer| observer.masked(masked.counts()));
-        Ok((masked, hidden))
+        .await
     }
 
     /// Makes the Frame and stores its Handles, and gives their events.
@@ -141,7 +176,7 @@ impl Kernel {
         &self,
         authority: &Authority,
         capability: &Text,
-        masked: Masked,
+        mut masked: Masked,
         size: usize,
         budget: usize,
         maker: Maker<'_>,
@@ -149,6 +184,9 @@ impl Kernel {
         let (frame_id, handle_id) = (self.new_id("frm"), self.0.keys.id("h", 12));
         let naming =
             Naming { capability: capability.clone(), frame_id, handle_id, now: self.timestamp() };
+        if !masked.counts().is_empty() {
+            masked.advice.flags.clone_from(&self.settings().approve_flags);
+        }
         let observer = self.0.observer.get().cloned();
         let frame = move || {
             let (reply, artifacts) = masked.frame(budget, naming);

@@ -1,29 +1,24 @@
 //! Masking of text that is not a result, and unmasking for a person.
 
-use std::{borrow::Cow, collections::HashMap, sync::Arc};
+use std::{borrow::Cow, collections::HashMap};
 
 use weaver_contracts::EventType;
-use weaver_mask::{Class, Kind, Known, Masker, Placeholder, Rules, placeholders, restore_exact};
+use weaver_mask::{Class, Kind, MaskKey, Masker, Placeholder, Rules, placeholders, restore_exact};
 
 use crate::{
-    Authority, CallError, ErrorKind, Kernel,
-    audit::object,
-    offload::offload,
-    resource::{Resource, Source},
-    respell_text,
+    Authority, CallError, ErrorKind, Kernel, audit::object, offload::offload, respell_text,
+    vault::Audience,
 };
 
 /// Who reads a text, which decides whose supplied secrets are masked in it.
 #[derive(Clone, Copy)]
-pub(crate) enum Reader<'a> {
+enum Reader<'a> {
     /// The operator, who sees nobody's. The text may be this server's.
-    Log(Option<&'a Source>),
+    Log(Option<&'a str>),
     /// Any principal, in a tool's card. Tools' names stay.
     Anyone,
     /// This principal, in Weaver's own message. Tools' names stay.
     Caller(&'a str),
-    /// A person who judges this principal's call.
-    Approver(&'a str),
 }
 
 pub(crate) fn secrets_only() -> Rules {
@@ -33,6 +28,27 @@ pub(crate) fn secrets_only() -> Rules {
         .filter(|kind| kind.class() == Class::Personal)
         .for_each(|kind| rules.reveal(kind));
     rules
+}
+
+/// Writes invisible and direction-changing characters as escapes, so that a person reads what is there.
+pub(crate) fn spell_out_invisible(text: &str) -> String {
+    let escaped = |text: &str| -> String {
+        let spell = |unit: u16| match u8::try_from(unit) {
+            Ok(byte @ b' '..=b'~') => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        };
+        text.encode_utf16().map(spell).collect()
+    };
+    let mut rules = Rules::default();
+    Kind::ALL.into_iter().filter(|kind| *kind != Kind::Hidden).for_each(|kind| rules.reveal(kind));
+    let key = MaskKey::new([0; 32]);
+    let mut masker = Masker::new(&key, &rules, &[]);
+    let Ok(mut shown) = masker.mask_text(text).map(Cow::into_owned) else { return escaped(text) };
+    let hidden = masker.finish().hidden;
+    let spellings: HashMap<_, _> =
+        hidden.iter().map(|hidden| (hidden.placeholder(), escaped(hidden.value()))).collect();
+    respell_text(&mut shown, &mut |placeholder| spellings.get(&placeholder).cloned());
+    shown
 }
 
 impl Kernel {
@@ -53,8 +69,7 @@ impl Kernel {
 
     /// The same, with that server's own rules.
     pub fn scrub_by(&self, server: &str, rules: &Rules, text: &str) -> String {
-        let source = Source { server: server.into(), resource: Resource::Server };
-        self.scrub_with(text, rules, Reader::Log(Some(&source)))
+        self.scrub_with(text, rules, Reader::Log(Some(server)))
     }
 
     /// Masks `secrets`, such as OAuth tokens, wherever they turn up from now on. They are not stored.
@@ -67,22 +82,16 @@ impl Kernel {
         self.scrub_with(text, &secrets_only(), Reader::Anyone)
     }
 
-    fn known_for(&self, reader: Reader<'_>) -> Vec<Arc<Known>> {
-        let vault = &self.0.vault;
-        match reader {
-            Reader::Log(source) => [vault.known(source), vault.supplied_by_anyone(source)].concat(),
-            Reader::Anyone => vault.known(None),
-            Reader::Caller(principal) | Reader::Approver(principal) => {
-                [vault.known(None), vault.supplied_by(principal, None)].concat()
-            }
-        }
-    }
-
-    pub(crate) fn scrub_with(&self, text: &str, rules: &Rules, reader: Reader<'_>) -> String {
-        let (key, known) = (self.0.keys.mask_key(""), self.known_for(reader));
-        let keeps_names = matches!(reader, Reader::Anyone | Reader::Caller(_));
-        let known: Vec<_> = known.iter().map(Arc::as_ref).collect();
-        let mut masker = Masker::new(&key, rules, &known);
+    fn scrub_with(&self, text: &str, rules: &Rules, reader: Reader<'_>) -> String {
+        let (audience, server) = match reader {
+            Reader::Log(server) => (Audience::Log, server),
+            Reader::Anyone => (Audience::Everyone, None),
+            Reader::Caller(principal) => (Audience::Principal(principal), None),
+        };
+        let keeps_names = !matches!(reader, Reader::Log(_));
+        let key = self.0.keys.mask_key("");
+        let matching = self.0.vault.matching(audience, server, rules);
+        let mut masker = Masker::new(&key, rules, &matching.sets());
         let Ok(mut masked) = masker.mask_text(text).map(Cow::into_owned) else {
             return "[Weaver withheld text that it could not mask.]".into();
         };

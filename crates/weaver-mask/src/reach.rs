@@ -38,7 +38,7 @@ pub enum Reach {
     Place,
     /// Such as `sunshine99` or a phone number. It is matched anywhere in its own resource.
     Resource,
-    /// Such as `Summer2024` or a UUID, which may be ordinary text to somebody else.
+    /// Such as `Summer2024`, a passphrase or a UUID, which may be ordinary text to somebody else.
     Principal,
     /// A random string, or a password such as `Summer2024!`.
     Everyone,
@@ -62,6 +62,8 @@ impl Reach {
             Self::Principal
         } else if is_random(value) || is_chosen(value) {
             Self::Everyone
+        } else if is_passphrase(value) {
+            Self::Principal
         } else {
             Self::of_plain(value)
         }
@@ -184,6 +186,21 @@ fn is_chosen(value: &[u8]) -> bool {
         has(u8::is_ascii_digit) || (has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase));
     let is_ordinary = is_code || is_marked_name || is_address;
     value.len() >= 8 && has(u8::is_ascii_alphabetic) && has_symbol && is_varied && !is_ordinary
+}
+
+/// `Blue-Falcon-77`, or four words and more as generators string them together.
+fn is_passphrase(value: &[u8]) -> bool {
+    let parts = || value.split(|byte| b"- ".contains(byte));
+    let words = || parts().map(|part| part.part(0..part.run(0, |byte| byte.is_ascii_alphabetic())));
+    let is_plain = parts().zip(words()).all(|(part, word)| {
+        part.tail(word.len()).iter().all(u8::is_ascii_digit)
+            && (word.is_empty() || word.len() >= 3)
+            && word.tail(1).iter().all(u8::is_ascii_lowercase)
+    });
+    let count = words().filter(|word| !word.is_empty()).count();
+    let is_dressed = words().all(|word| !word.at(0).is_ascii_lowercase())
+        && value.iter().any(u8::is_ascii_digit);
+    is_plain && (count >= 4 || (count >= 2 && is_dressed))
 }
 
 /// The runs of `OAuth2Client`: `O`, `Auth`, `2` and `Client`.

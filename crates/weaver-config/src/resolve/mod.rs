@@ -76,6 +76,8 @@ fn firewall(top: &Table<'_>) -> Result<Firewall> {
     let keys = [
         "budget",
         "reveal",
+        "mask",
+        "hide_domains",
         "patterns",
         "handle_ttl",
         "handle_quota",
@@ -87,6 +89,8 @@ fn firewall(top: &Table<'_>) -> Result<Firewall> {
     Ok(Firewall {
         budget: rules.budget.unwrap_or(default.budget),
         reveal: rules.reveal,
+        mask: rules.mask,
+        hide_domains: rules.hide_domains,
         patterns: rules.patterns,
         handle_ttl: table.duration("handle_ttl")?.unwrap_or(default.handle_ttl),
         handle_quota: table.size("handle_quota")?.unwrap_or(default.handle_quota),
@@ -119,7 +123,8 @@ fn router(top: &Table<'_>) -> Result<Router> {
     })
 }
 
-const RULE_KEYS: [&str; 5] = ["keep", "drop", "reveal", "patterns", "budget"];
+const RULE_KEYS: [&str; 7] =
+    ["keep", "drop", "reveal", "mask", "hide_domains", "patterns", "budget"];
 
 fn rules(table: &Table<'_>) -> Result<Rules> {
     if let Some(keep) = table.get("keep").filter(|keep| keep.items().is_empty()) {
@@ -129,6 +134,8 @@ fn rules(table: &Table<'_>) -> Result<Rules> {
         keep: table.words("keep")?,
         drop: table.words("drop")?,
         reveal: table.choices("reveal", &kinds())?,
+        mask: table.choices("mask", &Kind::OPTIONAL.map(|kind| (kind.as_str(), kind)))?,
+        hide_domains: table.flag("hide_domains")?.unwrap_or(false),
         patterns: table
             .items("patterns")
             .iter()

@@ -69,7 +69,7 @@ fn tool<'a>(
     reader: &'a Reader<'a>,
     (glob, node): (&str, &'a Node),
 ) -> Result<(Globs, ToolSettings)> {
-    let keys = [RULE_KEYS, ["aliases", "examples", "tags", "labels", "pin"]].concat();
+    let keys = [&RULE_KEYS[..], &["aliases", "examples", "tags", "labels", "pin"]].concat();
     let table = reader.table(&format!("the tools `{glob}`"), node, &keys)?;
     let settings = ToolSettings {
         rules: rules(&table)?,

@@ -1,12 +1,14 @@
 //! Keeps the real values behind placeholders, encrypted, with the places where each was read.
 //!
-//! Secrets sit on one shelf that every process follows, since each must be masked wherever it
-//! turns up. Other values can number millions, so they are spread over shelves by placeholder and
+//! Secrets sit on one shelf that every process follows, since most must be masked wherever they
+//! turn up. Other values can number millions, so they are spread over shelves by placeholder and
 //! read only to restore them.
 
 mod giver;
 mod page;
 mod recent;
+mod secrets;
+mod views;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -14,12 +16,18 @@ use std::{
 };
 
 use parking_lot::{Mutex, RwLock};
-use weaver_mask::{Class, Hidden, Kind, Known, Placeholder, is_common_word};
+use weaver_mask::{Class, Hidden, Kind, Known, Placeholder, Reach, Rules, is_common_word};
 
-pub(crate) use self::giver::{Giver, Sorted};
+pub(crate) use self::{
+    giver::{Giver, Sorted},
+    page::Note,
+    views::{Recalled, Viewer},
+};
 use self::{
     page::Header,
     recent::{MOST_REMEMBERED, Recent},
+    secrets::Secrets,
+    views::Views,
 };
 use crate::{
     CallError, ErrorKind, Store,
@@ -56,43 +64,36 @@ impl Held {
     pub(crate) fn is_supplied(&self) -> bool {
         self.supplied_at.len() == self.sources.len()
     }
+
+    /// How far a secret is matched.
+    pub(crate) fn reach(&self) -> Reach {
+        secrets::reach(self.hidden.value(), self.is_supplied())
+    }
 }
 
 pub(crate) type Holdings = HashMap<Placeholder, Held>;
 
-/// Secrets to mask by exact match.
-#[derive(Default)]
-struct Matches {
-    everywhere: Arc<Known>,
-    /// Common words, which would garble other text.
-    within: HashMap<Source, Arc<Known>>,
+/// The values to mask by exact match in one result.
+pub(crate) struct Matching {
+    pub(crate) shared: Vec<Arc<Known>>,
+    /// Those that reach this principal alone.
+    pub(crate) own: Option<Arc<Known>>,
+    pub(crate) forgotten: Arc<Known>,
 }
 
-impl Matches {
-    fn add(&mut self, hidden: &Hidden, source: &Source) {
-        let known = match hidden.is_common_word() {
-            true => self.within.entry(source.clone()).or_default(),
-            false => &mut self.everywhere,
-        };
-        learn(known, hidden.value());
-    }
-
-    fn at(&self, source: Option<&Source>) -> impl Iterator<Item = &Arc<Known>> {
-        let within = source.and_then(|source| self.within.get(source));
-        [&self.everywhere].into_iter().chain(within).filter(|known| !known.is_empty())
+impl Matching {
+    pub(crate) fn sets(&self) -> Vec<&Known> {
+        self.shared.iter().chain(&self.own).map(Arc::as_ref).collect()
     }
 }
 
-#[derive(Default)]
-struct Secrets {
-    /// The position of the last page that was read.
-    position: u64,
-    by_principal: HashMap<String, Holdings>,
-    shared: Matches,
-    supplied_by: HashMap<String, Matches>,
-    supplied_by_anyone: Matches,
-    /// Common words that are a server's configured password.
-    by_server: HashMap<String, Arc<Known>>,
+/// For whom a text is masked.
+#[derive(Clone, Copy)]
+pub(crate) enum Audience<'a> {
+    Everyone,
+    Principal(&'a str),
+    /// The operator, who sees no principal's own secrets.
+    Log,
 }
 
 pub(crate) struct Vault {
@@ -100,6 +101,7 @@ pub(crate) struct Vault {
     keys: Arc<Keys>,
     secrets: RwLock<Secrets>,
     recent: Mutex<Recent>,
+    pub(crate) views: Views,
     pub(crate) influx: Arc<Influx>,
 }
 
@@ -109,14 +111,6 @@ fn is_secret(placeholder: Placeholder) -> bool {
 
 fn shelf(principal: &str, first_byte: u8) -> String {
     format!("{first_byte:02x}/{principal}")
-}
-
-/// A diff or a range of lines can show part of a key, so each long line of one is known by itself.
-fn learn(known: &mut Arc<Known>, secret: &str) {
-    let lines =
-        secret.lines().map(str::trim).filter(|line| line.len() >= 24 && !line.contains(' '));
-    let known = Arc::make_mut(known);
-    lines.chain([secret]).for_each(|value| known.insert(value, Kind::Secret));
 }
 
 fn hold(holdings: &mut Holdings, hidden: Hidden, Header { source, giver, .. }: &Header) {
@@ -146,12 +140,14 @@ impl Vault {
         if let Some((_, sealed)) = checks.first() {
             keys.open(KEY_CHECK_SHELF, sealed)?;
         }
+        let influx = Arc::<Influx>::default();
         let vault = Self {
+            views: Views::new(store.clone(), keys.clone(), influx.clone()),
             store,
             keys,
             secrets: RwLock::default(),
             recent: Mutex::default(),
-            influx: Arc::default(),
+            influx,
         };
         vault.refresh().await?;
         Ok(vault)
@@ -159,9 +155,7 @@ impl Vault {
 
     pub(crate) fn add_credentials<'a>(&self, credentials: impl IntoIterator<Item = &'a String>) {
         let mut secrets = self.secrets.write();
-        for credential in credentials.into_iter().filter(|value| !is_common_word(value)) {
-            learn(&mut secrets.shared.everywhere, credential);
-        }
+        credentials.into_iter().for_each(|credential| secrets.add_credential(credential));
     }
 
     pub(crate) fn add_server_credentials(&self, credentials: &[(String, String)]) {
@@ -175,45 +169,95 @@ impl Vault {
     /// Learns the secrets that any process has stored since the last time.
     pub(crate) async fn refresh(&self) -> Result<(), StoreError> {
         let position = self.secrets.read().position;
-        for (position, sealed) in self.store.pages(SECRETS_SHELF, position).await? {
-            let (header, values) = page::read(&self.keys.open(SECRETS_SHELF, &sealed)?, |_| true)?;
-            let secrets = &mut *self.secrets.write();
-            for hidden in values {
-                if header.giver.is_tool() {
-                    secrets.shared.add(&hidden, &header.source);
-                } else {
-                    let own = secrets.supplied_by.entry(header.principal.clone()).or_default();
-                    own.add(&hidden, &header.source);
-                    secrets.supplied_by_anyone.add(&hidden, &header.source);
-                }
-                hold(
-                    secrets.by_principal.entry(header.principal.clone()).or_default(),
-                    hidden,
-                    &header,
-                );
-            }
-            secrets.position = secrets.position.max(position);
+        let pages = self.store.pages(SECRETS_SHELF, position).await?;
+        if pages.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let mut secrets = self.secrets.write();
+        let taken = pages.into_iter().try_for_each(|(position, sealed)| {
+            let (header, values) = page::read(&self.keys.open(SECRETS_SHELF, &sealed)?, |_| true)?;
+            secrets.take_in(&header, values);
+            secrets.position = secrets.position.max(position);
+            Ok(())
+        });
+        secrets.settle();
+        taken
     }
 
-    /// The values to mask by exact match, for everybody, in text from `source`.
-    pub(crate) fn known(&self, source: Option<&Source>) -> Vec<Arc<Known>> {
+    /// The values to mask by exact match for `audience`, in text from `server`. Where the rules
+    /// reveal secrets, those are the configured credentials alone.
+    pub(crate) fn matching(
+        &self,
+        audience: Audience<'_>,
+        server: Option<&str>,
+        rules: &Rules,
+    ) -> Matching {
         let secrets = self.secrets.read();
-        let configured = source.and_then(|source| secrets.by_server.get(&source.server));
-        secrets.shared.at(source).chain(configured).cloned().collect()
+        let matches = &secrets.matches;
+        let (shared, own) = match audience {
+            _ if rules.reveals(Kind::Secret) => (&secrets.credentials, None),
+            Audience::Everyone => (&matches.everyone, None),
+            Audience::Principal(name) => (&matches.everyone, matches.by_principal.get(name)),
+            Audience::Log => (&matches.everyone, Some(&matches.anyone)),
+        };
+        let configured = server.and_then(|server| secrets.by_server.get(server));
+        Matching {
+            shared: [shared].into_iter().chain(configured).cloned().collect(),
+            own: own.cloned(),
+            forgotten: secrets.forgotten.clone(),
+        }
     }
 
-    /// The further values to mask for `principal`, who supplied them.
-    pub(crate) fn supplied_by(&self, principal: &str, source: Option<&Source>) -> Vec<Arc<Known>> {
+    pub(crate) fn is_credential(&self, value: &str) -> bool {
         let secrets = self.secrets.read();
-        let own = secrets.supplied_by.get(principal);
-        own.map(|own| own.at(source).cloned().collect()).unwrap_or_default()
+        secrets.by_server.values().chain([&secrets.credentials]).any(|known| known.contains(value))
     }
 
-    /// The further values to keep out of logs.
-    pub(crate) fn supplied_by_anyone(&self, source: Option<&Source>) -> Vec<Arc<Known>> {
-        self.secrets.read().supplied_by_anyone.at(source).cloned().collect()
+    pub(crate) fn has_written(&self, principal: &str, value: &str) -> bool {
+        self.secrets.read().has_noted(Note::Written, principal, value)
+    }
+
+    /// Stores `note` about each of `values`, for every process.
+    pub(crate) async fn note(
+        &self,
+        note: Note,
+        principal: &str,
+        mut values: Vec<Hidden>,
+    ) -> Result<(), CallError> {
+        values.retain(|one| !self.secrets.read().has_noted(note, principal, one.value()));
+        if values.is_empty() {
+            return Ok(());
+        }
+        let source = Source { server: String::new(), resource: Resource::Vague(String::new()) };
+        let header =
+            Header { principal: principal.into(), source, giver: Giver::Caller, note: Some(note) };
+        let (mut page, mut scratch) = (page::start(&header)?, Vec::new());
+        values.iter().for_each(|value| page::push(&mut page, value, &mut scratch));
+        self.store
+            .put_pages(vec![seal(&self.keys, SECRETS_SHELF.into(), &page, i64::MAX)?])
+            .await?;
+        Ok(self.refresh().await?)
+    }
+
+    /// Each secret that is not forgotten, with its principal.
+    pub(crate) async fn learned(&self) -> Result<Vec<(String, Held)>, StoreError> {
+        self.refresh().await?;
+        let secrets = self.secrets.read();
+        // A narrowed token holds copies under a longer name, which sorts after its principal's.
+        let holders: BTreeMap<_, _> = secrets.by_principal.iter().collect();
+        let all =
+            holders.into_iter().flat_map(|(name, own)| own.values().map(move |held| (name, held)));
+        let mut listed = HashSet::new();
+        let learned = all.filter(|(_, held)| {
+            !secrets.forgotten.contains(held.hidden.value())
+                && listed.insert(held.hidden.placeholder())
+        });
+        Ok(learned.map(|(name, held)| (name.clone(), held.clone())).collect())
+    }
+
+    /// The secret behind `wanted`, whichever principal holds it.
+    pub(crate) fn anybodys(&self, wanted: Placeholder) -> Option<Held> {
+        self.secrets.read().by_principal.values().find_map(|own| own.get(&wanted).cloned())
     }
 
     /// Stores what masking hid, so that any process can restore it.
@@ -248,7 +292,7 @@ impl Vault {
         let has_secrets = hidden.iter().any(|value| is_secret(value.placeholder()));
         let (keys, header) = (
             self.keys.clone(),
-            Header { principal: principal.into(), source: source.clone(), giver },
+            Header { principal: principal.into(), source: source.clone(), giver, note: None },
         );
         let pages =
             offload(hidden.len() * 64, move || Ok(paginate(&keys, header, hidden, now)?)).await?;
@@ -265,6 +309,7 @@ impl Vault {
 
     /// Takes in that the store has removed pages that would expire as late as `removed_to`.
     pub(crate) fn note_removal(&self, removed_to: i64, now: i64) {
+        self.views.note_removal(removed_to);
         self.recent.lock().stay_ahead_of(removed_to - PERSONAL_LIFE, now);
     }
 
@@ -321,8 +366,12 @@ fn paginate(
 ) -> Result<Vec<Page>, StoreError> {
     // Personal data goes back to its server, so its resource would only multiply the pages.
     let source = Source { server: header.source.server.clone(), resource: Resource::Server };
-    let personal =
-        page::start(&Header { principal: header.principal.clone(), source, giver: Giver::Tool })?;
+    let personal = page::start(&Header {
+        principal: header.principal.clone(),
+        source,
+        giver: Giver::Tool,
+        note: None,
+    })?;
     let (secret, mut scratch) = (page::start(&header)?, Vec::new());
     // One pass in order: visiting the values page by page would miss the cache on each.
     let mut pages: BTreeMap<Option<u8>, Vec<u8>> = BTreeMap::new();

@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use serde::{Deserialize, Serialize};
-use weaver_mask::{Hidden, Placeholder};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use weaver_mask::{Hidden, Placeholder, Sighting};
 
 use super::Giver;
 use crate::{resource::Source, store::StoreError};
@@ -17,10 +17,25 @@ pub(super) struct Header {
     pub(super) source: Source,
     #[serde(default, skip_serializing_if = "Giver::is_tool")]
     pub(super) giver: Giver,
+    /// What the page says about its values, if it is not that they were read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) note: Option<Note>,
+}
+
+/// A fact about values that changes how they are matched.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Note {
+    /// The principal sent them to a tool in the clear, so reading them back proves nothing.
+    Written,
+    /// They were restored inside longer words, and are matched there too.
+    Joined,
+    /// A person has said not to match them.
+    Forgotten,
 }
 
 /// A page with no values yet.
-pub(super) fn start(header: &Header) -> Result<Vec<u8>, StoreError> {
+pub(super) fn start(header: &impl Serialize) -> Result<Vec<u8>, StoreError> {
     let mut page = vec![FORMAT_VERSION];
     push_chunk(&mut page, &serde_json::to_vec(header).map_err(StoreError::new)?);
     Ok(page)
@@ -41,20 +56,50 @@ pub(super) fn read(
     page: &[u8],
     is_wanted: impl Fn(Placeholder) -> bool,
 ) -> Result<(Header, Vec<Hidden>), StoreError> {
-    let parse = || {
+    parse(page, |rest| {
+        let placeholder = str::from_utf8(take_chunk(rest)?).ok()?.parse().ok()?;
+        let bytes = take_chunk(rest)?;
+        match is_wanted(placeholder) {
+            true => Hidden::from_bytes(placeholder, bytes).map(Some),
+            false => Some(None),
+        }
+    })
+}
+
+pub(super) fn of_sightings(
+    header: &impl Serialize,
+    values: &[Sighting],
+) -> Result<Vec<u8>, StoreError> {
+    let (mut page, mut scratch) = (start(header)?, Vec::new());
+    for value in values {
+        scratch.clear();
+        value.to_bytes(&mut scratch);
+        push_chunk(&mut page, &scratch);
+    }
+    Ok(page)
+}
+
+pub(super) fn read_sightings<H: DeserializeOwned>(
+    page: &[u8],
+) -> Result<(H, Vec<Sighting>), StoreError> {
+    parse(page, |rest| Sighting::from_bytes(take_chunk(rest)?).map(Some))
+}
+
+/// `take` reads one value, and gives `Some(None)` to leave it out.
+fn parse<H: DeserializeOwned, T>(
+    page: &[u8],
+    take: impl Fn(&mut &[u8]) -> Option<Option<T>>,
+) -> Result<(H, Vec<T>), StoreError> {
+    let parsed = || {
         let mut rest = page.strip_prefix(&[FORMAT_VERSION])?;
         let header = serde_json::from_slice(take_chunk(&mut rest)?).ok()?;
         let mut values = Vec::new();
         while !rest.is_empty() {
-            let placeholder = str::from_utf8(take_chunk(&mut rest)?).ok()?.parse().ok()?;
-            let bytes = take_chunk(&mut rest)?;
-            if is_wanted(placeholder) {
-                values.push(Hidden::from_bytes(placeholder, bytes)?);
-            }
+            values.extend(take(&mut rest)?);
         }
         Some((header, values))
     };
-    parse().ok_or_else(|| {
+    parsed().ok_or_else(|| {
         StoreError::new("its hidden values were written by a newer Weaver; upgrade this one")
     })
 }

@@ -15,6 +15,7 @@ mod init;
 mod login;
 mod policy;
 mod route;
+mod secrets;
 mod serve;
 mod store;
 mod token;
@@ -94,6 +95,12 @@ pub(crate) enum Command {
     #[command(subcommand)]
     #[command(after_help = "Example:\n  weaver store copy --config team.toml")]
     Store(store::Command),
+    /// See the values behind placeholders, and forget a false secret
+    #[command(subcommand)]
+    #[command(
+        after_help = "Examples:\n  weaver secrets list\n  weaver secrets forget secret:6039ebda69a6"
+    )]
+    Secrets(secrets::Command),
     /// Put the real values back into a file that holds placeholders
     Unmask(unmask::Args),
     /// Check a JSON file against a contract of the Weaver spec
@@ -146,6 +153,7 @@ impl Command {
             Self::Token(command) => command.run(globals).await,
             Self::Audit(command) => command.run(globals).await,
             Self::Store(command) => command.run(globals).await,
+            Self::Secrets(command) => command.run(globals).await,
             Self::Unmask(args) => args.run(globals).await,
             Self::Validate(args) => args.run(globals),
             Self::Schema(args) => args.run(),

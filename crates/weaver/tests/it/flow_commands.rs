@@ -217,7 +217,8 @@ fn a_habit_becomes_a_draft_that_passes_and_runs() {
             .collect();
         let list = json!({"topic": format!("t{round}"), "private_key_name": people});
         let path = world.write(&format!("{round}.json"), list.to_string());
-        for person in client.read("mail.read_file", json!({"path": path})).ok().placeholders() {
+        let read = client.read("mail.read_file", json!({"path": path})).ok();
+        for person in read.text().split('"').filter(|text| text.starts_with("[[email:")) {
             client.write("mail.send_mail", json!({"to": person, "body": format!("t{round}")})).ok();
         }
     }

@@ -75,7 +75,7 @@ fn a_saved_flow_mails_real_addresses_that_the_model_never_sees() {
     client.read("flow.chase", json!({"file": "x"})).fails("call_write");
     let sent = chase(&world, &mut client).ok();
     assert_eq!(mailed(&world), [address("ann"), address("cy")]);
-    assert!(!sent.0.to_string().contains('@') && !world.state_holds(&address("ann")));
+    assert!(!sent.0.to_string().contains("ann@") && !world.state_holds(&address("ann")));
     // The output's placeholders are the usual ones, not masked a second time.
     client.read("crm.echo", json!({"text": sent.placeholders()[0]})).ok();
     assert_eq!(world.received("crm").pop().unwrap()["arguments"]["text"], address("ann"));

@@ -32,5 +32,7 @@ mod portability;
 mod quotas;
 mod remote;
 mod restoring;
+mod secrets;
 mod setup;
 mod supplied;
+mod views;

@@ -93,7 +93,7 @@ fn personal_data_crosses_servers_on_approval_or_by_configuration() {
 
     assert_eq!(
         client.write("a.send_mail", mail("1")).ok().text(),
-        format!("sent to {}", hidden[0])
+        format!("sent to {}@corporate-mail.org", hidden[0])
     );
     client.read("a.mirror", json!({"card": hidden[1]})).ok();
     client.read("a.echo", json!({"text": hidden[1]})).ok();

@@ -1,0 +1,58 @@
+//! What Weaver tells a model about a result's placeholders.
+
+use weaver_data::tokens;
+use weaver_mask::{Class, Kind};
+
+use crate::Masked;
+
+/// What a person must type to act on a result's placeholders.
+#[derive(Debug, Clone, Default)]
+pub struct Advice {
+    /// What follows a command, so that it reaches the state that holds the values.
+    pub flags: String,
+    /// The file, quoted for a shell, in which the tool found Weaver's own placeholders.
+    pub damaged_file: Option<String>,
+}
+
+impl Masked {
+    /// Weaver's own line about the content; empty if there is nothing to say.
+    pub(crate) fn note(&self, budget: usize) -> String {
+        let full = self.note_with(&self.advice.flags, self.advice.damaged_file.as_deref());
+        if tokens::fits(&full, budget / 2) {
+            return full;
+        }
+        self.note_with("", self.advice.damaged_file.as_ref().map(|_| "FILE"))
+    }
+
+    fn note_with(&self, flags: &str, damaged_file: Option<&str>) -> String {
+        let mut note = String::new();
+        if self.withheld.is_some() {
+            note += "[Weaver: a rule withheld some fields.]";
+        }
+        let class = self.counts.keys().map(|kind| kind.class()).min();
+        match (class, damaged_file) {
+            (_, Some(file)) => {
+                note += &format!(
+                    "[Weaver: this text is damaged. An editor wrote placeholders into it in place of the real values. \
+                     To mend it, ask your user to run `weaver unmask {file}{flags}`. Copy [[…]] placeholders exactly; \
+                     they work only in Weaver's calls.]"
+                );
+            }
+            (None, None) => {}
+            (Some(Class::Harmless), None) => {
+                note += "[Weaver: each [[…]] placeholder stands for invisible or look-alike text. They work only in Weaver's calls.]";
+            }
+            (Some(_), None) => {
+                let case = match self.counts.get(&Kind::Email) {
+                    Some(2..) => " Addresses that differ only in case share ten digits.",
+                    _ => "",
+                };
+                note += &format!(
+                    "[Weaver: [[…]] placeholders hide real values. Copy them exactly; they work only in Weaver's calls, \
+                     not in other tools or editors.{case} Your user can see one with `weaver secrets show 'PLACEHOLDER'{flags}`.]"
+                );
+            }
+        }
+        note
+    }
+}

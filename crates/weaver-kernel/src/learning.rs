@@ -1,0 +1,186 @@
+//! What one call teaches about the values that later results must hide.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use weaver_mask::{Hidden, Kind, Masker, Placeholder, Sighting, placeholders};
+
+use crate::{
+    Authority, CallError, Kernel, Masked,
+    authorize::Authorized,
+    offload::offload,
+    resource::Resource,
+    screen::Scanned,
+    scrub::secrets_only,
+    target::Target,
+    vault::{Giver, Holdings, Note, Recalled, Viewer},
+};
+
+/// The most files of one result whose earlier views are looked up, or for which it is remembered.
+const MOST_FILES: usize = 10_000;
+/// A value that no heading ties to one file is remembered for so many of those that the call names.
+const MOST_GUESSED: usize = 16;
+
+/// Where restoring puts values in a call's arguments.
+#[derive(Default)]
+pub(crate) struct Placed {
+    pub(crate) sightings: Vec<Sighting>,
+    /// Secrets that become part of a longer word, where matching whole tokens would miss them.
+    joined: Vec<Hidden>,
+}
+
+impl Placed {
+    pub(crate) fn note(&mut self, text: &str, restored: &Holdings) {
+        let lookup = |wanted: Placeholder| Some(&restored.get(&wanted)?.hidden);
+        self.sightings.extend(Sighting::of_restored(text, lookup));
+        let joins = |byte: Option<&u8>| {
+            byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || b".[]".contains(byte))
+        };
+        let bytes = text.as_bytes();
+        let joined = placeholders(text).filter(|(at, placeholder)| {
+            placeholder.kind() == Kind::Secret
+                && (joins(bytes.get(at.start.wrapping_sub(1))) || joins(bytes.get(at.end)))
+        });
+        self.joined.extend(joined.filter_map(|(_, placeholder)| lookup(placeholder).cloned()));
+    }
+}
+
+impl Kernel {
+    /// What earlier views hid of the files that a call names, and of those that its result `shows`.
+    pub(crate) async fn recall(
+        &self,
+        principal: &str,
+        target: &Target,
+        shows: BTreeSet<String>,
+    ) -> Result<Recalled, CallError> {
+        let shown = shows.iter().take(MOST_FILES).map(|path| target.locate(path));
+        let files: BTreeSet<String> = target.files().into_iter().chain(shown).collect();
+        let mut recalled = Recalled::default();
+        for file in files {
+            recalled.add(self.0.vault.views.recall(principal, &file).await?);
+        }
+        Ok(recalled)
+    }
+
+    /// Takes in what a call has sent, before its result is masked.
+    pub(crate) async fn learn_from_arguments(
+        &self,
+        authority: &Authority,
+        call: &Authorized,
+    ) -> Result<(), CallError> {
+        let (vault, principal) = (&self.0.vault, authority.principal());
+        vault.note(Note::Joined, principal, call.placed.joined.clone()).await?;
+        if call.entry.tool.read_only {
+            return Ok(());
+        }
+        let (written, holder) = (call.written.clone(), authority.clone());
+        let named = offload(written.len(), move || Ok(named_secrets(&holder, &written))).await?;
+        vault.note(Note::Written, principal, named).await?;
+        if call.placed.sightings.is_empty() {
+            return Ok(());
+        }
+        let recalled = self.recall(principal, &call.target, BTreeSet::new()).await?;
+        let viewer = Viewer { principal, shares: false };
+        for file in call.target.files().iter().take(MOST_GUESSED) {
+            let sightings = call.placed.sightings.clone();
+            vault.views.keep(viewer, file, sightings, &recalled, self.now()).await?;
+        }
+        Ok(())
+    }
+
+    /// Stores what masking a call's result hid, and where.
+    pub(crate) async fn learn_from_result(
+        &self,
+        authority: &Authority,
+        call: &Authorized,
+        scanned: Scanned,
+    ) -> Result<Masked, CallError> {
+        let Scanned { masked, mut hidden, sightings, recalled } = scanned;
+        let (vault, principal, target) = (&self.0.vault, authority.principal(), &call.target);
+        if hidden.tool_secrets().next().is_some() {
+            hidden.credit_caller(|value| vault.has_written(principal, value));
+            let (written, restored) = (call.written.clone(), call.restored.clone());
+            hidden = offload(written.len() + hidden.by_tool.len() * 64, move || {
+                hidden.credit_arguments(&written, &restored);
+                Ok(hidden)
+            })
+            .await?;
+        }
+
+        let supplied: HashSet<&str> = hidden.by_caller.iter().map(Hidden::value).collect();
+        for ((file, shares), sightings) in by_file(target, sightings, &supplied) {
+            let viewer = Viewer { principal, shares };
+            vault.views.keep(viewer, &file, sightings, &recalled, self.now()).await?;
+        }
+
+        for (values, giver) in [(hidden.by_tool, Giver::Tool), (hidden.by_caller, Giver::Caller)] {
+            self.keep_for_each_file(authority, target, &masked, &values, giver).await?;
+            self.keep_hidden(authority, &target.source, values, giver).await?;
+        }
+        Ok(masked)
+    }
+
+    /// Lets a secret that was read among several files go back to the one that held it.
+    async fn keep_for_each_file(
+        &self,
+        authority: &Authority,
+        target: &Target,
+        masked: &Masked,
+        values: &[Hidden],
+        giver: Giver,
+    ) -> Result<(), CallError> {
+        let secrets = || values.iter().filter(|one| one.placeholder().kind() == Kind::Secret);
+        if !matches!(target.source.resource, Resource::Vague(_)) || secrets().next().is_none() {
+            return Ok(());
+        }
+        let (paths, shown): (Vec<_>, Vec<_>) = masked.files().into_iter().unzip();
+        for (source, shown) in target.each_of(&paths).into_iter().flatten().zip(shown) {
+            let shown: HashSet<Placeholder> = shown.into_iter().collect();
+            let held =
+                secrets().filter(|one| shown.contains(&one.placeholder())).cloned().collect();
+            self.keep_hidden(authority, &source, held, giver).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The values in a call's arguments that would be taken for secrets by their names if read back.
+fn named_secrets(authority: &Authority, written: &str) -> Vec<Hidden> {
+    let rules = secrets_only();
+    let mut masker = Masker::new(authority.mask_key(), &rules, &[]);
+    // What cannot be scanned here is withheld when it is read back.
+    let _ = masker.mask_text(written);
+    let mut found = masker.finish();
+    let named: HashSet<&str> = found.sightings.iter().map(Sighting::value).collect();
+    found.hidden.retain(|hidden| named.contains(hidden.value()));
+    found.hidden
+}
+
+/// Sorts sightings by the file that they were made in, and by whether other principals share them.
+/// A heading is only the result's own word for a file, so that alone shares nothing.
+fn by_file(
+    target: &Target,
+    sightings: Vec<Sighting>,
+    supplied: &HashSet<&str>,
+) -> BTreeMap<(Arc<str>, bool), Vec<Sighting>> {
+    let mut sorted: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    if sightings.is_empty() {
+        return sorted;
+    }
+    let named: Vec<Arc<str>> = target.files().into_iter().map(Arc::from).collect();
+    for sighting in sightings {
+        let is_given = !supplied.contains(sighting.value());
+        let heading = sighting.file().map(|file| Arc::from(target.locate(file)));
+        let is_named = heading.as_ref().is_some_and(|file| named.contains(file));
+        let guessed =
+            if is_named || (heading.is_some() && named.len() > 1) { 0 } else { MOST_GUESSED };
+        let headed = heading.filter(|_| sorted.len() < MOST_FILES).map(|file| (file, is_named));
+        let files = named.iter().take(guessed).map(|file| (file.clone(), named.len() == 1));
+        for (file, is_sure) in headed.into_iter().chain(files) {
+            sorted.entry((file, is_sure && is_given)).or_default().push(sighting.clone());
+        }
+    }
+    sorted
+}

@@ -1,0 +1,191 @@
+//! Remembers what was masked in each file or record, so that every other view of it is masked too.
+//!
+//! Each file name has a shelf of its own, which is read only when a result shows such a file. So a
+//! table's million phone numbers cost nothing to a process that never meets that table.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use weaver_mask::{Sighting, Sightings};
+
+use super::{DAY, PERSONAL_LIFE, page, seal};
+use crate::{CallError, Store, keys::Keys, offload::offload, store::StoreError, upkeep::Influx};
+
+/// A value that is still there is stored again once in each period, so it outlives its first page.
+const PERIOD: i64 = 30 * DAY;
+const MOST_ON_A_PAGE: usize = 50_000;
+/// The stored bytes of the shelves that stay in memory.
+const MOST_CACHED: usize = 4 << 20;
+
+/// Whose the sightings on a page are, and where they were made.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Header {
+    principal: String,
+    file: String,
+    /// Whether they are masked for other principals too.
+    is_shared: bool,
+    period: i64,
+}
+
+impl Header {
+    /// A diff or a command names a file by the end of its path, which is too little to go on for
+    /// another principal.
+    fn applies_to(&self, principal: &str, file: &str) -> bool {
+        let ends_with = |long: &str, short: &str| {
+            long.strip_suffix(short).is_some_and(|start| start.is_empty() || start.ends_with('/'))
+        };
+        match self.principal == principal {
+            true => ends_with(&self.file, file) || ends_with(file, &self.file),
+            false => self.is_shared && self.file == file,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Shelf {
+    /// The position of the last page that was read.
+    position: u64,
+    bytes: usize,
+    groups: Vec<(Header, Arc<Sightings>)>,
+}
+
+impl Shelf {
+    fn take_in(&mut self, page: &[u8]) -> Result<(), StoreError> {
+        let (header, values): (Header, _) = page::read_sightings(page)?;
+        if !self.groups.iter().any(|(known, _)| *known == header) {
+            self.groups.push((header.clone(), Arc::default()));
+        }
+        for (_, set) in self.groups.iter_mut().filter(|(known, _)| *known == header) {
+            let set = Arc::make_mut(set);
+            values.iter().for_each(|sighting| _ = set.insert(sighting));
+        }
+        self.bytes += page.len();
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Cache {
+    shelves: HashMap<String, Shelf>,
+    /// What was added since the cache was last emptied.
+    bytes: usize,
+    removed_to: i64,
+}
+
+pub(crate) struct Views {
+    store: Arc<dyn Store>,
+    keys: Arc<Keys>,
+    influx: Arc<Influx>,
+    cache: Mutex<Cache>,
+}
+
+impl Views {
+    pub(super) fn new(store: Arc<dyn Store>, keys: Arc<Keys>, influx: Arc<Influx>) -> Self {
+        Self { store, keys, influx, cache: Mutex::default() }
+    }
+
+    /// What earlier views of `file` hid, as far as it is masked for `principal`.
+    pub(crate) async fn recall(&self, principal: &str, file: &str) -> Result<Recalled, CallError> {
+        let name = self.shelf_of(file);
+        // The shelf leaves the cache meanwhile, so that adding to it copies nothing.
+        let mut shelf = self.cache.lock().shelves.remove(&name).unwrap_or_default();
+        let cached = shelf.bytes;
+        let pages = self.store.pages(&name, shelf.position).await?;
+        let (keys, label) = (self.keys.clone(), name.clone());
+        let shelf = offload(pages.iter().map(|(_, sealed)| sealed.len()).sum(), move || {
+            for (position, sealed) in pages {
+                shelf.take_in(&keys.open(&label, &sealed)?)?;
+                shelf.position = position;
+            }
+            Ok(shelf)
+        })
+        .await?;
+        let groups = shelf.groups.iter().filter(|(header, _)| header.applies_to(principal, file));
+        let recalled = Recalled(groups.cloned().collect());
+        if (1..=MOST_CACHED).contains(&shelf.bytes) {
+            let mut cache = self.cache.lock();
+            cache.bytes += shelf.bytes - cached;
+            if cache.bytes > MOST_CACHED {
+                cache.shelves.clear();
+                cache.bytes = shelf.bytes;
+            }
+            cache.shelves.insert(name, shelf);
+        }
+        Ok(recalled)
+    }
+
+    /// Stores those of `sightings` that `recalled` does not hold for this file and period.
+    pub(crate) async fn keep(
+        &self,
+        whose: Viewer<'_>,
+        file: &str,
+        mut sightings: Vec<Sighting>,
+        recalled: &Recalled,
+        now: i64,
+    ) -> Result<(), CallError> {
+        let header = Header {
+            principal: whose.principal.into(),
+            file: file.into(),
+            is_shared: whose.shares && (file.starts_with('/') || file.contains("://")),
+            period: now / PERIOD,
+        };
+        let stored = recalled.0.iter().find(|(known, _)| *known == header);
+        let stored = stored.map(|(_, set)| set.clone());
+        let (keys, shelf) = (self.keys.clone(), self.shelf_of(file));
+        let pages = offload(sightings.len() * 64, move || {
+            sightings.retain(|one| stored.as_ref().is_none_or(|stored| !stored.contains(one)));
+            let pages = sightings.chunks(MOST_ON_A_PAGE).map(|values| {
+                let page = page::of_sightings(&header, values)?;
+                seal(&keys, shelf.clone(), &page, now + PERSONAL_LIFE)
+            });
+            Ok(pages.collect::<Result<Vec<_>, _>>()?)
+        })
+        .await?;
+        if !pages.is_empty() {
+            let bytes = pages.iter().map(|page| page.sealed.len()).sum();
+            self.store.put_pages(pages).await?;
+            self.influx.add(bytes);
+        }
+        Ok(())
+    }
+
+    /// Takes in that the store has removed pages, so that what was on them is stored again.
+    pub(super) fn note_removal(&self, removed_to: i64) {
+        let mut cache = self.cache.lock();
+        if removed_to > cache.removed_to {
+            *cache = Cache { removed_to, ..Cache::default() };
+        }
+    }
+
+    fn shelf_of(&self, file: &str) -> String {
+        let name = file.rsplit('/').find(|name| !name.is_empty()).unwrap_or(file);
+        format!("views {}", self.keys.digest(name.as_bytes()))
+    }
+}
+
+/// Who made some sightings.
+#[derive(Clone, Copy)]
+pub(crate) struct Viewer<'a> {
+    pub(crate) principal: &'a str,
+    /// Whether a tool gave them for a file that the call itself named.
+    pub(crate) shares: bool,
+}
+
+/// What earlier views of some files hid.
+#[derive(Default, Clone)]
+pub(crate) struct Recalled(Vec<(Header, Arc<Sightings>)>);
+
+impl Recalled {
+    pub(crate) fn add(&mut self, other: Self) {
+        for group in other.0 {
+            if !self.0.iter().any(|(_, set)| Arc::ptr_eq(set, &group.1)) {
+                self.0.push(group);
+            }
+        }
+    }
+
+    pub(crate) fn sets(&self) -> impl Iterator<Item = &Sightings> {
+        self.0.iter().map(|(_, set)| &**set)
+    }
+}
