@@ -1,6 +1,6 @@
-"""A state folder of format 1 opens whole, in place and after `weaver store copy`.
+"""A state folder of format 3 opens whole, in place and after `weaver store copy`.
 
-The release that had that format wrote `state_format_1`, so never edit it: a later format gets a
+The release that had that format wrote `state_format_3`, so never edit it: a later format gets a
 folder of its own. Its tokens are in hex, are signed by the key below, and last until 2036.
 """
 
@@ -14,7 +14,7 @@ import pytest
 from cluster import FIXTURE
 from test_storage import STORE, call, has_line
 
-OLD = Path(__file__).with_name("state_format_1")
+OLD = Path(__file__).with_name("state_format_3")
 # Pins hold for a server that is reached as before, so nothing here may name a temporary folder.
 SERVER = """
 [servers.up]
@@ -33,7 +33,7 @@ def restore(state):
 
 
 @pytest.mark.parametrize("is_copied", [False, True])
-def test_the_first_format_opens_with_everything(world, request, monkeypatch, is_copied):
+def test_the_released_format_opens_with_everything(world, request, monkeypatch, is_copied):
     facts, state = json.loads((OLD / "facts.json").read_text()), world.root / "state"
     tokens = {name: bytes.fromhex(token).decode() for name, token in facts["tokens"].items()}
     restore(state)
@@ -54,8 +54,13 @@ def test_the_first_format_opens_with_everything(world, request, monkeypatch, is_
     assert "is held" in call(world, "up.pinned", check=False).stderr
 
     note = Path("note.txt")
-    note.write_text("it was kept-since-format-1")
-    assert "kept-since" not in call(world, "up.read_file", tokens["good"], path=note).stdout
+    # That release matched all four everywhere. They are judged again.
+    note.write_text("root StreamReader eu-west-2 Autumn2031!")
+    shown = call(world, "up.read_file", tokens["good"], path=note).stdout
+    assert shown.startswith("root StreamReader eu-west-2 [[secret:")
+    note.write_text(facts["manifest"]["masked"])
+    world.run_on_terminal("unmask", note)
+    assert note.read_text() == facts["manifest"]["original"]
     for word in ["spent", "revoked"]:
         assert word in call(world, "up.read_file", tokens[word], False, path=note).stderr
     note.write_text(facts["masked"])
