@@ -2,7 +2,10 @@
 
 use std::{fmt, ops::Range};
 
-use crate::{Kind, Placeholder, is_common_word, mail, restore::Context};
+use crate::{
+    Kind, Placeholder, is_common_word, mail,
+    restore::{Context, Origin},
+};
 
 const FORMAT_VERSION: u8 = 1;
 
@@ -17,12 +20,17 @@ pub struct Hidden {
 /// How the value was written.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
-    /// Just as restoring would write it in that place.
+    /// Just as its [`Context`] implies. Only [ordinary](crate::key::is_ordinary) values get this
+    /// form, but older stores hold any value in it.
     Usual,
     /// As a JSON number, so masking added quotes.
     Number,
-    /// Escaped in some other way, which is kept for places like the one it came from.
+    /// Escaped in a way that its [`Context`] does not imply. Only older stores hold this form.
     Spelled(Box<Spelled>),
+    /// Just as restoring would write it there, and after any edit that keeps its quotes.
+    Portable,
+    /// In some other way, which is kept for places like the one that it came from.
+    Quoted(Box<Origin>),
 }
 
 /// A value as it was written, and where.
@@ -30,15 +38,6 @@ pub(crate) enum Form {
 pub(crate) struct Spelled {
     pub(crate) context: Context,
     pub(crate) spelling: String,
-}
-
-impl Spelled {
-    /// Bytes that differ for any two spellings of a value.
-    pub(crate) fn fingerprint(&self) -> Vec<u8> {
-        let mut hasher = blake3::Hasher::new();
-        hasher.update(&self.context.to_bytes()).update(self.spelling.as_bytes());
-        hasher.finalize().to_hex().as_bytes().to_vec()
-    }
 }
 
 impl Hidden {
@@ -84,6 +83,11 @@ impl Hidden {
         match &self.form {
             Form::Usual => out.push(0),
             Form::Number => out.push(1),
+            Form::Portable => out.push(3),
+            Form::Quoted(origin) => {
+                out.push(4);
+                origin.to_bytes(out);
+            }
             Form::Spelled(spelled) => {
                 let Spelled { context, spelling } = &**spelled;
                 out.push(2);
@@ -108,6 +112,11 @@ impl Hidden {
                 let spelling = str::from_utf8(spelling).ok()?.to_owned();
                 let context = Context::from_bytes(*context)?;
                 (Form::Spelled(Box::new(Spelled { context, spelling })), value)
+            }
+            [3, value @ ..] => (Form::Portable, value),
+            [4, rest @ ..] => {
+                let (origin, value) = Origin::from_bytes(rest)?;
+                (Form::Quoted(Box::new(origin)), value)
             }
             _ => return None,
         };

@@ -5,10 +5,17 @@
 
 use std::{borrow::Cow, fmt};
 
-use crate::{Kind, Placeholder, mail};
+use crate::{
+    Kind, Placeholder,
+    hidden::Form,
+    mail,
+    restore::{Context, is_mild},
+};
 
 /// The tag of a value that was a JSON number. The tags of [`mail::case_style`] come next.
-pub(crate) const NUMBER_TAG: u8 = 1;
+const NUMBER_TAG: u8 = 1;
+/// The tag of a portable value that could not be a number. No older store uses it for one.
+const PORTABLE_TAG: u8 = NUMBER_TAG;
 /// Spellings that have no tag of their own get one from here up, by hashing.
 pub(crate) const FIRST_HASHED_TAG: u8 = NUMBER_TAG + mail::CASE_STYLES;
 /// How many other ids a value may try when another value has its first ten digits.
@@ -24,9 +31,27 @@ impl fmt::Debug for MaskKey {
     }
 }
 
+/// How a text spelled a value, and in what context.
+#[derive(Clone, Copy)]
+pub(crate) struct Seen<'t> {
+    pub(crate) context: Context,
+    pub(crate) spelling: &'t str,
+}
+
 /// What all spellings of `value` have in common.
 pub(crate) fn identity(kind: Kind, value: &str) -> Cow<'_, str> {
     if kind == Kind::Email { mail::fold(value) } else { value.into() }
+}
+
+/// Whether the usual form serves `value`, so that it has the id that older stores know it by.
+pub(crate) fn is_ordinary(kind: Kind, value: &str) -> bool {
+    kind == Kind::Email || is_mild(value)
+}
+
+fn could_be_number(value: &str) -> bool {
+    let digits = value.strip_prefix('-').unwrap_or(value).as_bytes();
+    matches!(digits, [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.' | b'e' | b'E', ..])
+        && value.parse::<f64>().is_ok()
 }
 
 impl MaskKey {
@@ -39,7 +64,8 @@ impl MaskKey {
     /// in letter case share their first ten digits.
     pub fn placeholder(&self, kind: Kind, value: &str) -> Placeholder {
         let identity = identity(kind, value);
-        self.hash(kind, identity.as_bytes()).respelled(self.case_tag(value, &identity))
+        let form = if is_ordinary(kind, value) { Form::Usual } else { Form::Portable };
+        self.hash(kind, identity.as_bytes()).respelled(self.tag(value, &identity, &form, None))
     }
 
     /// The untagged placeholders that `value` may get, best first.
@@ -65,16 +91,64 @@ impl MaskKey {
         candidates.any(|candidate| candidate.has_same_value(placeholder))
     }
 
+    /// The tag of `value` in this form.
+    #[inline]
+    pub(crate) fn tag(
+        &self,
+        value: &str,
+        identity: &str,
+        form: &Form,
+        seen: Option<Seen<'_>>,
+    ) -> u8 {
+        match form {
+            Form::Usual | Form::Spelled(_) => self.case_tag(value, identity),
+            Form::Number => NUMBER_TAG,
+            Form::Portable if could_be_number(value) => self.unused_tag(u8::MAX, value, seen),
+            Form::Portable => PORTABLE_TAG,
+            Form::Quoted(origin) => {
+                let tag = match origin.number(value).filter(|_| value == identity) {
+                    Some(number) => FIRST_HASHED_TAG + number,
+                    None => {
+                        let mut bytes = value.as_bytes().to_vec();
+                        origin.to_bytes(&mut bytes);
+                        self.hashed_tag(&bytes)
+                    }
+                };
+                self.unused_tag(tag, value, seen)
+            }
+        }
+    }
+
+    /// `tag`, or another if an older store may hold `value` under it: as it was seen here, or
+    /// unescaped in any one kind of quotes. Two forms under one placeholder could not be restored.
+    fn unused_tag(&self, tag: u8, value: &str, seen: Option<Seen<'_>>) -> u8 {
+        let unescaped = Context::simplest().map(|context| Seen { context, spelling: value });
+        let unimplied =
+            unescaped.chain(seen).filter(|seen| !seen.context.implies(value, seen.spelling));
+        let used: Vec<u8> = unimplied.map(|seen| self.older_tag(seen)).collect();
+        // The numbered tags are all below 128.
+        let others = (0..=u8::MAX).map(|step| tag.wrapping_add(step) | 0x80);
+        [tag].into_iter().chain(others).find(|tag| !used.contains(tag)).unwrap_or(tag)
+    }
+
+    /// The tag of a [spelled](Form::Spelled) value.
+    fn older_tag(&self, seen: Seen<'_>) -> u8 {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(&seen.context.to_bytes()).update(seen.spelling.as_bytes());
+        let [tag, ..] = self.hash(Kind::Literal, hasher.finalize().to_hex().as_bytes()).id();
+        tag.max(NUMBER_TAG + 1)
+    }
+
     /// The tag that tells `value` from others that differ from it only in case.
-    pub(crate) fn case_tag(&self, value: &str, identity: &str) -> u8 {
-        if value == identity {
+    fn case_tag(&self, value: &str, identity: &str) -> u8 {
+        if std::ptr::eq(value, identity) || value == identity {
             return 0;
         }
         let style = mail::case_style(value);
         style.map_or_else(|| self.hashed_tag(value.as_bytes()), |style| NUMBER_TAG + style)
     }
 
-    pub(crate) fn hashed_tag(&self, spelling: &[u8]) -> u8 {
+    fn hashed_tag(&self, spelling: &[u8]) -> u8 {
         let [first, rest @ ..] = self.hash(Kind::Literal, spelling).id();
         let mut tags = [first].into_iter().chain(rest);
         tags.find(|&tag| tag >= FIRST_HASHED_TAG).unwrap_or(u8::MAX)

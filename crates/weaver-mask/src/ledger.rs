@@ -8,7 +8,7 @@ use std::{
 use crate::{
     Hidden, Kind, MaskKey, Placeholder, ScanError,
     hidden::Form,
-    key::{FIRST_HASHED_TAG, NUMBER_TAG, identity},
+    key::{FIRST_HASHED_TAG, Seen, identity},
 };
 
 /// A placeholder's kind and first ten digits. As a map's key it is its own hash, since nobody
@@ -58,24 +58,23 @@ impl Ledger {
     }
 
     /// The placeholder of `value` in this form. A new one is added to `hidden`.
+    #[inline]
     pub(crate) fn enter(
         &mut self,
         key: &MaskKey,
         hidden: &mut Vec<Hidden>,
         (kind, value): (Kind, &str),
         form: Form,
+        seen: Option<Seen<'_>>,
     ) -> Result<Placeholder, ScanError> {
         let identity = identity(kind, value);
-        let tag = match &form {
-            Form::Usual => key.case_tag(value, &identity),
-            Form::Number => NUMBER_TAG,
-            Form::Spelled(spelled) => key.hashed_tag(&spelled.fingerprint()),
-        };
+        let tag = |form: &Form| key.tag(value, &identity, form, seen);
         for plain in key.candidates(kind, value, &identity) {
-            let (stem, wanted) = (Stem::of(plain), plain.respelled(tag));
+            let stem = Stem::of(plain);
             let first = match self.first.entry(stem) {
                 Entry::Occupied(entry) => hidden.get(*entry.get() as usize),
                 Entry::Vacant(entry) => {
+                    let wanted = plain.respelled(tag(&form));
                     entry.insert(hidden.len().try_into().or(Err(ScanError::TooComplex))?);
                     hidden.push(Hidden { placeholder: wanted, value: value.into(), form });
                     return Ok(wanted);
@@ -88,7 +87,12 @@ impl Ledger {
             if self::identity(kind, first.value()) != identity {
                 continue;
             }
-            let spelling = Hidden { placeholder: wanted, value: value.into(), form: form.clone() };
+            let tag = tag(&form);
+            let spelling = Hidden {
+                placeholder: plain.respelled(tag),
+                value: value.into(),
+                form: form.clone(),
+            };
             if let Some(&placeholder) = self.later.get(&spelling) {
                 return Ok(placeholder);
             }

@@ -23,6 +23,7 @@
 
 mod bytes;
 mod compare;
+mod forms;
 mod hidden;
 mod key;
 mod kind;
@@ -47,7 +48,7 @@ pub use known::{Known, is_common_word};
 pub use masker::{Found, Masker};
 pub use placeholder::{NotAPlaceholder, Placeholder, placeholders};
 pub use reach::Reach;
-pub use restore::{RestoreError, restore, restore_exact};
+pub use restore::{RestoreError, restore, restore_exact, restore_into};
 pub use rules::{PatternError, Rules};
 pub use scan::ScanError;
 pub use sections::{Section, sections};

@@ -4,6 +4,7 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use crate::{
     Hidden, Kind, Known, MaskKey, Placeholder, Rules, ScanError, Sighting, Sightings,
+    restore::Format,
     scan::{Scanner, SecretFile, Span, Syntax, settle},
     sections,
     swap::Swapper,
@@ -56,6 +57,7 @@ impl<'a> Masker<'a> {
     #[must_use]
     pub fn file_name(mut self, path: &str) -> Self {
         self.syntax = Syntax::of_file(path);
+        self.swapper.format = Format::of_file(path);
         self.secret_file = SecretFile::named(path).filter(|_| !self.rules.reveals(Kind::Secret));
         self
     }

@@ -5,10 +5,12 @@ use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 use crate::{
     Hidden, Kind, MaskKey, Placeholder, Rules, ScanError,
     bytes::slice,
-    hidden::{Form, Spelled},
+    forms::{Choice, Forms},
+    hidden::Form,
+    key::is_ordinary,
     ledger::Ledger,
     mail,
-    restore::{Contexts, is_inert},
+    restore::{Format, is_inert},
     scan::Span,
 };
 
@@ -28,6 +30,8 @@ struct Delicate<'t> {
 pub(crate) struct Swapper<'a> {
     key: &'a MaskKey,
     shows_domains: bool,
+    /// What the name of the result's file says, if it has one.
+    pub(crate) format: Format,
     ledger: Ledger,
     pub(crate) hidden: Vec<Hidden>,
     pub(crate) counts: BTreeMap<Kind, usize>,
@@ -38,6 +42,7 @@ impl<'a> Swapper<'a> {
         Self {
             key,
             shows_domains: !rules.hides_domains,
+            format: Format::default(),
             ledger: Ledger::default(),
             hidden: Vec::new(),
             counts: BTreeMap::new(),
@@ -80,7 +85,8 @@ impl<'a> Swapper<'a> {
                 && next > copied
                 && mail::passes_for_domain(text, copied, next, &out);
             let start = out.len();
-            if span.decoded.is_none() && is_inert(value, out.as_bytes()) {
+            if span.decoded.is_none() && is_inert(value, out.as_bytes()) && is_ordinary(kind, value)
+            {
                 self.keep(kind, value, Form::Usual)?.push_to(&mut out);
                 out.extend(domain);
             } else {
@@ -108,19 +114,20 @@ impl<'a> Swapper<'a> {
         Ok(Cow::Owned(out))
     }
 
-    /// Restoring escapes a value to suit its place. Where that would not give the original bytes,
-    /// the spelling is kept under a placeholder of its own.
+    /// Gives each delicate value the placeholder of the form that brings its spelling back.
     fn fill_in(&mut self, out: &mut String, delicate: &[Delicate<'_>]) -> Result<(), ScanError> {
-        let mut contexts = Contexts::new(out);
+        let mut forms = Forms::new(out, self.format);
         let mut placeholders = Vec::with_capacity(delicate.len());
         for Delicate { place, kind, value, spelling } in delicate {
-            let context = contexts.at(place.clone());
-            let form = if context.escape(value).is_ok_and(|escaped| escaped == *spelling) {
-                Form::Usual
-            } else {
-                Form::Spelled(Box::new(Spelled { context, spelling: (*spelling).to_owned() }))
-            };
-            placeholders.push(self.keep(*kind, value, form)?);
+            let Choice { value, form, seen } = forms.choose(place.clone(), *kind, value, spelling);
+
+            placeholders.push(self.ledger.enter(
+                self.key,
+                &mut self.hidden,
+                (*kind, &value),
+                form,
+                Some(seen),
+            )?);
         }
         let mut written = String::new();
         for (Delicate { place, .. }, placeholder) in delicate.iter().zip(placeholders) {
@@ -132,6 +139,6 @@ impl<'a> Swapper<'a> {
     }
 
     fn keep(&mut self, kind: Kind, value: &str, form: Form) -> Result<Placeholder, ScanError> {
-        self.ledger.enter(self.key, &mut self.hidden, (kind, value), form)
+        self.ledger.enter(self.key, &mut self.hidden, (kind, value), form, None)
     }
 }

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use weaver_contracts::Timestamp;
 use weaver_firewall::{Naming, RawOutput, Rule, Screen};
-use weaver_mask::{Kind, Known, MaskKey, Masker, Rules, restore, restore_exact};
+use weaver_mask::{Kind, Known, MaskKey, Masker, Rules, restore, restore_exact, restore_into};
 
 use crate::{BUDGET, first_line, secret};
 
@@ -40,6 +40,12 @@ pub(crate) fn mask(input: &str) {
     let hidden: HashMap<_, _> = found.iter().map(|hidden| (hidden.placeholder(), hidden)).collect();
     assert_eq!(restore_exact(&masked, |it| hidden.get(&it).copied()).as_deref(), Ok(text));
     drop(restore(&format!("'{masked}\""), |it| hidden.get(&it).copied()));
+
+    // A text that is only a placeholder is an argument, and gets the value instead.
+    if !masked.starts_with("[[") {
+        let written = restore_into(&masked, Some(file), |it| hidden.get(&it).copied());
+        assert_eq!(written.as_deref(), Ok(text));
+    }
 
     let is_json = |text: &str| serde_json::from_str::<IgnoredAny>(text).is_ok();
     if text.trim_start().starts_with(['{', '[', '"']) && is_json(text) {

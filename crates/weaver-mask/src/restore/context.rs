@@ -1,4 +1,7 @@
-//! Working out what surrounds a placeholder: which quotes, in which language, or which part of a URL.
+//! Following the quotes and URLs of a text, with a first guess at their language.
+//!
+//! Stored values rely on these guesses to get their bytes back, so they must not change.
+//! [`Places`](super::Places) refines them.
 
 use std::ops::Range;
 
@@ -47,6 +50,10 @@ impl Enclosure {
         Self::Backticks,
     ];
 
+    pub(super) fn from_byte(byte: u8) -> Option<Self> {
+        Self::ALL.get(usize::from(byte)).copied()
+    }
+
     /// What this looks like in a fragment that has lost the start of its line.
     fn in_fragment(self) -> Self {
         match self {
@@ -70,9 +77,40 @@ impl Context {
     pub(crate) fn from_bytes(bytes: [u8; MAX_QUOTES + 2]) -> Option<Self> {
         let mut context = Self([Enclosure::None; _]);
         for (enclosure, byte) in context.0.iter_mut().zip(bytes) {
-            *enclosure = *Enclosure::ALL.get(usize::from(byte))?;
+            *enclosure = Enclosure::from_byte(byte)?;
         }
         Some(context)
+    }
+
+    /// Every context that has just one enclosure.
+    pub(crate) fn simplest() -> impl Iterator<Item = Self> {
+        use Enclosure::{Markup, ShellWord, SqlWord, UrlPath, UrlQuery, UrlUser};
+        Enclosure::ALL.into_iter().map(|enclosure| {
+            let mut context = Self([Enclosure::None; _]);
+            let [web, word, .., quote] = &mut context.0;
+            *match enclosure {
+                UrlUser | UrlPath | UrlQuery | Markup => web,
+                ShellWord | SqlWord => word,
+                _ => quote,
+            } = enclosure;
+            context
+        })
+    }
+
+    /// The part of a URL, or the element, that the place is in.
+    pub(super) fn web(self) -> Enclosure {
+        self.0[0]
+    }
+
+    /// Whether the place is in an SQL statement that is not itself inside a string.
+    pub(super) fn is_sql(self) -> bool {
+        let [_, word, .., outermost] = self.0;
+        word == Enclosure::SqlWord
+            || matches!(outermost, Enclosure::SqlSingle | Enclosure::SqlDouble)
+    }
+
+    pub(super) fn is_in_quotes(self) -> bool {
+        self.0[MAX_QUOTES + 1] != Enclosure::None
     }
 
     /// Whether this is the `original` place, or what a fragment shows of it.
@@ -85,10 +123,10 @@ impl Context {
 }
 
 #[derive(Clone, Copy)]
-struct OpenQuote {
-    mark: u8,
-    backslashes: usize,
-    position: usize,
+pub(super) struct OpenQuote {
+    pub(super) mark: u8,
+    pub(super) backslashes: usize,
+    pub(super) position: usize,
 }
 
 /// Reads a text once, from left to right, and tells the context of places along the way.
@@ -112,6 +150,21 @@ impl<'t> Contexts<'t> {
             url: Enclosure::None,
             whole: None,
         }
+    }
+
+    /// The quotes that are open at the last place, outermost first.
+    pub(super) fn quotes(&self) -> &[OpenQuote] {
+        &self.quotes
+    }
+
+    /// Whether the text has been SQL statements up to the last place.
+    pub(super) fn is_sql(&self) -> bool {
+        self.whole == Some(Language::Sql)
+    }
+
+    /// Whether `position` was skipped, as it is in an SQL comment.
+    pub(super) fn has_passed(&self, position: usize) -> bool {
+        self.position > position
     }
 
     /// The context of `place`, which must not lie before the last one asked for.

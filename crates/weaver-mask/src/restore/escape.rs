@@ -1,4 +1,4 @@
-//! Writing a value so that it stays inside what surrounds it.
+//! The escapes of strings, commands, statements and URLs.
 
 use std::borrow::Cow;
 
@@ -20,9 +20,15 @@ pub(crate) fn is_inert(value: &str, lead: &[u8]) -> bool {
 }
 
 impl Context {
+    /// Whether `value` is written as `spelling` here.
+    pub(crate) fn implies(self, value: &str, spelling: &str) -> bool {
+        self.escape(value).is_ok_and(|escaped| escaped == spelling)
+    }
+
     /// Spells `value` for this place, or names the place that it would break out of.
     pub(crate) fn escape(self, value: &str) -> Result<Cow<'_, str>, &'static str> {
-        self.0.into_iter().try_fold(Cow::Borrowed(value), |text, enclosure| {
+        let mut enclosures = self.0.into_iter().filter(|&enclosure| enclosure != Enclosure::None);
+        enclosures.try_fold(Cow::Borrowed(value), |text, enclosure| {
             Ok(enclosure.escape(&text)?.map_or(text, Cow::Owned))
         })
     }
@@ -30,7 +36,7 @@ impl Context {
 
 impl Enclosure {
     /// The escaped text, or `None` if it can stand as it is.
-    fn escape(self, text: &str) -> Result<Option<String>, &'static str> {
+    pub(super) fn escape(self, text: &str) -> Result<Option<String>, &'static str> {
         let refuse =
             |breakers: &[char], place| if text.contains(breakers) { Err(place) } else { Ok(None) };
         let is_one_word = |extra: &str| {
@@ -80,7 +86,7 @@ impl Enclosure {
     }
 }
 
-fn percent_encode(text: &str, allowed: &str) -> Option<String> {
+pub(super) fn percent_encode(text: &str, allowed: &str) -> Option<String> {
     rewrite(text, |c| {
         let is_plain = c.is_ascii_alphanumeric() || "-._~".contains(c) || allowed.contains(c);
         (!is_plain).then(|| {
@@ -89,7 +95,7 @@ fn percent_encode(text: &str, allowed: &str) -> Option<String> {
     })
 }
 
-fn rewrite(text: &str, replacement: impl Fn(char) -> Option<String>) -> Option<String> {
+pub(super) fn rewrite(text: &str, replacement: impl Fn(char) -> Option<String>) -> Option<String> {
     text.chars().find_map(&replacement)?;
     let mut out = String::with_capacity(text.len() + 8);
     for c in text.chars() {

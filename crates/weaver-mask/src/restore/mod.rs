@@ -1,13 +1,32 @@
 //! Putting real values back.
+//!
+//! A [`Place`] lists the layers of quoting around a placeholder. A value is escaped to suit them,
+//! unless its [`Origin`] holds a spelling for layers like these.
 
 mod context;
 mod escape;
+mod format;
 mod language;
+mod layer;
+mod level;
+mod line;
+mod origin;
+mod place;
+mod read;
+mod scalar;
+mod shell;
+mod write;
 
 use std::{borrow::Cow, ops::Range};
 
 pub(crate) use context::{Context, Contexts};
 pub(crate) use escape::is_inert;
+pub(crate) use format::Format;
+pub(crate) use origin::Origin;
+use origin::Refusal;
+pub(crate) use place::{Place, Places};
+pub(crate) use scalar::is_mild;
+use write::Written;
 
 use crate::{
     Hidden, Placeholder,
@@ -31,7 +50,7 @@ pub enum RestoreError {
     Mangled(String),
     /// The value cannot be escaped with certainty in this place.
     #[error(
-        "the value of {placeholder} would break out of the {place} around it; pass the placeholder as an argument by itself, or put it in a double-quoted JSON string"
+        "the value of {placeholder} would break out of the {place} around it; pass the placeholder as an argument by itself, or put it by itself in another kind of quotes"
     )]
     BreaksOut {
         /// The placeholder whose value does not fit.
@@ -39,6 +58,11 @@ pub enum RestoreError {
         /// What surrounds it, such as `SQL string`.
         place: &'static str,
     },
+    /// The value was read with a `$` or an escape whose meaning depends on what reads it.
+    #[error(
+        "{0} was read with characters that a program may expand or unescape, so other quoting could change its value; keep the quotes and the kind of file that it had, or ask your user to write it here"
+    )]
+    Unclear(Placeholder),
 }
 
 /// Restores one string of a tool's arguments in a single pass.
@@ -50,7 +74,17 @@ pub fn restore<'t, 'h>(
     text: &'t str,
     lookup: impl FnMut(Placeholder) -> Option<&'h Hidden>,
 ) -> Result<Cow<'t, str>, RestoreError> {
-    restore_as(text, Author::Model, lookup)
+    restore_into(text, None, lookup)
+}
+
+/// As [`restore`], for text that is all or part of a file. The name tells whose rules its quotes
+/// follow, which a fragment cannot show.
+pub fn restore_into<'t, 'h>(
+    text: &'t str,
+    file_name: Option<&str>,
+    lookup: impl FnMut(Placeholder) -> Option<&'h Hidden>,
+) -> Result<Cow<'t, str>, RestoreError> {
+    restore_as(text, Author::Model, file_name.map_or(Format::default(), Format::of_file), lookup)
 }
 
 /// Restores a masked copy that nobody has edited to its original bytes. Unlike [`restore`], it
@@ -59,7 +93,7 @@ pub fn restore_exact<'t, 'h>(
     text: &'t str,
     lookup: impl FnMut(Placeholder) -> Option<&'h Hidden>,
 ) -> Result<Cow<'t, str>, RestoreError> {
-    restore_as(text, Author::Masker, lookup)
+    restore_as(text, Author::Masker, Format::default(), lookup)
 }
 
 /// Who wrote the text that is being restored.
@@ -72,13 +106,14 @@ enum Author {
 fn restore_as<'t, 'h>(
     text: &'t str,
     author: Author,
+    format: Format,
     mut lookup: impl FnMut(Placeholder) -> Option<&'h Hidden>,
 ) -> Result<Cow<'t, str>, RestoreError> {
     if let Some(encoded) = percent_encoded(text) {
         return Err(RestoreError::Mangled(encoded.to_owned()));
     }
     let (mut out, mut copied) = (String::new(), 0);
-    let mut contexts = Contexts::new(text);
+    let mut writer = Writer { text, format, contexts: Contexts::new(text), places: None };
     for (mut range, placeholder) in lookalikes(text) {
         let placeholder = placeholder
             .ok_or_else(|| RestoreError::Mangled(slice(text, range.clone()).to_owned()))?;
@@ -87,31 +122,21 @@ fn restore_as<'t, 'h>(
         if author == Author::Model && range.len() == text.len() {
             return Ok(Cow::Owned(value.into_owned()));
         }
-        let escape = |context: Context| {
-            context.escape(&value).map_err(|place| RestoreError::BreaksOut { placeholder, place })
-        };
         let written = match &hidden.form {
-            Form::Usual if is_inert(&value, text.as_bytes().part(0..range.start)) => {
-                Cow::Borrowed(&*value)
-            }
-            Form::Usual => escape(contexts.at(range.clone()))?,
-            Form::Spelled(spelled) => match contexts.at(range.clone()) {
-                context if context.is_like(spelled.context) && value == hidden.value() => {
-                    Cow::Borrowed(spelled.spelling.as_str())
-                }
-                context => escape(context)?,
-            },
             Form::Number => {
-                let bytes = text.as_bytes();
-                let quote = bytes.part(range.end..bytes.run(range.end, |byte| byte == b'\\') + 1);
-                if quote.ends_with(b"\"") && bytes.part(copied..range.start).ends_with(quote) {
-                    range = range.start - quote.len()..range.end + quote.len();
-                }
-                Cow::Borrowed(hidden.value())
+                range = with_added_quotes(text, range, copied);
+                Written::new(hidden.value())
             }
+            _ => writer.write(hidden, &value, range.clone()).map_err(|refusal| match refusal {
+                Refusal::BreaksOut(place) => RestoreError::BreaksOut { placeholder, place },
+                Refusal::Unclear => RestoreError::Unclear(placeholder),
+            })?,
         };
+        if written.replaces_quotes {
+            range = range.start - 1..range.end + 1;
+        }
         out.reserve(text.len().saturating_sub(out.len()));
-        out.extend([slice(text, copied..range.start), &written]);
+        out.extend([slice(text, copied..range.start), &written.text]);
         copied = range.end;
     }
     Ok(if copied == 0 {
@@ -119,6 +144,59 @@ fn restore_as<'t, 'h>(
     } else {
         Cow::Owned(out + slice(text, copied..text.len()))
     })
+}
+
+/// Spells the values of one text, from left to right.
+struct Writer<'t> {
+    text: &'t str,
+    format: Format,
+    contexts: Contexts<'t>,
+    /// Made only once a value needs it.
+    places: Option<Places<'t>>,
+}
+
+impl<'t> Writer<'t> {
+    fn write<'v>(
+        &mut self,
+        hidden: &'v Hidden,
+        value: &'v str,
+        range: Range<usize>,
+    ) -> Result<Written<'v>, Refusal> {
+        let is_moved = value != hidden.value();
+        match &hidden.form {
+            Form::Usual if is_inert(value, self.text.as_bytes().part(0..range.start)) => {
+                return Ok(Written::new(value));
+            }
+            Form::Usual | Form::Spelled(_) => {
+                let context = self.contexts.at(range.clone());
+                if let Form::Spelled(spelled) = &hidden.form
+                    && context.is_like(spelled.context)
+                    && !is_moved
+                {
+                    return Ok(Written::new(&spelled.spelling));
+                }
+                // What the first guess refuses may still fit the place, such as a comment in SQL.
+                if let Ok(escaped) = context.escape(value) {
+                    return Ok(Written::new(escaped));
+                }
+            }
+            Form::Quoted(origin) if !is_moved => return origin.write(value, &self.place(range)),
+            Form::Quoted(_) | Form::Portable | Form::Number => {}
+        }
+        self.place(range).write(value).map_err(Refusal::BreaksOut)
+    }
+
+    fn place(&mut self, range: Range<usize>) -> Place<'t> {
+        self.places.get_or_insert_with(|| Places::new(self.text, self.format)).at(range)
+    }
+}
+
+/// A number's place with the quotes that masking put around it, if they are after `copied`.
+fn with_added_quotes(text: &str, place: Range<usize>, copied: usize) -> Range<usize> {
+    let bytes = text.as_bytes();
+    let quote = bytes.part(place.end..bytes.run(place.end, |byte| byte == b'\\') + 1);
+    let is_quoted = quote.ends_with(b"\"") && bytes.part(copied..place.start).ends_with(quote);
+    if is_quoted { place.start - quote.len()..place.end + quote.len() } else { place }
 }
 
 /// The value that is meant at `place`, which grows to take in an address's domain.

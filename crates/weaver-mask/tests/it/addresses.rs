@@ -21,13 +21,13 @@ fn hiding() -> Rules {
 #[test]
 fn the_domain_follows_the_placeholder_unless_it_is_hidden() {
     for (address, domain) in [("ann@acme.com", "acme.com"), ("O'Neil@Müller.de", "Müller.de")] {
-        let text = format!("to={address}, mailto:{address}.");
+        let text = format!("sent to={address}, mailto:{address}.");
         let one = id(address);
         let shown = mask(&text);
-        assert_eq!(shown.text, format!("to={one}@{domain}, mailto:{one}@{domain}."));
+        assert_eq!(shown.text, format!("sent to={one}@{domain}, mailto:{one}@{domain}."));
         assert_eq!(shown.hidden[&one].value(), address);
         let hidden = mask_with(&text, &hiding(), &Known::default(), "");
-        assert_eq!(hidden.text, format!("to={one}, mailto:{one}."));
+        assert_eq!(hidden.text, format!("sent to={one}, mailto:{one}."));
     }
 }
 

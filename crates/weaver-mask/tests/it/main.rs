@@ -9,10 +9,15 @@
 mod addresses;
 mod cases;
 mod corpus;
+#[cfg(unix)]
+mod edits;
 mod known;
 mod numbers;
 mod properties;
 mod reach;
+#[cfg(unix)]
+mod readers;
 mod restoring;
+mod stored;
 mod support;
 mod vendors;

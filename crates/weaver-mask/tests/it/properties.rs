@@ -7,7 +7,7 @@ use proptest::{
     test_runner::RngSeed,
 };
 use serde_json::{Value, json};
-use weaver_mask::placeholders;
+use weaver_mask::{Known, Rules, placeholders};
 
 use crate::{
     cases::{cases, expand},
@@ -35,9 +35,51 @@ fn samples() -> Vec<String> {
 /// Pieces of real cases, cut anywhere and joined by characters that matter to some detector.
 fn spliced() -> impl Strategy<Value = String> {
     let glue = select(vec![
-        "", "", " ", "\n", "\r\n", "\"", "'", "\\", "\\\"", "\\n", "\\u", "\\ud83d", "%", "%2",
-        "%C3%A9", "&amp;", "[", "[[", "]]", "{", "}", ":", "=", ",", "@", "é", "密", "😀",
-        "\u{200b}", "\x1b[0m", "\x1b", "\0", "|", "\t", "<", "-", "+", "(",
+        "",
+        "",
+        " ",
+        "\n",
+        "\r\n",
+        "\"",
+        "'",
+        "\\",
+        "\\\"",
+        "\\n",
+        "\\u",
+        "\\ud83d",
+        "%",
+        "%2",
+        "%C3%A9",
+        "&amp;",
+        "[",
+        "[[",
+        "]]",
+        "{",
+        "}",
+        ":",
+        "=",
+        ",",
+        "@",
+        "é",
+        "密",
+        "😀",
+        "\u{200b}",
+        "\x1b[0m",
+        "\x1b",
+        "\0",
+        "|",
+        "\t",
+        "<",
+        "-",
+        "+",
+        "(",
+        "# ",
+        "$",
+        "`",
+        "echo ",
+        "cat <<E\n",
+        "\nE\n",
+        "\n--- a/a.yml\n+++ b/a.yml\n",
     ]);
     let piece = (select(samples()), any::<Index>(), any::<Index>(), 0..4, glue).prop_map(
         |(sample, from, to, cut, glue)| {
@@ -77,6 +119,13 @@ proptest! {
     #[test]
     fn any_text_comes_back(text in prop_oneof![4 => spliced(), 1 => any::<String>()]) {
         mask(&text);
+    }
+
+    #[test]
+    fn any_file_comes_back(text in spliced(), file in select(vec![
+        ".env", "a.sh", "a.yml", "a.toml", "a.json", "a.sql", "a.csv", "a.xml", "a.py", "a.php", "a.ini", "notes",
+    ])) {
+        mask_with(&text, &Rules::default(), &Known::default(), file);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::de::IgnoredAny;
 use weaver_mask::{
     Hidden, Known, MaskKey, Masker, Placeholder, RestoreError, Rules, placeholders, restore,
-    restore_exact,
+    restore_exact, restore_into,
 };
 
 pub(crate) const KEY: MaskKey = MaskKey::new([7; 32]);
@@ -22,6 +22,14 @@ pub(crate) struct Masked {
 impl Masked {
     pub(crate) fn restore(&self, text: &str) -> Result<String, RestoreError> {
         restore(text, |wanted| self.hidden.get(&wanted)).map(Into::into)
+    }
+
+    pub(crate) fn restore_into(
+        &self,
+        text: &str,
+        file: Option<&str>,
+    ) -> Result<String, RestoreError> {
+        restore_into(text, file, |wanted| self.hidden.get(&wanted)).map(Into::into)
     }
 
     /// The masked text with each placeholder written as `‹kind›`, which takes in an address's domain.
@@ -55,6 +63,11 @@ pub(crate) fn mask_with(text: &str, rules: &Rules, known: &Known, file: &str) ->
         Ok(text),
         "masked as {masked:?}"
     );
+    // A text that is only a placeholder is an argument, and gets the value instead.
+    if placeholders(&masked).all(|(place, _)| place.start > 0) {
+        let written = restore_into(&masked, Some(file), |wanted| hidden.get(&wanted));
+        assert_eq!(written.as_deref(), Ok(text), "masked as {masked:?} from {file}");
+    }
     let is_json = |text: &str| serde_json::from_str::<IgnoredAny>(text).is_ok();
     if text.trim_start().starts_with(['{', '[', '"']) && is_json(text) {
         assert!(is_json(&masked), "{text} became {masked}");
