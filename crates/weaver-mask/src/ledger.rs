@@ -57,8 +57,35 @@ impl Ledger {
         self.first.reserve(values);
     }
 
-    /// The placeholder of `value` in this form. A new one is added to `hidden`.
+    /// Looks several placeholders up at once, so that entering each does not wait for memory.
+    pub(crate) fn warm<'p>(&self, placeholders: impl Iterator<Item = &'p Placeholder>) {
+        std::hint::black_box(
+            placeholders.filter(|it| self.first.contains_key(&Stem::of(**it))).count(),
+        );
+    }
+
+    /// Gives `value` the placeholder of its usual form, unless its stem belongs to another spelling.
     #[inline]
+    pub(crate) fn enter_usual(
+        &mut self,
+        hidden: &mut Vec<Hidden>,
+        usual: Placeholder,
+        value: &str,
+    ) -> Option<Placeholder> {
+        match self.first.entry(Stem::of(usual)) {
+            Entry::Occupied(entry) => {
+                let first = hidden.get(*entry.get() as usize)?;
+                (first.value() == value && first.form == Form::Usual).then_some(first.placeholder)
+            }
+            Entry::Vacant(entry) => {
+                entry.insert(hidden.len().try_into().ok()?);
+                hidden.push(Hidden { placeholder: usual, value: value.into(), form: Form::Usual });
+                Some(usual)
+            }
+        }
+    }
+
+    /// The placeholder of `value` in this form. A new one is added to `hidden`.
     pub(crate) fn enter(
         &mut self,
         key: &MaskKey,

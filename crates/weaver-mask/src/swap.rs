@@ -7,20 +7,23 @@ use crate::{
     bytes::slice,
     forms::{Choice, Forms},
     hidden::Form,
-    key::is_ordinary,
+    key::{Seen, is_ordinary},
     ledger::Ledger,
     mail,
     restore::{Format, is_inert},
     scan::Span,
 };
 
+/// How many placeholders are looked up together.
+const BATCH: usize = 32;
 const LONGEST_PLACEHOLDER: usize = "[[national_id:]]".len() + 12;
 
 /// A value whose placeholder depends on what surrounds it.
 struct Delicate<'t> {
     /// The placeholder and any domain, in the masked text.
     place: Range<usize>,
-    kind: Kind,
+    /// The placeholder that the value has if its form is the usual one.
+    usual: Placeholder,
     value: &'t str,
     spelling: &'t str,
 }
@@ -62,15 +65,21 @@ impl<'a> Swapper<'a> {
         let mut delicate = Vec::new();
         self.ledger.reserve(spans.len());
         self.hidden.reserve(spans.len());
+        // Hashing in a loop of its own lets the processor work on several values at once.
+        let usuals: Vec<_> =
+            spans.iter().map(|span| self.key.placeholder(span.kind, span.value(text))).collect();
         let mut copied = 0;
-        for (index, span) in spans.iter().enumerate() {
+        for (index, (span, &usual)) in spans.iter().zip(&usuals).enumerate() {
+            if index % BATCH == 0 {
+                self.ledger.warm(usuals.iter().skip(index).take(BATCH));
+            }
             let (kind, value) = (span.kind, span.value(text));
             *self.counts.entry(kind).or_default() += 1;
             out.push_str(slice(text, copied..span.range.start));
             copied = span.range.end;
             if let Some(quote) = span.added_quote() {
                 out.push_str(&quote);
-                self.keep(kind, value, Form::Number)?.push_to(&mut out);
+                self.keep(usual, value, Form::Number, None)?.push_to(&mut out);
                 out.push_str(&quote);
                 continue;
             }
@@ -87,22 +96,23 @@ impl<'a> Swapper<'a> {
             let start = out.len();
             if span.decoded.is_none() && is_inert(value, out.as_bytes()) && is_ordinary(kind, value)
             {
-                self.keep(kind, value, Form::Usual)?.push_to(&mut out);
+                self.keep(usual, value, Form::Usual, None)?.push_to(&mut out);
                 out.extend(domain);
             } else {
-                Placeholder::new(kind, [0; 6]).push_to(&mut out);
+                usual.push_to(&mut out);
                 out.extend(domain);
                 let spelling = slice(text, span.range.clone());
-                delicate.push(Delicate { place: start..out.len(), kind, value, spelling });
+                delicate.push(Delicate { place: start..out.len(), usual, value, spelling });
             }
             // Restoring would move the address to what follows this `@`, so the `@` is masked too.
             if has_false_domain {
-                let (start, kind) = (out.len(), Kind::Literal);
-                *self.counts.entry(kind).or_default() += 1;
-                Placeholder::new(kind, [0; 6]).push_to(&mut out);
+                let start = out.len();
+                let usual = self.key.placeholder(Kind::Literal, "@");
+                *self.counts.entry(Kind::Literal).or_default() += 1;
+                usual.push_to(&mut out);
                 delicate.push(Delicate {
                     place: start..out.len(),
-                    kind,
+                    usual,
                     value: "@",
                     spelling: "@",
                 });
@@ -118,19 +128,15 @@ impl<'a> Swapper<'a> {
     fn fill_in(&mut self, out: &mut String, delicate: &[Delicate<'_>]) -> Result<(), ScanError> {
         let mut forms = Forms::new(out, self.format);
         let mut placeholders = Vec::with_capacity(delicate.len());
-        for Delicate { place, kind, value, spelling } in delicate {
-            let Choice { value, form, seen } = forms.choose(place.clone(), *kind, value, spelling);
+        for Delicate { place, usual, value, spelling } in delicate {
+            let Choice { value, form, seen } =
+                forms.choose(place.clone(), usual.kind(), value, spelling);
 
-            placeholders.push(self.ledger.enter(
-                self.key,
-                &mut self.hidden,
-                (*kind, &value),
-                form,
-                Some(seen),
-            )?);
+            placeholders.push(self.keep(*usual, &value, form, Some(seen))?);
         }
         let mut written = String::new();
-        for (Delicate { place, .. }, placeholder) in delicate.iter().zip(placeholders) {
+        let places = delicate.iter().zip(placeholders);
+        for (Delicate { place, .. }, placeholder) in places.filter(|(it, kept)| it.usual != *kept) {
             written.clear();
             placeholder.push_to(&mut written);
             out.replace_range(place.start..place.start + written.len(), &written);
@@ -138,7 +144,20 @@ impl<'a> Swapper<'a> {
         Ok(())
     }
 
-    fn keep(&mut self, kind: Kind, value: &str, form: Form) -> Result<Placeholder, ScanError> {
-        self.ledger.enter(self.key, &mut self.hidden, (kind, value), form, None)
+    /// The placeholder of `value` in this form, which is `usual` if it is ordinary and alone.
+    #[inline]
+    fn keep(
+        &mut self,
+        usual: Placeholder,
+        value: &str,
+        form: Form,
+        seen: Option<Seen<'_>>,
+    ) -> Result<Placeholder, ScanError> {
+        if form == Form::Usual
+            && let Some(kept) = self.ledger.enter_usual(&mut self.hidden, usual, value)
+        {
+            return Ok(kept);
+        }
+        self.ledger.enter(self.key, &mut self.hidden, (usual.kind(), value), form, seen)
     }
 }

@@ -76,7 +76,7 @@ impl Level<'_> {
             Dialect::Yaml if is_assigned && self.line_start > 0 => return self.by_shape(),
             Dialect::Yaml if is_bare => self.member().is_some() || self.begins_value(),
             Dialect::Yaml => self.lead().is_empty() || b":-[,".contains(&self.mark()),
-            Dialect::Dotenv => !is_bare || is_assigned,
+            Dialect::Dotenv => !is_bare || self.is_after_first_equals(),
             Dialect::Json | Dialect::Toml => !is_bare || (self.begins_value() && self.ends_value()),
             Dialect::Csv => true,
             _ => !is_bare,
@@ -116,12 +116,30 @@ impl Level<'_> {
         }
     }
 
+    /// Whether the value is in the word after the line's first `=`.
+    fn is_after_first_equals(&self) -> bool {
+        let equals =
+            self.text.part(0..self.start).run_within(self.line_start, WINDOW, |byte| byte != b'=');
+        equals < self.start && !self.has_blank_after(self.text.run_within(equals + 1, 8, is_blank))
+    }
+
+    /// Where a command begins, if the line is a plain YAML value that holds one.
+    pub(super) fn command_in_yaml(&self) -> Option<usize> {
+        let (value, _) = self.member().filter(|_| self.format.dialect == Some(Dialect::Yaml))?;
+        (Language::at(self.text, value) == Language::Shell).then_some(value)
+    }
+
     /// Whether a bare placeholder is at the start of its value.
     pub(super) fn begins_value(&self) -> bool {
         match Opening::of(self.text, self.line_start) {
             _ if self.format.dialect == Some(Dialect::Csv) => {
                 b"\0,;".contains(&self.lead().before(self.lead().len()))
             }
+            _ if self.format.dialect == Some(Dialect::Dotenv) => {
+                let lead = self.lead().trim_ascii_end();
+                lead.strip_suffix(b"=").is_some_and(|name| !name.contains(&b'='))
+            }
+            Opening::Other if self.is_under_key() => true,
             Opening::Assignment { value, .. } => {
                 value == self.start && self.format.dialect != Some(Dialect::Yaml)
             }
@@ -136,6 +154,14 @@ impl Level<'_> {
                         || self.lead().ends_with(b"\":"))
             }
         }
+    }
+
+    /// Whether the value is all that its line has so far, below a YAML key that has no value.
+    fn is_under_key(&self) -> bool {
+        let above = self.text.run_back(self.line_start, 8, |byte| byte.is_ascii_whitespace());
+        self.format.dialect == Some(Dialect::Yaml)
+            && self.mark() == 0
+            && self.text.before(above) == b':'
     }
 
     /// Whether a bare placeholder is at the end of its value.

@@ -183,6 +183,11 @@ impl<'t> Places<'t> {
             has_format: self.format.dialect.is_some(),
             delimiters: Vec::new(),
         };
+        if let Some(command) = level.command_in_yaml() {
+            place.layers.push(Layer::new(Quote::Bare, Dialect::Yaml));
+            (level.language, level.line_start) = (Language::Shell, command);
+        }
+        let outside_quotes = place.layers.len();
         let mut has_bare_level = true;
         for (quote, open) in self.quotes(state) {
             (level.quote, level.start) = (quote, open.position.saturating_sub(open.backslashes));
@@ -194,7 +199,7 @@ impl<'t> Places<'t> {
             has_bare_level = self.enter(&mut level, open.position + 1, dialect, range);
         }
         (level.quote, level.start) = (Quote::Bare, range.start);
-        let is_unquoted = place.layers.is_empty();
+        let is_unquoted = place.layers.len() == outside_quotes;
         if let Some(quote) = self.closing_quote(&level, context).filter(|_| is_unquoted) {
             level.quote = quote;
             let dialect = if place.has_format { level.dialect() } else { Dialect::Unknown };

@@ -131,6 +131,9 @@ impl Layer {
                 Ok(rewrite(text, |c| (c == '\n').then(|| line_break.clone())))
             }
             (Quote::Heredoc, dialect) if dialect.is_shell() => Ok(backslashed("\\$`")),
+            (Quote::Bare, Yaml) => {
+                unless(!fits_plain_yaml(text, false, false), "unquoted YAML value")
+            }
             (Quote::Bare | Quote::Block | Quote::Heredoc, _) => Ok(None),
             (Quote::Backtick, dialect) if dialect.is_shell() => {
                 unless(Enclosure::ShellWord.escape(text)?.is_some(), "backticks")

@@ -60,6 +60,9 @@ const DESTINATIONS: &[(Option<&str>, &str, Reader)] = &[
     (Some("a.yaml"), "db:\n  - § # main", yaml),
     (Some("a.yaml"), "password: |-\n    §\nnext: 1", yaml),
     (Some("a.toml"), "password = §", toml),
+    (Some("a.yaml"), "password:\n  §", yaml),
+    (Some("a.yaml"), "password: printf %s \"§\"", |text| run_bash(&yaml(text)?)),
+    (Some(".env"), "DB_PASSWORD = § # main", dotenv),
     (None, "printf %s §", run_bash),
     (None, "printf %s \"§\"", run_bash),
     (None, "printf %s ''x'§' | { IFS= read -rd '' v; printf %s \"${v#x}\"; }", run_bash),
@@ -71,6 +74,9 @@ const DESTINATIONS: &[(Option<&str>, &str, Reader)] = &[
     (None, "#!/bin/bash\nIFS= read -rd '' v <<END\n§\nEND\nprintf %s \"${v%?}\"", run_bash),
     (None, "#!/bin/bash\nIFS= read -rd '' v <<'END'\n§\nEND\nprintf %s \"${v%?}\"", run_bash),
 ];
+
+/// Parts of the destinations that only a file's name gives a language.
+const NEED_NAMES: &[&str] = &["= §", "{user", "password:\n", "password: printf"];
 
 fn passwords(count: u32) -> Vec<String> {
     let marks = [
@@ -109,7 +115,9 @@ fn samples(count: u32) -> Vec<Sample> {
                 let text = style.line.replace('§', &spelling) + "\n";
                 let Some(value) = (style.read)(&text) else { continue };
                 let is_careless = spelling == password && !style.enders.is_empty();
-                let is_one_value = !password.contains(|c| style.enders.contains(c));
+                // A last backslash would take in the line break or the closing quote.
+                let is_one_value =
+                    !password.contains(|c| style.enders.contains(c)) && !password.ends_with('\\');
                 if value != password && !(is_careless && is_one_value) {
                     continue;
                 }
@@ -237,8 +245,7 @@ fn other_quotes_get_the_same_value() {
                 line.contains("DB_PASSWORD=") && sample.style.line.contains("DB_PASSWORD=");
             // Nor can TOML be told from a fragment of SQL.
             let is_alike = is_alike || (line.ends_with("= '§'") && sample.style.file == "a.sql");
-            if sample.file.is_none()
-                && (is_alike || line.ends_with("= §") || line.contains("{user"))
+            if sample.file.is_none() && (is_alike || NEED_NAMES.iter().any(|it| line.contains(it)))
             {
                 continue;
             }
