@@ -1,10 +1,18 @@
-//! Equality, order and membership, which never guess about a masked value.
+//! Equality, order and membership, which never guess about a masked or an ambiguous value.
 
-use std::{borrow::Cow, cmp::Ordering};
+use std::cmp::Ordering;
 
-use serde_json::{Map, Number, Value};
+use serde_json::{Map, Value};
 
-use crate::{EvalError, Masks, number::compare_digits, tree::Dialect};
+use crate::{
+    Column, EvalError, Masks, Scope, Segment,
+    column::{self, Term},
+    masked,
+    number::compare_digits,
+    path,
+    reading::{self, numeral, time::Time},
+    tree::{Dialect, Node},
+};
 
 type Answer<T> = Result<T, EvalError>;
 
@@ -44,7 +52,7 @@ pub(crate) fn digits(value: &Value) -> Option<&str> {
 pub(crate) fn hidden(action: &str) -> EvalError {
     EvalError::Masked(format!(
         "cannot {action}: the answer depends on a masked value; test it against a whole value \
-         with `==`, or use another field"
+         with `==`, search for a domain as in '@example.com', or use another field"
     ))
 }
 
@@ -69,13 +77,97 @@ pub(crate) fn all(answers: impl Iterator<Item = Answer<bool>>) -> Answer<bool> {
 pub(crate) struct Comparer<'a> {
     pub(crate) masks: &'a dyn Masks,
     pub(crate) dialect: Dialect,
+    pub(crate) scope: &'a dyn Scope,
+    /// Where the first and the second value come from.
+    pub(crate) sides: [Option<&'a Node>; 2],
 }
 
-impl Comparer<'_> {
+impl<'a> Comparer<'a> {
+    pub(crate) fn between(self, first: &'a Node, second: &'a Node) -> Self {
+        Self { sides: [Some(first), Some(second)], ..self }
+    }
+
+    pub(crate) fn swapped(self) -> Self {
+        let [first, second] = self.sides;
+        Self { sides: [second, first], ..self }
+    }
+
+    fn is_filter(self) -> bool {
+        self.dialect == Dialect::Filter
+    }
+
+    /// The column of the first value. Asking may read all the records, so it is put off.
+    fn column(self) -> Option<&'a Column> {
+        match self.sides {
+            [Some(Node::Whole), _] => self.scope.column(None),
+            [node, _] => self.scope.column(Some(&path::of(node?)?.0)),
+        }
+    }
+
+    /// Whether the first value is written in the expression.
+    fn is_written(self) -> bool {
+        matches!(
+            self.sides,
+            [Some(Node::Constant(_) | Node::Given(_) | Node::List(_) | Node::Set(_)), _]
+        )
+    }
+
+    /// The last name in either side's lookup, which may say that the values are versions.
+    fn name(self) -> String {
+        let Some((mut path, _)) = self.sides.into_iter().flatten().find_map(path::of) else {
+            return String::new();
+        };
+        if let Some(Segment::Key(key)) = path.segments.pop() { key } else { path.name }
+    }
+
+    fn terms(self, a: &'a Value, b: &'a Value) -> Option<(Term<'a>, Term<'a>)> {
+        let term = |side: Self, value: &'a Value| {
+            let text = value.as_str().or_else(|| digits(value))?;
+            Some(Term { text, is_number: !value.is_string(), column: side.column() })
+        };
+        term(self, a).zip(term(self.swapped(), b))
+    }
+
+    /// Whether the first value passes as a condition of its own.
+    pub(crate) fn passes(self, value: &Value) -> Answer<bool> {
+        let Some(text) = value.as_str().filter(|text| Column::matters_for(text)) else {
+            return Ok(is_truthy(value));
+        };
+        match self.column() {
+            Some(column) => Ok(column.is_truthy(text)),
+            None if reading::boolean(text) == Some(false) => Err(EvalError::Type(format!(
+                "the condition is the text {text:?}, not a boolean; compare it with `== true`"
+            ))),
+            None => Ok(is_truthy(value)),
+        }
+    }
+
+    /// `state == ['a', 'b']` would match nothing.
+    pub(crate) fn refuse_list_for_value(self, a: &Value, b: &Value) -> Answer<()> {
+        let is_single = a.is_string() || a.is_number() || a.is_boolean();
+        let is_list = b.as_array().is_some_and(|items| !items.is_empty());
+        if self.is_filter() && is_single && is_list && self.swapped().is_written() {
+            return Err(EvalError::Type(format!(
+                "{} never equals a list; use `in`, and write a field without square brackets",
+                type_name(a)
+            )));
+        }
+        Ok(())
+    }
+
     pub(crate) fn equal(self, a: &Value, b: &Value) -> Answer<bool> {
         match (a, b) {
             (Value::Null, Value::Null) => Ok(true),
-            (Value::String(a), Value::String(b)) => self.equal_text(a, b),
+            (Value::String(one), Value::String(other)) => {
+                let other = self.trimmed_like(one, other);
+                let may_mean_more = Column::matters_for(other) && Column::matters_for(one);
+                match self.equal_text(one, other)? {
+                    false if may_mean_more && !self.is_masked(a) && !self.is_masked(b) => {
+                        self.mean_the_same(a, b)
+                    }
+                    is_equal => Ok(is_equal),
+                }
+            }
             // Masking turns a number, such as a card's, into text.
             (Value::String(text), Value::Number(number))
             | (Value::Number(number), Value::String(text))
@@ -89,15 +181,99 @@ impl Comparer<'_> {
             (Value::Object(a), Value::Object(b)) if a.len() == b.len() => all(a
                 .iter()
                 .map(|(key, a)| self.entry(b, key)?.map_or(Ok(false), |b| self.equal(a, b)))),
-            _ => Ok(self.order_numbers(a, b).is_some_and(Ordering::is_eq)),
+            (Value::String(text), Value::Number(_)) => self.spells_number(text, a, b),
+            (Value::String(text), Value::Bool(flag)) => self.spells_flag(text, *flag),
+            (Value::String(text), Value::Null) => self.spells_null(text),
+            (Value::Null | Value::Bool(_) | Value::Number(_), Value::String(_)) => {
+                self.swapped().equal(b, a)
+            }
+            _ => Ok(digits(a).zip(digits(b)).is_some_and(|(a, b)| compare_digits(a, b).is_eq())),
         }
+    }
+
+    /// A table's cells lose their padding, so text that was copied with it still finds its cell.
+    fn trimmed_like<'t>(self, cell: &str, text: &'t str) -> &'t str {
+        let trimmed = text.trim_ascii();
+        let differs_by_padding = trimmed.len() < text.len() && trimmed == cell;
+        if differs_by_padding && self.column().is_some_and(Column::is_in_table) {
+            trimmed
+        } else {
+            text
+        }
+    }
+
+    fn is_masked(self, value: &Value) -> bool {
+        value.as_str().is_some_and(|text| self.masks.is_masked(text))
+    }
+
+    fn mean_the_same(self, a: &Value, b: &Value) -> Answer<bool> {
+        self.terms(a, b).map_or(Ok(false), |(a, b)| column::equal(a, b, &self.name()))
+    }
+
+    fn spells_number(self, text: &str, a: &Value, number: &Value) -> Answer<bool> {
+        if let Some(flag) = reading::boolean(text) {
+            return self.equal(&flag.into(), number);
+        }
+        if !reading::has_digits(text) && !numeral::is_json(text) {
+            return Ok(false);
+        }
+        // In Python `1 == '1'` is false, and whoever wrote the quotes can see them.
+        let is_plain = numeral::is_json(text);
+        if !self.is_filter() && is_plain && self.is_written() {
+            return Ok(false);
+        }
+        let is_equal = match digits(number) {
+            Some(number) if is_plain && (!text.contains('.') || !reading::has_digits(text)) => {
+                compare_digits(text, number).is_eq()
+            }
+            _ => self.mean_the_same(a, number)?,
+        };
+        if is_equal && !self.is_filter() {
+            return Err(EvalError::Type(format!(
+                "{text:?} is text and {number} is a number; compare text with text in quotes, or \
+                 use a transform's `where`"
+            )));
+        }
+        Ok(is_equal)
+    }
+
+    fn spells_flag(self, text: &str, flag: bool) -> Answer<bool> {
+        let as_digit = || ["0", "1"].contains(&text).then_some(text == "1");
+        if let Some(spelt) = reading::flag(text.trim()).or_else(as_digit) {
+            return Ok(spelt == flag);
+        }
+        let is_compared_with_constant = self.swapped().is_written() && !reading::is_blank(text);
+        if is_compared_with_constant && self.column().is_some_and(|column| !column.has_flags()) {
+            let text: String = text.chars().take(60).collect();
+            return Err(EvalError::Type(format!(
+                "the field holds text such as {text:?}, and no booleans; compare it with text in \
+                 quotes"
+            )));
+        }
+        Ok(false)
+    }
+
+    fn spells_null(self, text: &str) -> Answer<bool> {
+        if !reading::is_blank(text) {
+            return Ok(false);
+        }
+        if !self.is_written() {
+            return Ok(self.column().is_some_and(|column| column.is_blank(text)));
+        }
+        let is_spelt = self.swapped().column().map_or(Some(false), |it| it.null_is_spelt(text));
+        is_spelt.ok_or_else(|| {
+            EvalError::Type(format!(
+                "{text:?} is one of several blanks that are all read as null here; write `is null`"
+            ))
+        })
     }
 
     fn equal_text(self, a: &str, b: &str) -> Answer<bool> {
         let answer = if a == b {
             Some(true)
         } else if self.masks.is_masked(a) {
-            self.masks.equals(a, b)
+            let is_same = masked::identity(a, self.masks) == masked::identity(b, self.masks);
+            is_same.then_some(true).or_else(|| self.masks.equals(a, b))
         } else if self.masks.is_masked(b) {
             self.masks.equals(b, a)
         } else {
@@ -122,51 +298,56 @@ impl Comparer<'_> {
         Ok(found)
     }
 
-    fn order_numbers(self, a: &Value, b: &Value) -> Option<Ordering> {
-        Some(compare_digits(&self.numeral(a)?, &self.numeral(b)?))
-    }
-
-    fn numeral(self, value: &Value) -> Option<Cow<'_, str>> {
-        match value {
-            Value::String(text) if self.dialect == Dialect::Filter => {
-                Some(text.trim().parse::<Number>().ok()?.to_string().into())
-            }
-            other => digits(other).map(Cow::Borrowed),
+    /// Whether the order of the two passes `test`. In a filter, null passes none.
+    pub(crate) fn order(self, a: &Value, b: &Value, test: fn(Ordering) -> bool) -> Answer<bool> {
+        if let (Some(a), Some(b)) = (digits(a), digits(b)) {
+            return Ok(test(compare_digits(a, b)));
         }
-    }
-
-    /// `None` where a filter meets null, which is neither smaller nor greater.
-    pub(crate) fn order(self, a: &Value, b: &Value) -> Answer<Option<Ordering>> {
-        let filter = self.dialect == Dialect::Filter;
-        let is_masked = |value: &Value| value.as_str().is_some_and(|t| self.masks.is_masked(t));
+        let mismatch = || {
+            EvalError::Type(format!(
+                "cannot order {} against {}; compare numbers with numbers and strings with strings",
+                type_name(a),
+                type_name(b)
+            ))
+        };
         match (a, b) {
-            (Value::Null, _) | (_, Value::Null) if filter => Ok(None),
-            _ if is_masked(a) || is_masked(b) => Err(hidden("order")),
-            (Value::String(one), Value::String(other)) => {
-                Ok(self.order_numbers(a, b).or_else(|| Some(one.cmp(other))))
-            }
-            // An empty cell in a column of numbers.
-            (Value::String(text), Value::Number(_)) | (Value::Number(_), Value::String(text))
-                if filter && text.is_empty() =>
-            {
-                Ok(None)
-            }
+            (Value::Null, _) | (_, Value::Null) if self.is_filter() => return Ok(false),
+            _ if self.is_masked(a) || self.is_masked(b) => return Err(hidden("order")),
             (Value::Array(a), Value::Array(b)) => {
                 for (a, b) in a.iter().zip(b) {
                     if !self.equal(a, b)? {
-                        return self.order(a, b);
+                        return self.order(a, b, test);
                     }
                 }
-                Ok(Some(a.len().cmp(&b.len())))
+                return Ok(test(a.len().cmp(&b.len())));
             }
-            _ => self.order_numbers(a, b).map(Some).ok_or_else(|| {
-                EvalError::Type(format!(
-                    "cannot order {} against {}; compare numbers with numbers and strings with \
-                     strings",
-                    type_name(a),
-                    type_name(b)
-                ))
-            }),
+            (Value::String(a), Value::String(b)) if self.trimmed_like(a, b) == a => {
+                return Ok(test(Ordering::Equal));
+            }
+            (Value::String(a), Value::String(b)) => {
+                if !Column::matters_for(a) && !Column::matters_for(b) {
+                    return Ok(test(a.cmp(b)));
+                }
+                // ISO times explain themselves, which spares a reading of the whole column.
+                let times = Time::iso(a).zip(Time::iso(b));
+                if let Some(holds) = times.and_then(|(a, b)| column::order_times(&a, &b, test)) {
+                    return Ok(holds);
+                }
+            }
+            (Value::Bool(a), Value::String(b)) if let Some(b) = reading::boolean(b) => {
+                return Ok(test(a.cmp(&b)));
+            }
+            _ if !self.is_filter() => return Err(mismatch()),
+            _ => {}
+        }
+        let (a, b) = self.terms(a, b).ok_or_else(mismatch)?;
+        match column::order(a, b, &self.name(), test)? {
+            Some(holds) => Ok(holds),
+            None if self.is_filter() => Ok(false),
+            None => Err(EvalError::Type(format!(
+                "cannot order {:?} against {:?}: one stands for no value; test for it first",
+                a.text, b.text
+            ))),
         }
     }
 
@@ -192,22 +373,14 @@ impl Comparer<'_> {
 
     fn contains_text(self, text: &str, part: &str) -> Answer<bool> {
         let found = if self.masks.is_masked(part) {
-            text.contains(part)
+            let visible = masked::identity(text, self.masks);
+            visible.contains(&*masked::identity(part, self.masks)).then_some(true)
         } else if self.masks.is_masked(text) {
-            visible_pieces(text).any(|piece| piece.contains(part))
+            masked::contains(text, part, self.masks)
         } else {
             return Ok(text.contains(part));
         };
-        if found || self.equal_text(text, part) == Ok(true) {
-            return Ok(true);
-        }
-        Err(hidden("search the text"))
+        let is_whole_value = || (self.equal_text(text, part) == Ok(true)).then_some(true);
+        found.or_else(is_whole_value).ok_or_else(|| hidden("search the text"))
     }
-}
-
-/// The text around placeholders, whose own letters are not the tool's.
-fn visible_pieces(text: &str) -> impl Iterator<Item = &str> {
-    let mut pieces = text.split("[[");
-    let first = pieces.next();
-    first.into_iter().chain(pieces.map(|piece| piece.split_once("]]").map_or(piece, |p| p.1)))
 }

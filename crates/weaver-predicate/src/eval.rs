@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::{
     EvalError, Masks, Scope,
     compare::{Comparer, all, digits, hidden, is_truthy, type_name},
+    mistakes,
     number::negated,
     path,
     tree::{Access, Dialect, Node, Operator},
@@ -18,7 +19,7 @@ const MOST_COPIED: usize = 256 << 20;
 
 static NULL: Value = Value::Null;
 
-pub(crate) struct Evaluator<'a, 'm> {
+pub(crate) struct Evaluator<'a: 'm, 'm> {
     scope: &'a dyn Scope,
     comparer: Comparer<'m>,
     /// Bytes copied into lists, which may name one large value thousands of times.
@@ -27,19 +28,34 @@ pub(crate) struct Evaluator<'a, 'm> {
 
 impl<'a, 'm> Evaluator<'a, 'm> {
     pub(crate) fn new(scope: &'a dyn Scope, masks: &'m dyn Masks, dialect: Dialect) -> Self {
-        Self { scope, comparer: Comparer { masks, dialect }, copied: Cell::new(0) }
+        Self {
+            scope,
+            comparer: Comparer { masks, dialect, scope, sides: [None, None] },
+            copied: Cell::new(0),
+        }
     }
 
     pub(crate) fn test(&self, node: &'a Node) -> Result<bool, EvalError> {
         match node {
             Node::Compare(first, rest) => self.chain(first, rest),
-            other => Ok(is_truthy(&*self.value(other)?)),
+            Node::And(operands) => self.any_is(false, operands).map(|fails| !fails),
+            Node::Or(operands) => self.any_is(true, operands),
+            other => self.comparer.between(other, other).passes(&*self.value(other)?),
         }
+    }
+
+    fn any_is(&self, truth: bool, conditions: &'a [Node]) -> Result<bool, EvalError> {
+        for condition in conditions {
+            if self.test(condition)? == truth {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub(crate) fn value(&self, node: &'a Node) -> Evaluated<'a> {
         match node {
-            Node::Constant(value) => Ok(Cow::Borrowed(value)),
+            Node::Constant(value) | Node::Given(value) => Ok(Cow::Borrowed(value)),
             Node::Name(name) => match self.scope.lookup(name) {
                 Some(value) => Ok(Cow::Borrowed(value)),
                 None => self.missing(|| undefined(name)),
@@ -47,7 +63,7 @@ impl<'a, 'm> Evaluator<'a, 'm> {
             Node::Whole => Ok(Cow::Borrowed(self.scope.whole().unwrap_or(&NULL))),
             Node::List(items) | Node::Set(items) => {
                 let items = items.iter().map(|item| {
-                    let is_constant = matches!(item, Node::Constant(_));
+                    let is_constant = item.constant().is_some();
                     let item = self.value(item)?;
                     if !is_constant {
                         self.count_copy(&item)?;
@@ -148,9 +164,21 @@ impl<'a, 'm> Evaluator<'a, 'm> {
     }
 
     fn chain(&self, first: &'a Node, rest: &'a [(Operator, Node)]) -> Result<bool, EvalError> {
-        let mut left = (self.value(first)?, first.is_set());
+        if let Node::Constant(Value::String(text)) = first
+            && mistakes::compares_only_text(first, rest)
+            && self.comparer.dialect == Dialect::Flow
+            && self
+                .scope
+                .lookup(text)
+                .is_some_and(|_| !matches!(&**text, "true" | "false" | "null"))
+        {
+            return Err(EvalError::Type(format!(
+                "\"{text}\" is text, but there is also a name `{text}`; write a name without quotes"
+            )));
+        }
+        let mut left = (self.value(first)?, first);
         for (operator, node) in rest {
-            let right = (self.value(node)?, node.is_set());
+            let right = (self.value(node)?, node);
             if !self.holds(*operator, (&left.0, left.1), (&right.0, right.1))? {
                 return Ok(false);
             }
@@ -162,18 +190,22 @@ impl<'a, 'm> Evaluator<'a, 'm> {
     fn holds(
         &self,
         operator: Operator,
-        (a, a_is_set): (&Value, bool),
-        (b, b_is_set): (&Value, bool),
+        (a, a_node): (&Value, &Node),
+        (b, b_node): (&Value, &Node),
     ) -> Result<bool, EvalError> {
-        let comparer = self.comparer;
-        let ordered = |test: fn(Ordering) -> bool| Ok(comparer.order(a, b)?.is_some_and(test));
+        let (a_is_set, b_is_set) = (a_node.is_set(), b_node.is_set());
+        let comparer = self.comparer.between(a_node, b_node);
+        let ordered = |test: fn(Ordering) -> bool| comparer.order(a, b, test);
         let within = |a: &Value, b: &Value| {
             all(a.as_array().into_iter().flatten().map(|member| comparer.contains(b, member)))
         };
         match operator {
             Operator::Equal | Operator::NotEqual => {
                 let equal = match (a_is_set, b_is_set) {
-                    (false, false) => comparer.equal(a, b)?,
+                    (false, false) => {
+                        comparer.refuse_list_for_value(a, b)?;
+                        comparer.equal(a, b)?
+                    }
                     (true, true) => within(a, b)? && within(b, a)?,
                     _ => false,
                 };
@@ -188,7 +220,7 @@ impl<'a, 'm> Evaluator<'a, 'm> {
                 if b_is_set {
                     member(a)?;
                 }
-                Ok(comparer.contains(b, a)? == (operator == Operator::In))
+                Ok(comparer.swapped().contains(b, a)? == (operator == Operator::In))
             }
             Operator::Contains => comparer.contains(a, b),
             Operator::NotContains => Ok(!comparer.contains(a, b)?),

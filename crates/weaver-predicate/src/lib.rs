@@ -2,8 +2,11 @@
 //! `or`, `not`, signs and literals. It has no calls, loops or arithmetic, so text that a model
 //! wrote is safe to evaluate.
 //!
-//! [`Expr::parse`] reads the dialect of flows, which means what the same text means in Python.
+//! [`Expr::parse`] reads the dialect of flows, which is written as Python is.
 //! [`Expr::parse_filter`] reads a forgiving dialect for filters over records.
+//!
+//! Text that spells an amount, a time or a version is compared as one, or not at all. A [`Column`]
+//! settles what such text means from all the values of its field.
 //!
 //! ```
 //! use serde_json::json;
@@ -15,12 +18,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod column;
 mod compare;
 mod eval;
 mod literal;
+pub mod masked;
+mod mistakes;
 mod number;
 mod parse;
 mod path;
+mod reading;
 mod tree;
 
 use std::{borrow::Cow, fmt};
@@ -28,8 +35,9 @@ use std::{borrow::Cow, fmt};
 use serde_json::{Map, Value};
 
 pub use self::{
+    column::{Column, Doubt, Measure, Survey, TableHints},
     compare::{is_truthy, type_name},
-    number::compare_numbers,
+    number::{canonical_number, compare_numbers},
     path::{Path, Segment},
 };
 use self::{
@@ -82,7 +90,8 @@ impl Expr {
         Evaluator::new(scope, masks, self.dialect).value(&self.root)
     }
 
-    /// Whether the expression's value is [true](is_truthy).
+    /// Whether the expression holds. Its value is [true](is_truthy) then, but the text `false`
+    /// never passes.
     pub fn test(&self, scope: &dyn Scope, masks: &dyn Masks) -> Result<bool, EvalError> {
         Evaluator::new(scope, masks, self.dialect).test(&self.root)
     }
@@ -91,6 +100,13 @@ impl Expr {
     pub fn paths(&self) -> Vec<Path> {
         let mut paths = Vec::new();
         path::collect(&self.root, &mut paths);
+        paths
+    }
+
+    /// Those of the [`paths`](Self::paths) that are searched, with `in` or `contains`.
+    pub fn searched_paths(&self) -> Vec<Path> {
+        let mut paths = Vec::new();
+        path::collect_searched(&self.root, &mut paths);
         paths
     }
 
@@ -116,7 +132,7 @@ impl Expr {
     pub fn sought(&self) -> Option<&Value> {
         let Node::Compare(first, rest) = &self.root else { return None };
         match (&**first, rest.as_slice()) {
-            (Node::Name(_), [(Operator::Equal, Node::Constant(value))]) => Some(value),
+            (Node::Name(_), [(Operator::Equal, value)]) => value.constant(),
             _ => None,
         }
     }
@@ -133,6 +149,13 @@ impl fmt::Display for Expr {
     }
 }
 
+/// Reads the Python string literal that `text` starts with, and returns what follows it.
+pub fn read_string(text: &str) -> Option<(String, &str)> {
+    let mut parser = Parser::new(text, Dialect::Flow);
+    let string = parser.string().ok()??;
+    Some((string, parser.rest))
+}
+
 /// Lends the values that names stand for.
 pub trait Scope {
     /// The value of `name`.
@@ -140,6 +163,11 @@ pub trait Scope {
 
     /// The value of `@` in a filter.
     fn whole(&self) -> Option<&Value> {
+        None
+    }
+
+    /// The type of the field at `path`, or of `@`, if the scope is one of many records.
+    fn column(&self, _path: Option<&Path>) -> Option<&Column> {
         None
     }
 }

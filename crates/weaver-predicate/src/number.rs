@@ -24,6 +24,16 @@ pub(crate) fn compare_digits(a: &str, b: &str) -> Ordering {
     if a.sign < 0 { size.reverse() } else { size }
 }
 
+/// One spelling for all equal JSON numbers, so that `1` and `1.0` fall in one group.
+pub fn canonical_number(number: &str) -> String {
+    let decimal = Decimal::new(number);
+    if decimal.sign == 0 {
+        return "0".to_owned();
+    }
+    let sign = if decimal.sign < 0 { "-" } else { "" };
+    format!("{sign}0.{}e{}", decimal.significant.replace('.', ""), decimal.magnitude)
+}
+
 pub(crate) fn negated(digits: &str) -> String {
     match digits.strip_prefix('-') {
         Some(positive) => positive.to_owned(),

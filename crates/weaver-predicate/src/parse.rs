@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    Expr, MAX_DEPTH, MAX_LENGTH, SyntaxError,
+    Expr, MAX_DEPTH, MAX_LENGTH, SyntaxError, mistakes,
     number::negated,
     tree::{Access, Dialect, Node, Operator},
 };
@@ -52,7 +52,7 @@ impl<'a> Parser<'a> {
             return Err(self.unexpected("the end"));
         }
         if self.is_filter()
-            && let Some((message, fix)) = text_for_condition(&root)
+            && let Some((message, fix)) = mistakes::in_filter(&root)
         {
             return Err(self.error_at(self.text, message, fix));
         }
@@ -151,6 +151,8 @@ impl<'a> Parser<'a> {
 
     fn comparison(&mut self) -> Parsed<Node> {
         use Operator::{Equal, In, NotEqual, NotIn};
+        self.skip_space();
+        let start = self.rest;
         let first = self.signed()?;
         let mut rest = Vec::new();
         while let Some(operator) = self.operator() {
@@ -164,13 +166,21 @@ impl<'a> Parser<'a> {
                 self.loose_sets.pop();
             }
             // SQL's `in ('open')` is a list of one, not a search within the text.
-            let is_scalar = matches!(&operand, Node::Constant(value) if !value.is_array());
+            let is_scalar = operand.constant().is_some_and(|value| !value.is_array());
             if self.is_filter() && matches!(operator, In | NotIn) && in_parentheses && is_scalar {
                 operand = Node::list(vec![operand]);
             }
             rest.push((operator, operand));
         }
-        Ok(if rest.is_empty() { first } else { Node::Compare(Box::new(first), rest) })
+        if rest.is_empty() {
+            return Ok(first);
+        }
+        let quoted = self.is_filter() && mistakes::compares_only_text(&first, &rest);
+        let mistake = quoted.then_some(mistakes::QUOTED_FIELD);
+        match mistake.or_else(|| mistakes::in_comparison(&first, &rest, self.dialect)) {
+            Some((message, fix)) => Err(self.error_at(start, message, fix)),
+            None => Ok(Node::Compare(Box::new(first), rest)),
+        }
     }
 
     fn operator(&mut self) -> Option<Operator> {
@@ -287,7 +297,12 @@ impl<'a> Parser<'a> {
                 text.push_str(&adjacent);
                 self.skip_space();
             }
-            return Ok(Node::Constant(text.into()));
+            let is_given = self.is_filter() && start.starts_with('u');
+            return Ok(if is_given {
+                Node::Given(text.into())
+            } else {
+                Node::Constant(text.into())
+            });
         }
         self.word()
     }
@@ -415,26 +430,6 @@ impl<'a> Parser<'a> {
     ) -> SyntaxError {
         let column = self.text.strip_suffix(rest).unwrap_or_default().chars().count() + 1;
         SyntaxError { column, message: message.into(), fix: fix.into() }
-    }
-}
-
-/// Quoted text where a condition belongs would keep every record, or none, without a word.
-fn text_for_condition(filter: &Node) -> Option<(&'static str, &'static str)> {
-    let is_text = |node: &Node| matches!(node, Node::Constant(Value::String(_)));
-    let is_constant = |(_, node): &(Operator, Node)| matches!(node, Node::Constant(_));
-    match filter {
-        Node::Or(operands) if operands.iter().skip(1).any(is_text) => Some((
-            "quoted text alone follows `or`",
-            "write a whole condition, or a list as in state in ['a', 'b']",
-        )),
-        Node::Compare(first, rest) if is_text(first) && rest.iter().all(is_constant) => {
-            Some(("the filter names no field", "put a field's name in backquotes, not in quotes"))
-        }
-        _ if is_text(filter) => Some((
-            "the whole filter is quoted text",
-            "write a condition such as state == 'open'; a ${reference} gives it only a value",
-        )),
-        _ => None,
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::tree::{Access, Node};
+use crate::tree::{Access, Node, Operator};
 
 /// A name and the constant fields and indexes that follow it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -46,13 +46,15 @@ pub(crate) fn of(node: &Node) -> Option<(Path, bool)> {
         Node::Access(base, accesses) => (&**base, accesses.as_slice()),
         other => (other, [].as_slice()),
     };
-    let mut segments = accesses.iter().map_while(|access| match access {
-        Access::Field(key) | Access::Subscript(Node::Constant(Value::String(key))) => {
-            Some(Segment::Key(key.clone()))
-        }
-        Access::Subscript(Node::Constant(index)) => index.as_i64().map(Segment::Index),
-        Access::Subscript(_) => None,
-    });
+    let mut segments =
+        accesses.iter().map_while(|access| match access {
+            Access::Field(key)
+            | Access::Subscript(
+                Node::Constant(Value::String(key)) | Node::Given(Value::String(key)),
+            ) => Some(Segment::Key(key.clone())),
+            Access::Subscript(Node::Constant(index)) => index.as_i64().map(Segment::Index),
+            Access::Subscript(_) => None,
+        });
     let (name, rest) = match base {
         Node::Name(name) => (name.clone(), accesses.len()),
         Node::Whole => match segments.next()? {
@@ -66,10 +68,29 @@ pub(crate) fn of(node: &Node) -> Option<(Path, bool)> {
     Some((Path { name, segments }, complete))
 }
 
+/// The lookups that are searched with `in` or `contains`, once for each search.
+pub(crate) fn collect_searched(node: &Node, paths: &mut Vec<Path>) {
+    match node {
+        Node::And(items) | Node::Or(items) => {
+            items.iter().for_each(|item| collect_searched(item, paths));
+        }
+        Node::Not(operand) => collect_searched(operand, paths),
+        Node::Compare(first, rest) => {
+            let searched = match rest.as_slice() {
+                [(Operator::In | Operator::NotIn, right)] => of(right),
+                [(Operator::Contains | Operator::NotContains, _)] => of(first),
+                _ => None,
+            };
+            paths.extend(searched.map(|(path, _)| path));
+        }
+        _ => {}
+    }
+}
+
 pub(crate) fn collect(node: &Node, paths: &mut Vec<Path>) {
     paths.extend(of(node).map(|(path, _)| path));
     match node {
-        Node::Constant(_) | Node::Name(_) | Node::Whole => {}
+        Node::Constant(_) | Node::Given(_) | Node::Name(_) | Node::Whole => {}
         Node::List(items) | Node::Set(items) | Node::And(items) | Node::Or(items) => {
             items.iter().for_each(|item| collect(item, paths));
         }

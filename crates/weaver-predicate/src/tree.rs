@@ -12,12 +12,18 @@ pub(crate) enum Dialect {
 #[derive(Debug, Clone)]
 pub(crate) enum Node {
     Constant(Value),
+    /// Text with the prefix `u` in a filter, which cannot be meant as a field's name. A flow
+    /// writes its references so.
+    Given(Value),
     Name(String),
     Whole,
     List(Vec<Node>),
     Set(Vec<Node>),
     Access(Box<Node>, Vec<Access>),
-    Sign { negate: bool, operand: Box<Node> },
+    Sign {
+        negate: bool,
+        operand: Box<Node>,
+    },
     Not(Box<Node>),
     And(Vec<Node>),
     Or(Vec<Node>),
@@ -47,11 +53,12 @@ pub(crate) enum Operator {
 impl Node {
     /// A list, built once here when every item is constant.
     pub(crate) fn list(items: Vec<Node>) -> Self {
-        let constant = |item: &Node| match item {
-            Node::Constant(value) => Some(value.clone()),
-            _ => None,
-        };
-        items.iter().map(constant).collect::<Option<_>>().map_or(Self::List(items), Self::Constant)
+        let values = items.iter().map(|item| item.constant().cloned()).collect::<Option<_>>();
+        values.map_or(Self::List(items), Self::Constant)
+    }
+
+    pub(crate) fn constant(&self) -> Option<&Value> {
+        if let Self::Constant(value) | Self::Given(value) = self { Some(value) } else { None }
     }
 
     pub(crate) fn is_set(&self) -> bool {

@@ -7,7 +7,7 @@ use weaver_contracts::{
     Object,
     port::{Failure, FailureKind},
 };
-use weaver_predicate::{EvalError, Expr, Scope, is_truthy};
+use weaver_predicate::{EvalError, Expr, Scope};
 
 use super::{Answer, Run};
 use crate::template::{Piece, Template};
@@ -42,6 +42,12 @@ pub(crate) fn weigh(value: &Value, depth: usize) -> Option<usize> {
     Some(VALUE_BYTES + within)
 }
 
+fn failure(expr: &Expr, error: &EvalError) -> Failure {
+    let is_missing = matches!(error, EvalError::Missing(_));
+    let kind = if is_missing { FailureKind::Mapping } else { FailureKind::Expression };
+    Failure::new(kind, format!("in `{expr}`: {error}"))
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Names<'a> {
     pub(super) run: &'a Run<'a>,
@@ -73,15 +79,11 @@ impl Names<'_> {
     }
 
     pub(super) fn test(&self, expr: &Expr) -> Result<bool, Failure> {
-        Ok(is_truthy(&*self.evaluate(expr)?))
+        expr.test(self, self.run.masks).map_err(|error| failure(expr, &error))
     }
 
     fn evaluate<'v>(&'v self, expr: &'v Expr) -> Result<Cow<'v, Value>, Failure> {
-        expr.evaluate(self, self.run.masks).map_err(|error| {
-            let is_missing = matches!(error, EvalError::Missing(_));
-            let kind = if is_missing { FailureKind::Mapping } else { FailureKind::Expression };
-            Failure::new(kind, format!("in `{expr}`: {error}"))
-        })
+        expr.evaluate(self, self.run.masks).map_err(|error| failure(expr, &error))
     }
 
     /// As [`render`](Self::render), but a lookup is lent.
@@ -140,6 +142,8 @@ impl Names<'_> {
                     self.run.charge(&value)?;
                     match &*value {
                         Value::String(text) if !as_literals => joined.push_str(text),
+                        // The prefix tells a filter that this is a value, and no field in quotes.
+                        Value::String(_) => joined.push_str(&format!("u{value}")),
                         Value::Null if !as_literals => {
                             let expr = &reference.expr;
                             let message = format!(

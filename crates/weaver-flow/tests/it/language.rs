@@ -40,6 +40,10 @@ fn flows_give_their_outputs() {
             json!([]),
         ),
         (
+            "steps: [{id: a, transform: {from: rows, where: \"${name} == 'all' or v > 1\", fields: k}}]\noutput: ${a}",
+            json!([{"k": "b"}]),
+        ),
+        (
             "type: DAGFlow\nsteps: [{id: b, tool: inc, args: '${a}'}, {id: a, tool: inc, args: {n: 1}}]\noutput: ${b.n}",
             json!(3),
         ),

@@ -51,8 +51,8 @@ fn filters_take_the_spellings_that_models_write() {
         "@.user.ids.1 = 8 and user.ids[-2] = 7",
         "price > 9 and price = 12.5",
         "price > '9' and price < '100' and state > '9' and price != '12.5'",
-        "1 = 1 and (not 'pe' or state contains 'pe') and (blank or 'x') = 'x'",
-        "state in ('open') and 'pe' not in ('open')",
+        "1 = 1 and (not u'pe' or state contains 'pe') and (blank or 'x') = 'x'",
+        "state in ('open') and u'pe' not in ('open')",
     ] {
         assert_eq!(filter(text), Ok(true), "{text}");
         assert_eq!(filter(&format!("not ({text})")), Ok(false), "{text}");
@@ -67,6 +67,39 @@ fn quoted_text_is_no_filter() {
             Expr::parse_filter(text).is_err() && Expr::parse(&text.replace(" = ", " == ")).is_ok(),
             "{text}"
         );
+    }
+}
+
+#[test]
+fn a_flows_condition_reads_what_text_spells_or_fails() {
+    let item = json!({"price": "$40.00", "on": "True", "off": "false", "v": "1.10", "none": "N/A",
+        "version": "1.10", "size": "2 MB", "at": "2024-01-02T01:00:00+09:00", "zip": "02134",
+        "day": "01/02/2024", "n": "10", "state": "open"});
+    let test = |text| Expr::parse(text).ok()?.test(&item, &NoMasks).ok();
+    for text in [
+        "price < '$100' and price == '$40'",
+        "on == True and on == 'true' and off == False",
+        "version > '1.9' and v != '1.1'",
+        "size > '10 KB'",
+        "at < '2024-01-01T20:00:00Z'",
+        "n > '9' and zip != '2134'",
+        "state > 'closed' and state > '9'",
+    ] {
+        assert_eq!(test(text), Some(true), "{text}");
+    }
+    for text in [
+        "off",
+        "on and not off",
+        "v > '1.9'",
+        "zip == 2134",
+        "price > 9",
+        "none > '$5'",
+        "state > '$5'",
+        "day > '2024-01-15'",
+        "[state] == 'open'",
+        "n and \"state\" == 'open'",
+    ] {
+        assert_eq!(test(text), None, "{text}");
     }
 }
 

@@ -1,0 +1,87 @@
+//! Digits with their separators, as in `1,234.5`, `1.234,5`, `007` and `.5`.
+
+use std::borrow::Cow;
+
+use super::is_natural;
+
+const SEPARATORS: [char; 7] = [',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}'];
+
+/// Whether a text is a number as JSON writes one.
+pub(crate) fn is_json(text: &str) -> bool {
+    let bytes = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let rest = match bytes {
+        [b'0', rest @ ..] => Some(rest),
+        _ => after_digits(bytes),
+    };
+    let rest = match rest {
+        Some([b'.', fraction @ ..]) => after_digits(fraction),
+        other => other,
+    };
+    let rest = match rest {
+        Some([b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..]) => {
+            after_digits(exponent)
+        }
+        other => other,
+    };
+    rest.is_some_and(<[u8]>::is_empty)
+}
+
+fn after_digits(bytes: &[u8]) -> Option<&[u8]> {
+    let count = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    bytes.get(count..).filter(|_| count > 0)
+}
+
+/// An unsigned numeral as a JSON number, given its decimal mark.
+pub(crate) fn read(text: &str, mark: char) -> Option<Cow<'_, str>> {
+    if is_json(text) && (mark == '.' || !text.contains('.')) {
+        return Some(text.into());
+    }
+    let (mantissa, exponent) = text.split_at(text.find(['e', 'E']).unwrap_or(text.len()));
+    let (whole, fraction) = match mantissa.split_once(mark) {
+        Some((whole, fraction)) => (whole, Some(fraction)),
+        None => (mantissa, None),
+    };
+    let is_whole = is_natural(whole) || is_grouped(whole) || whole.is_empty() && fraction.is_some();
+    if !is_whole {
+        return None;
+    }
+    let digits = whole.trim_start_matches('0').chars().filter(char::is_ascii_digit);
+    let mut number: String = digits.collect();
+    if number.is_empty() {
+        number.push('0');
+    }
+    number.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
+    number.push_str(exponent);
+    is_json(&number).then(|| number.into())
+}
+
+/// Whether digits stand in groups of three, or as in India's `12,34,567`.
+fn is_grouped(whole: &str) -> bool {
+    let Some(separator) = whole.chars().find(|c| SEPARATORS.contains(c)) else { return false };
+    let mut groups = whole.split(separator);
+    let (Some(first), Some(last)) = (groups.next(), groups.next_back()) else { return false };
+    let rest_have = |length| groups.clone().all(|group| group.len() == length);
+    whole.split(separator).all(is_natural)
+        && !first.starts_with('0')
+        && last.len() == 3
+        && (first.len() <= 3 && rest_have(3)
+            || separator == ',' && first.len() <= 2 && rest_have(2))
+}
+
+/// Whether a numeral starts with a zero that adds nothing, as codes do.
+pub(crate) fn is_padded(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
+}
+
+/// A JSON number times a whole factor, unless that has too many digits.
+pub(crate) fn scaled(number: &str, factor: i128) -> Option<String> {
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let mut digits = [whole, fraction].concat().parse::<i128>().ok()?.checked_mul(factor)?;
+    let mut exponent = i64::from(exponent.parse::<i16>().ok()?) - fraction.len() as i64;
+    while exponent < 0 && digits % 10 == 0 {
+        digits /= 10;
+        exponent += 1;
+    }
+    Some(if exponent == 0 { digits.to_string() } else { format!("{digits}e{exponent}") })
+}
