@@ -6,7 +6,9 @@ use std::error::Error;
 use std::fs;
 use std::hint::black_box;
 
-use weaver_data::{DigestOptions, ExpandOptions, NoMasks, Query, digest, expand, tokens};
+use weaver_data::{
+    DigestOptions, ExpandOptions, NoMasks, Query, StoredText, digest, expand, tokens,
+};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 /// A name, the opening, each part by its number, the closing, and queries.
@@ -222,13 +224,13 @@ fn main() -> Result<()> {
                 Ok(())
             })?;
             if cursor.is_some() && parsed.sort.is_none() {
+                // The kernel keeps a Handle's text so, between the pages of a query.
+                let stored = StoredText::new(text.clone().into());
+                stored.expand(&parsed, &options)?;
+                let next = Query { cursor, ..Query::default() };
                 let start = cpu_seconds()?;
                 for _ in 0..20 {
-                    black_box(expand(
-                        &text,
-                        &Query { cursor: cursor.clone(), ..Query::default() },
-                        &options,
-                    )?);
+                    black_box(stored.expand(&next, &options)?);
                 }
                 println!(
                     "{name:<9}{:>7.1} ms for its next page",

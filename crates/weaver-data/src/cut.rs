@@ -4,20 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::slice::SliceIndex;
 
-/// No placeholder is longer, which bounds every search for one.
-const LONGEST_PLACEHOLDER: usize = 96;
-
-/// The length of the placeholder, such as `[[email:3f9a1c2b7d10]]`, that `bytes` start with.
-pub(crate) fn placeholder_len(bytes: &[u8]) -> Option<usize> {
-    let body = bytes.strip_prefix(b"[[")?;
-    let len = body
-        .iter()
-        .take(LONGEST_PLACEHOLDER - 4)
-        .take_while(|byte| byte.is_ascii_alphanumeric() || b"_-.:+".contains(byte))
-        .count();
-    let (name, rest) = body.split_at_checked(len)?;
-    (rest.starts_with(b"]]") && name.contains(&b':')).then_some(len + 4)
-}
+use weaver_predicate::masked::LONGEST_PLACEHOLDER;
+pub(crate) use weaver_predicate::masked::placeholder_len;
 
 /// The placeholder that a cut at `at` would split.
 fn placeholder_around(text: &str, at: usize) -> Option<Range<usize>> {

@@ -1,60 +1,13 @@
 //! Exact order and sums of numbers that stay as they were written.
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use num_bigint::{BigInt, Sign};
-
-use crate::json;
 
 /// Sums refuse numbers with more digits, or a larger exponent.
 const MAX_DIGITS: usize = 1000;
 /// A mean has this many more decimal places than its sum, at most.
 const MEAN_PLACES: u32 = 15;
-
-/// Whether a cell says that it has no value.
-pub(crate) fn is_blank(text: &str) -> bool {
-    ["", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\N"]
-        .iter()
-        .any(|blank| text.eq_ignore_ascii_case(blank))
-}
-
-/// A cell such as `1,234.5`, `1.234,5` or `.5` as a JSON number, given its decimal mark.
-pub(crate) fn read(cell: &str, mark: char) -> Option<Cow<'_, str>> {
-    if json::is_number(cell) && (mark == '.' || !cell.contains('.')) {
-        return Some(cell.into());
-    }
-    let (sign, digits) = cell.strip_prefix(['-', '−']).map_or(("", cell), |digits| ("-", digits));
-    let (whole, fraction) =
-        digits.split_once(mark).map_or((digits, None), |(whole, fraction)| (whole, Some(fraction)));
-    let mut groups = whole.split([',', '.', ' ', '\'', '\u{a0}', '\u{202f}']);
-    let first = groups.next().filter(|first| first.bytes().all(|byte| byte.is_ascii_digit()))?;
-    let mut text =
-        format!("{sign}{}", if whole.is_empty() && fraction.is_some() { "0" } else { first });
-    for group in groups {
-        // Several points may as well be an address or a version.
-        let is_group = group.len() == 3
-            && (1..=3).contains(&first.len())
-            && (fraction.is_some() || whole.matches('.').count() < 3);
-        // Without a fraction, spaced digits may as well be a phone number.
-        let is_group = is_group && (fraction.is_some() || !whole.contains(' '));
-        text.push_str(
-            is_group
-                .then_some(group)
-                .filter(|group| group.bytes().all(|byte| byte.is_ascii_digit()))?,
-        );
-    }
-    text.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
-    json::is_number(&text).then(|| text.into())
-}
-
-/// Whether a text is an amount, perhaps with separators, a currency or a percent sign.
-pub(crate) fn is_formatted(text: &str) -> bool {
-    let bare = text.trim_matches(|c| "$€£¥₹%()-− \u{a0}".contains(c));
-    let has_one_point = bare.matches('.').count() < 2 || bare.contains(',');
-    has_one_point
-        && ['.', ','].into_iter().any(|mark| read(&bare.replace(' ', "\u{a0}"), mark).is_some())
-}
 
 /// Orders two JSON numbers exactly.
 pub(crate) fn compare(a: &str, b: &str) -> Ordering {
@@ -128,20 +81,4 @@ fn decimal(value: &BigInt, scale: u32) -> String {
         text.insert(text.len() - scale, '.');
     }
     if value.sign() == Sign::Minus { format!("-{text}") } else { text }
-}
-
-/// One spelling for all equal numbers, so that `1` and `1.0` fall in one group.
-pub(crate) fn canonical(number: &str) -> String {
-    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
-    let Ok(exponent) = exponent.parse::<i32>() else { return number.to_owned() };
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let all = [whole, fraction].concat();
-    let digits = all.trim_start_matches(['-', '0']);
-    let significant = digits.trim_end_matches('0');
-    if significant.is_empty() {
-        return "0".to_owned();
-    }
-    let zeros = (digits.len() - significant.len()) as i64;
-    let sign = if whole.starts_with('-') { "-" } else { "" };
-    format!("{sign}{significant}e{}", i64::from(exponent) + zeros - fraction.len() as i64)
 }

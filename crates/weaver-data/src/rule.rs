@@ -40,7 +40,7 @@ impl FieldRule {
     }
 
     /// What is left of JSON, JSON Lines, YAML or a table, or `None` if nothing is withheld.
-    /// YAML comes back as JSON. Text that has no fields is an error.
+    /// YAML and Python's rows come back as JSON. Text that has no fields is an error.
     pub fn apply(&self, text: &str) -> Result<Option<String>, QueryError> {
         if self.is_empty() || text.trim().is_empty() {
             return Ok(None);
@@ -210,12 +210,12 @@ impl Pass<'_> {
     }
 
     fn table(&mut self, table: &Table<'_>) -> String {
-        let separator = char::from(table.separator);
+        let separator = char::from(table.splitter.separator);
         let mut out = if self.rule.keep.is_none() { table.title.to_owned() } else { String::new() };
         let mut shown = Vec::new();
-        for row in [table.header].into_iter().chain(table.rows()) {
+        for row in table.header.iter().copied().chain(table.rows()) {
             let mut first = true;
-            for (index, cell) in table.raw_cells(row).enumerate() {
+            for (index, cell) in table.splitter.cells(row).enumerate() {
                 if index == shown.len() {
                     shown.push(self.shows_column(table, index));
                 }
@@ -230,15 +230,20 @@ impl Pass<'_> {
     }
 
     fn shows_column(&mut self, table: &Table<'_>, index: usize) -> bool {
-        // The name as written, so that a repeated column is matched each time.
-        let name = table
-            .raw_cells(table.header)
-            .nth(index)
-            .map(format::table::cell_text)
-            .filter(|name| !name.is_empty());
-        self.path = format!(".{}", name.unwrap_or_else(|| table.name(index)));
-        let shown = !self.matches(self.rule.drop.as_ref())
-            && (self.rule.keep.is_none() || self.matches(self.rule.keep.as_ref()));
+        // Each name as written counts too, so that a repeated column is matched each time.
+        let cells = table.header.iter().filter_map(|row| table.splitter.cells(row).nth(index));
+        let mut names: Vec<_> = cells.map(format::table::cell_text).collect();
+        names.push(table.name(index));
+        if let [top, _, ..] = table.header.as_slice() {
+            // A group's name stands only above the first of its columns.
+            let groups = table.splitter.cells(top).take(index + 1).map(format::table::cell_text);
+            names.extend(groups.filter(|group| !group.is_empty()).last());
+        }
+        let is_named = |patterns: &Regex| {
+            names.iter().any(|name| !name.is_empty() && patterns.is_match(&format!(".{name}")))
+        };
+        let shown = !self.rule.drop.as_ref().is_some_and(is_named)
+            && self.rule.keep.as_ref().is_none_or(is_named);
         if !shown {
             self.withhold();
         }

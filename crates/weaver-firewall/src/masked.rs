@@ -93,5 +93,7 @@ pub(crate) fn value_of(parts: &Parts) -> Value {
     }
     let text = text_of(parts);
     let is_container = text.trim_start().starts_with(['{', '[']);
-    is_container.then(|| serde_json::from_str(&text).ok()).flatten().unwrap_or(text.into())
+    let json = is_container.then(|| serde_json::from_str(&text).ok()).flatten();
+    let rows = || serde_json::from_str(&weaver_data::python_rows(&text)?).ok();
+    json.or_else(rows).unwrap_or(text.into())
 }

@@ -7,7 +7,7 @@ use super::sheet::{Section, Sheet};
 use super::{EXACT_BYTES, SAMPLE_BYTES, records};
 use crate::cut::slice;
 use crate::format::check::MainList;
-use crate::format::{self, Document};
+use crate::format::{self, Document, Syntax};
 use crate::json;
 
 const MAX_DEPTH: usize = 5;
@@ -18,10 +18,10 @@ const MAX_ITEMS: usize = 2;
 const HOLE: &str = "\"\0\"";
 
 pub(crate) fn sheet(document: &Document<'_>, depth: usize) -> Sheet {
-    let (name, media_type) = if document.is_yaml() {
-        ("YAML", "application/yaml")
-    } else {
-        ("JSON", "application/json")
+    let (name, media_type) = match document.syntax {
+        Syntax::Json => ("JSON", "application/json"),
+        Syntax::Yaml => ("YAML", "application/yaml"),
+        Syntax::Python => ("Python data", "text/plain"),
     };
     let text = &*document.text;
     // One huge record says more as an outline than as a table of one row.

@@ -75,7 +75,7 @@ fn sheet(text: &str, file_name: Option<&str>, depth: usize) -> Sheet {
             sheet
         }
         Format::JsonLines(stream) => stream_sheet(text, &stream),
-        Format::Table(table) => table_sheet(&table),
+        Format::Table(table) => table_sheet(table),
         Format::Metrics(text) => metrics::sheet(text),
         Format::Text(why) => {
             text_sheet(format::without_bom(text), &format::extension(file_name), why)
@@ -124,7 +124,7 @@ fn stream_sheet(text: &str, stream: &Stream<'_>) -> Sheet {
     records::sheet(media_type, headline, stream.count, all(), all().take(1).chain(spread))
 }
 
-fn table_sheet(table: &Table<'_>) -> Sheet {
+fn table_sheet(mut table: Table<'_>) -> Sheet {
     let stride = if table.body.len() <= EXACT_BYTES {
         1
     } else {
@@ -139,13 +139,18 @@ fn table_sheet(table: &Table<'_>) -> Sheet {
         }
         count += 1;
     }
-    let (name, media_type) = match table.separator {
+    table.types = table.survey(sample.iter().copied());
+    let (name, media_type) = match table.splitter.separator {
         b'\t' => ("TSV", "text/tab-separated-values"),
         b'|' => ("a table", "text/plain"),
         _ => ("CSV", "text/csv"),
     };
-    let headless = if table.header.is_empty() { ", no header" } else { "" };
-    let headline = format!("{name}, {count} rows of {} columns{headless}", table.names.len());
+    let header = match table.header.len() {
+        0 => ", no header".to_owned(),
+        1 => String::new(),
+        rows => format!(", below a header of {rows} rows"),
+    };
+    let headline = format!("{name}, {count} rows of {} columns{header}", table.names.len());
     let record = |row| table.to_json(row).into();
     let mut sheet = records::sheet(
         media_type,
@@ -154,8 +159,20 @@ fn table_sheet(table: &Table<'_>) -> Sheet {
         table.rows().map(record),
         sample.into_iter().map(record),
     );
-    let totals = table.totals.lines().take(1).map(|row| cut::clip(row, 200).into_owned());
-    sheet.sections.push(Section::excerpt("The last row, a total, is not a record:", 1, totals));
+    let excerpt = |title, rows: &mut dyn Iterator<Item = &str>| {
+        Section::excerpt(title, 1, rows.map(|row| cut::clip(row, 200).into_owned()))
+    };
+    let mut footer = table.footer.lines().filter(|row| row.contains(char::is_alphanumeric));
+    sheet.sections.push(excerpt("Closing totals and notes, which are not records:", &mut footer));
+    sheet
+        .sections
+        .push(excerpt("Lower rows of the header:", &mut table.header.iter().copied().skip(1)));
+    if let Some((row, _)) = &table.types.long_row {
+        sheet
+            .sections
+            .push(excerpt("A row with more cells than the header:", &mut [&**row].into_iter()));
+        sheet.calls = vec![serde_json::json!({"limit": 20})];
+    }
     let title = cut::lines(table.title).filter(|(_, line)| line.contains(char::is_alphanumeric));
     sheet.sections.insert(
         0,

@@ -1,8 +1,10 @@
 //! Outlines of Markdown, diffs and source code, with line numbers.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
-use super::sheet::{Section, Sheet};
+use super::sheet::{MAX_LINES, Section, Sheet};
 use super::{numbered, opening, search_call};
 use crate::cut::{self, slice};
 
@@ -240,25 +242,46 @@ pub(crate) fn is_code(text: &str) -> bool {
         && !sniff(text).any(|line| line.starts_with("```"))
 }
 
+/// Which definitions to show, the most wanted first: the last, and then the outermost, spread
+/// evenly over the file, so that an outline of any length covers all of it.
+fn spread(indents: impl ExactSizeIterator<Item = usize>) -> Vec<usize> {
+    let last = indents.len().saturating_sub(1);
+    let mut counts = BTreeMap::<usize, usize>::new();
+    let rank = |(at, indent)| {
+        let nth = counts.entry(indent).or_default();
+        *nth += 1;
+        // With their bits reversed, positions halve the gaps between those before them.
+        (at != last, indent, (*nth - 1).reverse_bits(), at)
+    };
+    let mut ranked: Vec<_> = indents.enumerate().map(rank).collect();
+    if ranked.len() > MAX_LINES {
+        ranked.select_nth_unstable(MAX_LINES);
+        ranked.truncate(MAX_LINES);
+    }
+    ranked.sort_unstable();
+    ranked.into_iter().map(|(.., at)| at).collect()
+}
+
 pub(crate) fn code(text: &str, language: Option<&str>) -> Sheet {
+    let definitions: Vec<_> =
+        cut::lines(text).filter(|(_, line)| line.len() < 400 && is_definition(line)).collect();
+    let indent = |line: &str| line.len() - line.trim_ascii_start().len();
+    let ranks: BTreeMap<_, _> =
+        spread(definitions.iter().map(|(_, line)| indent(line))).into_iter().zip(0..).collect();
     let mut entries = Entries::new("Definitions, by line:");
-    for (number, line) in
-        cut::lines(text).filter(|(_, line)| line.len() < 400 && is_definition(line))
-    {
-        let indent = line.len() - line.trim_ascii_start().len();
+    entries.section.is_spread = true;
+    entries.section.unlisted = definitions.len() - ranks.len();
+    for (at, rank) in ranks {
+        let Some(&(number, line)) = definitions.get(at) else { continue };
         // Names go further than signatures in a long file.
         let name = line
             .trim_ascii()
             .rsplit_once('(')
             .filter(|_| number > 1 && text.len() > 40_000)
             .map_or(line, |(name, _)| name);
-        entries.push(number, indent, || {
-            format!(
-                "{}{}",
-                if indent > 0 { "· " } else { "" },
-                name.trim_ascii().trim_end_matches([' ', '{'])
-            )
-        });
+        let bullet = if indent(line) > 0 { "· " } else { "" };
+        let name = name.trim_ascii().trim_end_matches([' ', '{']);
+        entries.push(number, rank, || format!("{bullet}{name}"));
     }
     entries.sheet("text/plain", format!("{} code", language.unwrap_or("source")), opening(text, 1))
 }

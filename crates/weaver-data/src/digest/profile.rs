@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use indexmap::IndexMap;
 use indexmap::map::RawEntryApiV1;
 use indexmap::map::raw_entry_v1::RawEntryMut;
-use weaver_predicate::{Path, Segment};
+use weaver_predicate::{Measure, Path, Segment, Survey};
 
 use crate::{cut, json, number};
 
@@ -165,7 +165,13 @@ impl Column {
     fn range(&self) -> Option<(&str, &str)> {
         let values = || self.values.keys().map(|value| &**value);
         if self.is_date() {
-            return values().min().zip(values().max());
+            // Times in different zones are not in the order of their text.
+            let column = Survey::default().finish("", None);
+            let times: Vec<_> = values()
+                .map(|value| Some((column.measure(&json::unquote(value))?, value)))
+                .collect::<Option<_>>()?;
+            let order = |a: &&(Measure, &str), b: &&(Measure, &str)| a.0.compare(&b.0).0;
+            return Some((times.iter().min_by(order)?.1, times.iter().max_by(order)?.1));
         }
         let numbers = || values().filter_map(|value| Some((value.parse::<f64>().ok()?, value)));
         let order = |a: &(f64, &str), b: &(f64, &str)| {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::tokens;
 
 /// No section shows more lines, however large the budget.
-const MAX_LINES: usize = 400;
+pub(crate) const MAX_LINES: usize = 400;
 /// Room for a section's closing `… 12 more`.
 const MORE_TOKENS: usize = 7;
 
@@ -29,6 +29,8 @@ pub(crate) struct Section {
     pub(crate) unlisted: usize,
     /// Whether the title already says that this is only a part.
     is_excerpt: bool,
+    /// Whether the lines that are left out lie among those shown, and not after them.
+    pub(crate) is_spread: bool,
     /// Where lines list several things each: how many a line, and how many in all.
     packing: Option<(usize, usize)>,
 }
@@ -108,7 +110,8 @@ impl Choice<'_> {
         lines.for_each(|(_, line)| out.extend([line, "\n"]));
         if self.section.len() > self.shown && !self.section.is_excerpt {
             let (per_line, total) = self.section.packing.unwrap_or((1, self.section.len()));
-            out.push_str(&format!("… {} more\n", total - self.shown * per_line));
+            let place = if self.section.is_spread { " in between" } else { "" };
+            out.push_str(&format!("… {} more{place}\n", total - self.shown * per_line));
         }
     }
 }

@@ -3,6 +3,7 @@
 mod block_yaml;
 pub(crate) mod check;
 pub(crate) mod metrics;
+pub(crate) mod python;
 pub(crate) mod table;
 pub(crate) mod yaml;
 
@@ -17,7 +18,7 @@ use crate::json;
 const MAX_PROSE: usize = 600;
 
 pub(crate) enum Format<'a> {
-    /// JSON or YAML.
+    /// JSON, YAML or a Python literal.
     Json(Document<'a>),
     /// JSON values one after another, usually one a line.
     JsonLines(Stream<'a>),
@@ -27,8 +28,17 @@ pub(crate) enum Format<'a> {
     Text(Option<String>),
 }
 
-/// Valid JSON. It is owned where it was rewritten from YAML.
+/// What a document was written in.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Syntax {
+    Json,
+    Yaml,
+    Python,
+}
+
+/// Valid JSON. It is owned where it was rewritten from another syntax.
 pub(crate) struct Document<'a> {
+    pub(crate) syntax: Syntax,
     pub(crate) text: Cow<'a, str>,
     pub(crate) list: Option<MainList>,
     /// The few lines of prose before and after it, as in `Found 3 results:`.
@@ -37,9 +47,9 @@ pub(crate) struct Document<'a> {
 
 impl<'a> Document<'a> {
     /// For JSON that is known to be valid.
-    pub(crate) fn trusted(text: Cow<'a, str>) -> Self {
+    pub(crate) fn trusted(text: Cow<'a, str>, syntax: Syntax) -> Self {
         let list = check::document(&text).ok().and_then(|(_, list)| list);
-        Self { text, list, around: ["", ""] }
+        Self { syntax, text, list, around: ["", ""] }
     }
 
     fn among_prose(text: &'a str) -> Option<Self> {
@@ -51,17 +61,15 @@ impl<'a> Document<'a> {
         let is_aside =
             |prose: &str| prose.len() <= MAX_PROSE.min(json.len()) && !prose.contains('{');
         (is_aside(before) && is_aside(after)).then(|| Self {
+            syntax: Syntax::Json,
             text: json.into(),
             list,
             around: [before, after],
         })
     }
-
-    pub(crate) fn is_yaml(&self) -> bool {
-        matches!(self.text, Cow::Owned(_))
-    }
 }
 
+#[derive(Clone)]
 pub(crate) struct Stream<'a> {
     text: &'a str,
     pub(crate) count: usize,
@@ -150,7 +158,12 @@ pub(crate) fn detect<'a>(text: &'a str, file_name: Option<&str>) -> Format<'a> {
     if json::is_container(trimmed) || trimmed.starts_with('"') {
         match check::document(trimmed) {
             Ok((end, list)) if end == trimmed.len() => {
-                return Format::Json(Document { text: trimmed.into(), list, around: ["", ""] });
+                return Format::Json(Document {
+                    syntax: Syntax::Json,
+                    text: trimmed.into(),
+                    list,
+                    around: ["", ""],
+                });
             }
             Ok((at, _)) | Err(at) => broken = Some(at + text.len() - body.trim_ascii_start().len()),
         }
@@ -161,6 +174,12 @@ pub(crate) fn detect<'a>(text: &'a str, file_name: Option<&str>) -> Format<'a> {
     let opening = trimmed.trim_start_matches(|c: char| c == '[' || c.is_whitespace());
     let extension = extension(file_name);
     let named = |names: &[&str]| names.contains(&extension.as_str());
+    if language(&extension).is_none()
+        && !named(&["yaml", "yml"])
+        && let Some(json) = python::to_json(trimmed)
+    {
+        return Format::Json(Document::trusted(json.into(), Syntax::Python));
+    }
     if let Some(at) = broken.filter(|_| opening.starts_with('{') && !named(&["yaml", "yml"])) {
         let line = cut::count_breaks(cut::head(text, at)) + 1;
         let cause = format!(
@@ -182,13 +201,23 @@ pub(crate) fn detect<'a>(text: &'a str, file_name: Option<&str>) -> Format<'a> {
     let mut why = None;
     if named(&["yaml", "yml"]) || !named(&["csv", "tsv", "log"]) && yaml::detect(body) {
         match yaml::to_json(body) {
-            Ok(document) => return Format::Json(Document::trusted(document.into())),
+            Ok(document) => return Format::Json(Document::trusted(document.into(), Syntax::Yaml)),
             Err(cause) => why = Some(cause),
         }
     }
     // Faulty YAML may have a comma in every line.
-    let is_table = |table: &Table<'_>| why.is_none() || !table.header.contains(": ");
-    Table::detect(body).filter(is_table).map_or(Format::Text(why), Format::Table)
+    let is_table =
+        |table: &Table<'_>| why.is_none() || !table.header.iter().any(|row| row.contains(": "));
+    let table = Table::detect(body).filter(is_table);
+    let table = table.or_else(|| named(&["csv", "tsv"]).then(|| Table::of_one_column(body))?);
+    table.map_or(Format::Text(why), Format::Table)
+}
+
+/// The JSON for a list of dictionaries as Python prints one, such as `[{'id': 1, 'a': None}]`.
+pub fn python_rows(text: &str) -> Option<String> {
+    let text = text.trim_ascii();
+    let is_rows = text.strip_prefix('[')?.trim_ascii_start().starts_with('{');
+    is_rows.then(|| python::to_json(text))?
 }
 
 /// A member of a list as it is, or of an object with its key as `_key`.

@@ -1,7 +1,9 @@
 //! Fields of a record, named as in `user.name`, `tags[0]` or `labels.name`.
 
 use std::borrow::Cow;
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
+
+use weaver_predicate::Column;
 
 use super::path::{self, Step};
 use crate::error::{QueryError, Result};
@@ -14,21 +16,55 @@ pub(crate) struct Field {
     /// Whether the whole text could be one key, as in a column named `Price [EUR]`.
     may_be_key: bool,
     pub(crate) seen: Cell<bool>,
+    /// Its type, once a [`Reader`](super::reader::Reader) has been asked.
+    pub(crate) column: OnceCell<Column>,
+    /// For a column of grouped rows, the field that its values come from.
+    origin: Option<Box<Field>>,
 }
 
 impl Field {
     pub(crate) fn parse(text: &str) -> Self {
         let text = text.trim();
         let is_plain = |step: &Step| matches!(step, Step::Key(_) | Step::Index(_) | Step::All);
-        let steps = path::parse(text).ok().filter(|steps| steps.iter().all(is_plain));
-        let steps = steps.unwrap_or_else(|| vec![Step::Key(text.to_owned())]);
+        let name = unwrapped(text);
+        let steps = path::parse(name).ok().filter(|steps| steps.iter().all(is_plain));
+        let steps = steps.unwrap_or_else(|| vec![Step::Key(name.to_owned())]);
         let may_be_key = !text.chars().all(|c| c.is_alphanumeric() || "._".contains(c));
-        Self { text: text.to_owned(), steps, may_be_key, seen: Cell::new(false) }
+        Self { text: text.to_owned(), steps, may_be_key, ..Self::of_keys(&[]) }
     }
 
     pub(crate) fn of_keys(keys: &[String]) -> Self {
-        let steps = keys.iter().cloned().map(Step::Key).collect();
-        Self { text: keys.join("."), steps, may_be_key: false, seen: Cell::new(false) }
+        Self {
+            text: keys.join("."),
+            steps: keys.iter().cloned().map(Step::Key).collect(),
+            may_be_key: false,
+            seen: Cell::new(false),
+            column: OnceCell::new(),
+            origin: None,
+        }
+    }
+
+    /// A column of grouped rows, which holds values of `origin` if there is one.
+    pub(crate) fn of_group(name: &str, origin: Option<&Self>) -> Self {
+        let origin = origin.map(|origin| Box::new(Self::parse(&origin.text)));
+        Self { origin, ..Self::of_keys(&[name.to_owned()]) }
+    }
+
+    /// Its name for a message, which adds backquotes of its own.
+    pub(crate) fn name(&self) -> &str {
+        self.text.trim_matches('`')
+    }
+
+    /// The field of the input whose type this one has.
+    pub(crate) fn origin(&self) -> &Self {
+        self.origin.as_deref().unwrap_or(self)
+    }
+
+    /// Whether this is spelt as a formula or a list is, and not as a field that may be absent.
+    pub(crate) fn looks_computed(&self) -> bool {
+        let is_odd = |step: &Step| matches!(step, Step::Key(key) if key.contains(['(', '*', '+', '/', ',', '"', '\'', ' ']));
+        self.may_be_key && !self.text.contains(['`', '[']) && self.steps.iter().any(is_odd)
+            || self.text.starts_with('[') && self.text.contains(',')
     }
 
     /// The field's JSON text. It is owned where it was gathered from the items of a list.
@@ -42,6 +78,24 @@ impl Field {
     /// The field's JSON text, null if it is missing.
     pub(crate) fn or_null<'a>(&self, record: &'a str) -> Cow<'a, str> {
         self.get(record).unwrap_or("null".into())
+    }
+}
+
+/// A field without the quotes or brackets that SQL's dialects put around one.
+pub(crate) fn unwrapped(mut text: &str) -> &str {
+    loop {
+        let inside = |open, close| text.strip_prefix(open)?.strip_suffix(close);
+        let is_step =
+            |inner: &&str| inner.starts_with(['\'', '"', '*']) || inner.parse::<i64>().is_ok();
+        let bracketed = inside('[', ']').filter(|inner| !is_step(inner) && !inner.contains('['));
+        match bracketed
+            .or_else(|| inside('(', ')'))
+            .or_else(|| inside('"', '"'))
+            .or_else(|| inside('\'', '\''))
+        {
+            Some(inner) if !inner.trim().is_empty() => text = inner.trim(),
+            _ => return text,
+        }
     }
 }
 
@@ -119,7 +173,7 @@ pub(crate) fn masked(action: &str, field: &Field) -> QueryError {
     QueryError::new(format!(
         "cannot {action} `{}`: it holds masked values, which can only be tested with `==`, \
          grouped and counted",
-        field.text
+        field.name()
     ))
 }
 

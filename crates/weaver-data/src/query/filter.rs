@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
-use weaver_predicate::{Expr, Masks, Scope, Segment};
+use weaver_predicate::{Column, Expr, Masks, Path, Scope, Segment};
 
 use super::field::Field;
-use super::order;
+use super::reader::Reader;
 use crate::error::{QueryError, Result};
 use crate::json;
 
@@ -16,10 +17,21 @@ const MAX_TREE_BYTES: usize = 2 << 20;
 
 pub(crate) struct Filter {
     expr: Expr,
-    reads: Vec<(Vec<String>, Field)>,
+    reads: Vec<Read>,
+    /// The record itself, as `@`.
+    whole: Field,
+}
+
+struct Read {
+    keys: Vec<String>,
+    field: Field,
+    /// Whether it is only ever searched, which is the only test that a gathered list can pass.
+    is_searched: bool,
 }
 
 struct Record<'a> {
+    filter: &'a Filter,
+    reader: &'a Reader<'a>,
     raw: &'a str,
     fields: Vec<(&'a str, Value)>,
     whole: OnceCell<Option<Value>>,
@@ -33,6 +45,23 @@ impl Scope for Record<'_> {
     fn whole(&self) -> Option<&Value> {
         self.whole.get_or_init(|| tree(self.raw)).as_ref()
     }
+
+    fn column(&self, path: Option<&Path>) -> Option<&Column> {
+        let Some(path) = path else { return Some(self.reader.column(&self.filter.whole)) };
+        let read = self.filter.reads.iter().find(|read| read.keys.iter().eq(keys(path)))?;
+        // The items of a list share its type, but the fields of those items have their own.
+        let is_within = path.segments.len() > read.keys.len();
+        (!is_within).then(|| self.reader.column(&read.field))
+    }
+}
+
+/// The names in a lookup, up to its first index.
+fn keys(path: &Path) -> impl Iterator<Item = &String> {
+    let inner = path.segments.iter().map_while(|segment| match segment {
+        Segment::Key(key) if key.parse::<usize>().is_err() => Some(key),
+        _ => None,
+    });
+    [&path.name].into_iter().chain(inner)
 }
 
 fn tree(raw: &str) -> Option<Value> {
@@ -45,7 +74,11 @@ fn plainly_differs(raw: &str, sought: &Value, masks: &dyn Masks) -> bool {
     match sought {
         Value::String(sought) if raw.starts_with('"') => {
             let text = json::unquote(raw);
-            text != **sought && !masks.is_masked(&text) && !masks.is_masked(sought)
+            text != **sought
+                && text != sought.trim_ascii()
+                && !(Column::matters_for(sought) && Column::matters_for(&text))
+                && !masks.is_masked(&text)
+                && !masks.is_masked(sought)
         }
         Value::Number(sought) => {
             is_natural(raw) && is_natural(sought.as_str()) && raw != sought.as_str()
@@ -62,29 +95,33 @@ impl Filter {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let expr = Expr::parse_filter(text)
             .map_err(|error| QueryError::new(format!("the filter is not valid: {error}")))?;
-        let key = |segment| match segment {
-            Segment::Key(key) if key.parse::<usize>().is_err() => Some(key),
-            _ => None,
+        let counted = |paths: Vec<Path>| {
+            let mut counts = BTreeMap::<Vec<String>, usize>::new();
+            for path in &paths {
+                *counts.entry(keys(path).cloned().collect()).or_default() += 1;
+            }
+            counts
         };
-        let keys = |path: weaver_predicate::Path| -> Vec<String> {
-            [path.name].into_iter().chain(path.segments.into_iter().map_while(key)).collect()
-        };
-        let mut paths: Vec<_> = expr.paths().into_iter().map(keys).collect();
-        paths.sort();
-        paths.dedup();
-        let reads = paths.into_iter().map(|keys| (Field::of_keys(&keys), keys));
-        Ok(Self { reads: reads.map(|(field, keys)| (keys, field)).collect(), expr })
+        let searches = counted(expr.searched_paths());
+        let reads = counted(expr.paths()).into_iter().map(|(keys, uses)| Read {
+            is_searched: searches.get(&keys) == Some(&uses),
+            field: Field::of_keys(&keys),
+            keys,
+        });
+        Ok(Self { reads: reads.collect(), expr, whole: Field::parse("@") })
     }
 
     pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
-        self.reads.iter().map(|(_, field)| field)
+        self.reads.iter().map(|read| &read.field)
     }
 
-    pub(crate) fn test(&self, raw: &str, masks: &dyn Masks) -> Result<bool> {
-        let mut record = Record { raw, fields: Vec::new(), whole: OnceCell::new() };
-        for (keys, field) in &self.reads {
+    pub(crate) fn test(&self, raw: &str, reader: &Reader<'_>) -> Result<bool> {
+        let masks = reader.masks;
+        let mut record =
+            Record { filter: self, reader, raw, fields: Vec::new(), whole: OnceCell::new() };
+        for Read { keys, field, is_searched } in &self.reads {
             let Some(found) = field.get(raw) else { continue };
-            if matches!(found, Cow::Owned(_)) && !self.searches(&field.text) {
+            if matches!(found, Cow::Owned(_)) && !is_searched {
                 return Err(QueryError::new(format!(
                     "`{0}` has a value for each item of a list; write `{0} contains VALUE`",
                     field.text
@@ -92,12 +129,6 @@ impl Filter {
             }
             if self.expr.sought().is_some_and(|sought| plainly_differs(&found, sought, masks)) {
                 return Ok(false);
-            }
-            if found.starts_with('"')
-                && order::is_local_date(&json::unquote(&found))
-                && self.orders(&field.text)
-            {
-                return Err(order::local_date(&found, field));
             }
             let value = tree(&found).ok_or_else(|| too_large(&field.text))?;
             let Some((name, inner)) = keys.split_first() else { continue };
@@ -111,22 +142,6 @@ impl Filter {
         }
         let holds = self.expr.test(&record, masks)?;
         if record.whole.get() == Some(&None) { Err(too_large("@")) } else { Ok(holds) }
-    }
-
-    fn orders(&self, name: &str) -> bool {
-        let (source, name) =
-            (self.expr.source().replace([' ', '`'], "").replace("<>", "!="), name.replace(' ', ""));
-        ["<", ">", "<=", ">="].iter().any(|sign| {
-            source.contains(&format!("{name}{sign}")) || source.contains(&format!("{sign}{name}"))
-        })
-    }
-
-    /// Whether the field is searched, which is the only test that a gathered list can pass.
-    fn searches(&self, name: &str) -> bool {
-        let (source, name) = (self.expr.source().to_lowercase(), name.to_lowercase());
-        [format!("{name} contains"), format!("{name} not contains"), format!("in {name}")]
-            .iter()
-            .any(|form| source.contains(form))
     }
 }
 

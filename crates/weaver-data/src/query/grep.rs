@@ -2,35 +2,31 @@
 
 use std::collections::BTreeSet;
 
-use regex::{Regex, RegexBuilder};
 use weaver_predicate::Masks;
 
 use super::cursor::Position;
 use super::page::{Item, Window};
+use super::pattern::{self, Pattern, Verdict};
 use crate::cut::{self, slice};
-use crate::error::{QueryError, Result};
+use crate::error::Result;
 use crate::json;
 
 /// A longer line is shown only around its matches.
 const LONG_LINE: usize = 500;
 const MAX_EXCERPTS: usize = 100;
 const MAX_CONTEXT: usize = 500;
-const MAX_REGEX_BYTES: usize = 1 << 20;
 /// A longer record is not shown whole; the values in it that match are.
 const LONG_RECORD: usize = 4000;
 
-pub(crate) struct Grep {
-    regex: Regex,
+pub(crate) struct Grep<'m> {
+    pub(crate) pattern: Pattern<'m>,
     /// A pattern with a quote may span a key and its value.
     reads_syntax: bool,
 }
 
 /// The placeholders in `text` that stand for the pattern, or for one of its alternatives.
 pub(crate) fn aliases(pattern: &str, text: &str, masks: &dyn Masks) -> Vec<String> {
-    let choices = pattern
-        .split('|')
-        .take(8)
-        .map(|choice| choice.trim_matches(['^', '$']).replace("\\b", "").replace('\\', ""));
+    let choices = pattern::plain_choices(pattern).take(8);
     let values: BTreeSet<_> = choices.chain([pattern.to_owned()]).collect();
     let stands_for = |found: &&str| {
         masks.is_masked(found)
@@ -41,60 +37,31 @@ pub(crate) fn aliases(pattern: &str, text: &str, masks: &dyn Masks) -> Vec<Strin
     found.into_iter().filter(|found| !pattern.contains(found)).map(str::to_owned).collect()
 }
 
-impl Grep {
-    /// Matches the pattern both as a regular expression and as plain text, so that `f(x)` finds itself.
-    pub(crate) fn new(pattern: &str, aliases: &[String]) -> Result<Self> {
-        let build = |source: &str| {
-            RegexBuilder::new(source).case_insensitive(true).size_limit(MAX_REGEX_BYTES).build()
-        };
-        let (mut source, mut copied) = (String::new(), 0);
-        for span in cut::placeholders(pattern) {
-            source.extend([
-                slice(pattern, copied..span.start),
-                &regex::escape(slice(pattern, span.clone())),
-            ]);
-            copied = span.end;
-        }
-        source.push_str(slice(pattern, copied..));
-        let too_large =
-            || QueryError::new("the `grep` pattern is too large; shorten it or its repeats");
-        let mut choices: Vec<_> =
-            aliases.iter().map(String::as_str).chain([pattern]).map(regex::escape).collect();
-        match build(&source) {
-            // `[ERROR]` means that text, not any one of its letters.
-            Ok(_) if is_bracketed_word(pattern) => {}
-            Ok(_) if choices.contains(&source) => {}
-            Ok(_) => choices.push(format!("(?:{source})")),
-            Err(regex::Error::CompiledTooBig(_)) => return Err(too_large()),
-            Err(_) if ["(?=", "(?!", "(?<", "\\1"].iter().any(|form| pattern.contains(form)) => {
-                return Err(QueryError::new(
-                    "`grep` has no look-around or backreferences; use a plainer pattern",
-                ));
-            }
-            Err(_) => choices
-                .extend(pattern.split('|').filter(|part| !part.is_empty()).map(regex::escape)),
-        }
-        let regex = build(&choices.join("|")).map_err(|_| too_large())?;
-        Ok(Self { regex, reads_syntax: pattern.contains('"') })
+impl<'m> Grep<'m> {
+    /// With `is_strict`, a search tells when its answer depends on a masked value.
+    pub(crate) fn new(
+        pattern: &str,
+        aliases: &[String],
+        masks: &'m dyn Masks,
+        is_strict: bool,
+    ) -> Result<Self> {
+        let reads_syntax = pattern.contains('"');
+        Ok(Self { pattern: Pattern::new(pattern, aliases, masks, is_strict)?, reads_syntax })
     }
 
     /// Whether any value matches, or with `keys`, any key.
-    pub(crate) fn matches_record(&self, raw: &str, keys: bool) -> bool {
-        if self.reads_syntax
-            && (self.regex.is_match(raw) || self.regex.is_match(&json::compact(raw)))
-        {
-            return true;
+    pub(crate) fn judge_record(&self, raw: &str, keys: bool) -> Verdict {
+        let mut verdict = Verdict::No;
+        if self.reads_syntax {
+            verdict = self.pattern.judge(raw).max(self.pattern.judge(&json::compact(raw)));
         }
-        let mut found = false;
         json::scalars(raw, &mut |text, is_key| {
-            found = (keys || !is_key) && self.regex.is_match(&json::unquote(text));
-            !found
+            if keys || !is_key {
+                verdict = verdict.max(self.pattern.judge(&json::unquote(text)));
+            }
+            verdict != Verdict::Yes
         });
-        found
-    }
-
-    pub(crate) fn matches(&self, text: &str) -> bool {
-        self.regex.is_match(text)
+        verdict
     }
 
     /// Gives each match in a document: a record of the main list whole, any other value with its path.
@@ -110,7 +77,7 @@ impl Grep {
         for (index, (key, value)) in json::members(raw).enumerate() {
             if in_list && value.len() <= LONG_RECORD {
                 let record = crate::format::keyed_record(key, value);
-                if self.matches_record(&record, true) {
+                if self.judge_record(&record, true) == Verdict::Yes {
                     sink(&record)?;
                 }
                 continue;
@@ -125,14 +92,14 @@ impl Grep {
                 self.reads_syntax
                     && [":", ": "]
                         .iter()
-                        .any(|colon| self.regex.is_match(&[key, colon, value].concat()))
+                        .any(|colon| self.pattern.matches(&[key, colon, value].concat()))
             };
             let is_short = value.len() <= LONG_LINE;
             let located = |rest: &str| format!("{{\"_path\":{},{rest}}}", json::quote(path));
-            if !key.is_empty() && self.regex.is_match(&name)
+            if !key.is_empty() && self.pattern.matches(&name)
                 || is_short
                     && !json::is_container(value)
-                    && (self.regex.is_match(&json::unquote(value)) || spans_both())
+                    && (self.pattern.matches(&json::unquote(value)) || spans_both())
             {
                 let shown = if is_short {
                     format!("\"value\":{}", json::compact(value))
@@ -149,7 +116,7 @@ impl Grep {
                 self.document(value, list, path, sink)?;
             } else if !is_short {
                 for (number, line) in
-                    cut::lines(&json::unquote(value)).filter(|(_, line)| self.regex.is_match(line))
+                    cut::lines(&json::unquote(value)).filter(|(_, line)| self.pattern.matches(line))
                 {
                     sink(&located(&format!(
                         "\"line\":{number},\"text\":{}",
@@ -181,7 +148,7 @@ impl Grep {
             let line = raw.trim_end_matches(['\n', '\r']);
             let before = slice(text, unshown.0..at);
             at += raw.len();
-            if self.regex.is_match(line) {
+            if self.pattern.matches(line) {
                 total += 1;
                 owed = 0;
                 if total > window.skip && !window.is_full(items.len(), bytes) {
@@ -214,7 +181,7 @@ impl Grep {
         for _ in 0..MAX_EXCERPTS {
             // The earliest end is found without reading on, which keeps this linear.
             let Some(found) =
-                self.regex.shortest_match_at(line, shown).filter(|_| shown < line.len())
+                (shown < line.len()).then(|| self.pattern.first_end(line, shown)).flatten()
             else {
                 return if shown < line.len() { out + "…" } else { out };
             };
@@ -229,9 +196,4 @@ impl Grep {
 
 fn context_line(number: usize, line: &str) -> String {
     format!("{number}-{}", cut::clip(line, LONG_LINE))
-}
-
-fn is_bracketed_word(pattern: &str) -> bool {
-    let word = pattern.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-    word.is_some_and(|word| word.len() > 2 && word.chars().all(char::is_alphabetic))
 }

@@ -1,47 +1,20 @@
-//! Grouping and exact aggregates.
+//! Grouping records, and the aggregates of each group.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
 
 use indexmap::IndexMap;
-use weaver_predicate::Masks;
 
 use super::Query;
+use super::aggregate::{Function, OVERHEAD, State, identity};
 use super::field::{self, Field};
-use super::order::Key;
+use super::reader::Reader;
 use crate::error::{QueryError, Result};
-use crate::number::{self, Sum};
-use crate::{cut, json};
-
-/// What a group or a distinct value costs beside its text.
-const OVERHEAD: usize = 96;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Function {
-    Count,
-    Sum,
-    Mean,
-    Min,
-    Max,
-    Distinct,
-    CountDistinct,
-}
+use crate::json;
 
 struct Aggregate {
     name: String,
     function: Function,
     field: Option<Field>,
-}
-
-#[derive(Default)]
-enum State {
-    #[default]
-    Empty,
-    Count(usize),
-    Sum(Box<(Sum, usize)>),
-    Extreme(Box<(Key, String)>),
-    /// Each value's identity, and its first spelling where that differs.
-    Values(Box<IndexMap<Box<str>, Option<Box<str>>>>),
 }
 
 /// The start of the output row, and each aggregate's running state.
@@ -78,15 +51,6 @@ fn parse_call(text: &str) -> Option<(Function, &str)> {
     Some((function, if field.is_empty() { "@" } else { field }))
 }
 
-/// Equal values have the same identity, however they are spelt.
-fn identity(raw: &str) -> Cow<'_, str> {
-    match raw.as_bytes().first() {
-        Some(b'"') if raw.contains('\\') => json::quote(&json::unquote(raw)).into(),
-        Some(b'-' | b'0'..=b'9') => number::canonical(raw).into(),
-        _ => json::compact(raw),
-    }
-}
-
 impl Groups {
     pub(crate) fn new(query: &Query) -> Result<Option<Self>> {
         if query.group_by.is_none() && query.aggregate.is_none() {
@@ -118,7 +82,8 @@ impl Groups {
         }
         let mut groups = Self { keys, aggregates, groups: IndexMap::new(), bytes: 0 };
         if groups.keys.is_empty() {
-            groups.group(&[]);
+            let states = groups.aggregates.iter().map(|_| State::Empty).collect();
+            groups.groups.insert("".into(), ("{".into(), states));
         }
         Ok(Some(groups))
     }
@@ -131,8 +96,13 @@ impl Groups {
     }
 
     /// The output column that `text` means: its name, its call, or a function that is used once.
-    pub(crate) fn column(&self, text: &str) -> Result<&str> {
-        let key = self.keys.iter().find(|(name, field)| name == text || field.text == text);
+    pub(crate) fn column(&self, text: &str) -> Result<Field> {
+        let is_same = |name: &str| {
+            field::unwrapped(name).trim_matches('`') == field::unwrapped(text).trim_matches('`')
+        };
+        let key = self.keys.iter().find(|(name, _)| name == text);
+        let key =
+            key.or_else(|| self.keys.iter().find(|(name, it)| is_same(name) || is_same(&it.text)));
         let same_call = |aggregate: &&Aggregate| {
             let field = aggregate.field.as_ref().map_or("", |field| &field.text);
             parse_call(text).is_some_and(|(function, named)| {
@@ -143,11 +113,15 @@ impl Groups {
         let aggregate = || {
             self.aggregates
                 .iter()
-                .find(|a| a.name == text)
+                .find(|a| is_same(&a.name))
                 .or_else(|| self.aggregates.iter().find(same_call))
         };
-        key.map(|(name, _)| name.as_str())
-            .or_else(|| aggregate().map(|a| a.name.as_str()))
+        let of_aggregate = |aggregate: &Aggregate| {
+            let keeps_values = matches!(aggregate.function, Function::Min | Function::Max);
+            Field::of_group(&aggregate.name, aggregate.field.as_ref().filter(|_| keeps_values))
+        };
+        key.map(|(name, field)| Field::of_group(name, Some(field)))
+            .or_else(|| aggregate().map(of_aggregate))
             .ok_or_else(|| {
                 let names = self
                     .keys
@@ -161,13 +135,17 @@ impl Groups {
             })
     }
 
-    fn group(&mut self, values: &[Cow<'_, str>]) -> usize {
-        let id = values.iter().map(|value| identity(value)).collect::<Vec<_>>().join(",");
-        self.groups.get_index_of(id.as_str()).unwrap_or_else(|| {
+    fn group(&mut self, values: &[Cow<'_, str>], reader: &Reader<'_>) -> usize {
+        let fields = self.keys.iter().map(|(_, field)| field);
+        let ids: Vec<_> =
+            values.iter().zip(fields).map(|(it, field)| identity(it, field, reader)).collect();
+        let id =
+            if let [only] = ids.as_slice() { Cow::from(&**only) } else { ids.join(",").into() };
+        self.groups.get_index_of(&*id).unwrap_or_else(|| {
             let mut row = String::from("{");
-            for ((name, _), value) in self.keys.iter().zip(values) {
+            for (((name, _), value), id) in self.keys.iter().zip(values).zip(&ids) {
                 json::push_key(&mut row, name);
-                row.push_str(&json::compact(value));
+                row.push_str(&json::compact(if id == "null" { id } else { value }));
             }
             self.bytes += id.len() + row.len() + OVERHEAD * (1 + self.aggregates.len());
             let states = self.aggregates.iter().map(|_| State::Empty).collect();
@@ -175,25 +153,26 @@ impl Groups {
         })
     }
 
-    pub(crate) fn push(&mut self, record: &str, masks: &dyn Masks) -> Result<()> {
+    pub(crate) fn push(&mut self, record: &str, reader: &Reader<'_>) -> Result<()> {
         let values: Vec<_> = self.keys.iter().map(|(_, field)| field.or_null(record)).collect();
         match values.as_slice() {
             // By one field that is a list, a record counts towards each of its items.
             [list] if list.starts_with('[') && json::members(list).next().is_some() => {
-                let mut groups: Vec<_> =
-                    json::members(list).map(|(_, item)| self.group(&[item.into()])).collect();
+                let mut groups: Vec<_> = json::members(list)
+                    .map(|(_, item)| self.group(&[item.into()], reader))
+                    .collect();
                 groups.sort_unstable();
                 groups.dedup();
-                groups.into_iter().try_for_each(|group| self.add(group, record, masks))
+                groups.into_iter().try_for_each(|group| self.add(group, record, reader))
             }
             _ => {
-                let group = self.group(&values);
-                self.add(group, record, masks)
+                let group = self.group(&values, reader);
+                self.add(group, record, reader)
             }
         }
     }
 
-    fn add(&mut self, group: usize, record: &str, masks: &dyn Masks) -> Result<()> {
+    fn add(&mut self, group: usize, record: &str, reader: &Reader<'_>) -> Result<()> {
         let Some((_, (_, states))) = self.groups.get_index_mut(group) else { return Ok(()) };
         for (aggregate, state) in self.aggregates.iter().zip(states) {
             let Some(field) = &aggregate.field else {
@@ -203,123 +182,23 @@ impl Groups {
             let value = field.or_null(record);
             if value.starts_with('[') {
                 for (_, item) in json::members(&value) {
-                    self.bytes += state.add(aggregate.function, item, field, masks)?;
+                    self.bytes += state.add(aggregate.function, item, field, reader)?;
                 }
             } else {
-                self.bytes += state.add(aggregate.function, &value, field, masks)?;
+                self.bytes += state.add(aggregate.function, &value, field, reader)?;
             }
         }
         Ok(())
     }
 
-    pub(crate) fn into_rows(self) -> impl Iterator<Item = String> {
+    pub(crate) fn into_rows(self) -> impl Iterator<Item = Result<String>> {
         self.groups.into_values().map(move |(row, states)| {
             let mut row = String::from(row);
             for (aggregate, state) in self.aggregates.iter().zip(states) {
                 json::push_key(&mut row, &aggregate.name);
-                row.push_str(&state.finish(aggregate.function));
+                row.push_str(&state.finish(aggregate.function, aggregate.field.as_ref())?);
             }
-            row + "}"
+            Ok(row + "}")
         })
     }
-}
-
-impl State {
-    fn count(&mut self) {
-        *self = Self::Count(if let Self::Count(count) = self { *count + 1 } else { 1 });
-    }
-
-    /// Adds a value, and tells how many more bytes are held.
-    fn add(
-        &mut self,
-        function: Function,
-        raw: &str,
-        field: &Field,
-        masks: &dyn Masks,
-    ) -> Result<usize> {
-        let text = json::unquote(raw);
-        match function {
-            _ if raw == "null" => {}
-            Function::Count => self.count(),
-            Function::Distinct | Function::CountDistinct => {
-                if let Self::Empty = self {
-                    *self = Self::Values(Box::default());
-                }
-                let id = identity(raw);
-                if let Self::Values(values) = self
-                    && !values.contains_key(&*id)
-                {
-                    let spelling = (id != raw && function == Function::Distinct)
-                        .then(|| json::compact(raw).into());
-                    values.insert(id.into(), spelling);
-                    return Ok(raw.len() + OVERHEAD);
-                }
-            }
-            _ if number::is_blank(&text)
-                && (text.is_empty() || matches!(function, Function::Sum | Function::Mean)) => {}
-            Function::Sum | Function::Mean => {
-                if let Self::Empty = self {
-                    *self = Self::Sum(Box::default());
-                }
-                let digits = match raw {
-                    "true" => "1",
-                    "false" => "0",
-                    _ => text.trim(),
-                };
-                if let Self::Sum(sum) = self {
-                    json::is_number(digits)
-                        .then(|| sum.0.add(digits))
-                        .flatten()
-                        .ok_or_else(|| not_a_number(raw, field, masks))?;
-                    sum.1 += 1;
-                }
-            }
-            Function::Min | Function::Max => {
-                let Some(key) = Key::new(raw, field, masks)? else { return Ok(0) };
-                let wanted =
-                    if function == Function::Min { Ordering::Less } else { Ordering::Greater };
-                let wins = match self {
-                    Self::Extreme(best) if best.0.is_number() == key.is_number() => {
-                        key.compare(&best.0) == wanted
-                    }
-                    Self::Extreme(_) => key.is_number(),
-                    _ => true,
-                };
-                if wins {
-                    *self = Self::Extreme(Box::new((key, raw.to_owned())));
-                }
-            }
-        }
-        Ok(0)
-    }
-
-    fn finish(self, function: Function) -> String {
-        match (self, function) {
-            (Self::Count(count), _) => count.to_string(),
-            (Self::Sum(sum), Function::Sum) => sum.0.text(),
-            (Self::Sum(sum), _) => sum.0.mean(sum.1),
-            (Self::Extreme(best), _) => best.1,
-            (Self::Values(values), Function::CountDistinct) => values.len().to_string(),
-            (Self::Values(values), _) => {
-                let spelt = values.iter().map(|(id, spelling)| &**spelling.as_ref().unwrap_or(id));
-                format!("[{}]", spelt.collect::<Vec<_>>().join(","))
-            }
-            (Self::Empty, Function::Count | Function::CountDistinct | Function::Sum) => {
-                "0".to_owned()
-            }
-            (Self::Empty, Function::Distinct) => "[]".to_owned(),
-            (Self::Empty, _) => "null".to_owned(),
-        }
-    }
-}
-
-fn not_a_number(raw: &str, field: &Field, masks: &dyn Masks) -> QueryError {
-    if masks.is_masked(raw) {
-        return field::masked("add up", field);
-    }
-    QueryError::new(format!(
-        "cannot add up `{}`: {} is not a plain number of up to 1,000 digits; leave such records out with `where`",
-        field.text,
-        cut::clip(raw, 60)
-    ))
 }

@@ -1,5 +1,6 @@
 //! Queries: `expand` for a model, `select` for an argument and `transform` for a flow.
 
+mod aggregate;
 mod args;
 mod cursor;
 pub(crate) mod field;
@@ -10,13 +11,16 @@ mod lines;
 mod order;
 mod page;
 mod path;
+mod pattern;
+mod reader;
 mod records;
 mod run;
+mod sort;
 pub(crate) mod source;
 mod stored;
 
 use serde_json::Value;
-use weaver_predicate::{Masks, NoMasks};
+use weaver_predicate::{Masks, NoMasks, masked};
 
 pub use self::args::Query;
 use self::cursor::Position;
@@ -92,7 +96,11 @@ fn page_of(
 /// The value at a JSONPath: itself if the path can name only one, or else a list of the matches.
 pub fn select(text: &str, path: &str, file_name: Option<&str>) -> Result<Value> {
     let steps = path::parse(path)?;
-    let root = Root { text, format: format::detect(text, file_name), masks: &NoMasks };
+    let mut format = format::detect(text, file_name);
+    if let Format::Table(table) = &mut format {
+        table.types = table.survey(table.rows());
+    }
+    let root = Root { text, format, masks: &NoMasks };
     if steps.is_empty() && matches!(root.format, Format::Text(_)) {
         return Ok(text.into());
     }
@@ -123,9 +131,10 @@ impl Masks for Opaque {
     }
 
     fn equals(&self, masked: &str, other: &str) -> Option<bool> {
+        let [masked, other] = [masked, other].map(|text| masked::identity(text, self));
         let is_whole =
             |text: &str| crate::cut::placeholder_len(text.as_bytes()) == Some(text.len());
-        (masked == other || is_whole(masked) && is_whole(other)).then_some(masked == other)
+        (masked == other || is_whole(&masked) && is_whole(&other)).then_some(masked == other)
     }
 }
 

@@ -1,170 +1,219 @@
-//! The order of values, and sorting that keeps only as many records as are asked for.
+//! The order of a field's values. Values that have none among themselves are refused.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 
-use weaver_predicate::Masks;
+use weaver_predicate::{Column, Doubt, Measure};
 
 use super::field::{self, Field};
+use super::reader::Reader;
 use crate::error::{QueryError, Result};
 use crate::{cut, json, number};
 
-/// A value as it sorts: numbers, and text that spells one, before other text.
+/// A value as it sorts.
+#[derive(Clone)]
 pub(crate) struct Key {
-    number: Option<f64>,
     text: Box<str>,
+    value: Meaning,
+}
+
+#[derive(Clone)]
+enum Meaning {
+    /// A JSON number, rounded for a quick first comparison.
+    Number(f64),
+    /// Text that spells an amount, a time or a version.
+    Spelt(Box<Measure>),
+    Word,
 }
 
 impl Key {
-    /// `None` for null, which has no place in the order.
-    pub(crate) fn new(raw: &str, field: &Field, masks: &dyn Masks) -> Result<Option<Self>> {
+    /// `None` for null and for blanks such as `N/A`, which have no place in the order.
+    pub(crate) fn new(raw: &str, field: &Field, reader: &Reader<'_>) -> Result<Option<Self>> {
         let text = json::unquote(raw);
-        if raw == "null" {
-            Ok(None)
-        } else if json::is_container(raw) {
-            Err(QueryError::new(format!(
-                "cannot order `{}`: it holds lists or objects; name a value inside them",
-                field.text
-            )))
-        } else if masks.is_masked(&text) {
-            Err(field::masked("order", field))
-        } else if is_local_date(&text) {
-            Err(local_date(raw, field))
-        } else if !json::is_number(&text) && text.len() < 40 && number::is_formatted(&text) {
-            Err(QueryError::new(format!(
-                "cannot order `{}`: {raw} is an amount written as text, which would not sort by its value; leave such records out with `where`",
-                field.text
-            )))
-        } else {
-            let number = json::is_number(&text).then(|| text.parse().ok()).flatten();
-            Ok(Some(Self { number, text: text.into() }))
+        let value = match raw.as_bytes().first() {
+            Some(b'n') => return Ok(None),
+            Some(b'[' | b'{') => {
+                return Err(QueryError::new(format!(
+                    "cannot order `{}`: it holds lists or objects; name a value inside them",
+                    field.name()
+                )));
+            }
+            Some(b'"') if reader.masks.is_masked(&text) => {
+                return Err(field::masked("order", field));
+            }
+            Some(b'"') if Column::matters_for(&text) => {
+                let column = reader.column(field);
+                if column.is_blank(&text) {
+                    return Ok(None);
+                }
+                if let Some(flag) = column.boolean(&text) {
+                    return Ok(Some(Self { text: flag.to_string().into(), value: Meaning::Word }));
+                }
+                column.measure(&text).map_or(Meaning::Word, |it| Meaning::Spelt(Box::new(it)))
+            }
+            Some(b'"') => Meaning::Word,
+            _ => raw.parse().map_or(Meaning::Word, Meaning::Number),
+        };
+        Ok(Some(Self { text: text.into(), value }))
+    }
+
+    /// Roughly its bytes in memory.
+    pub(crate) fn size(&self) -> usize {
+        self.text.len() + if let Meaning::Spelt(_) = self.value { 200 } else { 0 }
+    }
+
+    fn with_measure<T>(&self, read: impl FnOnce(&Measure) -> T) -> Option<T> {
+        match &self.value {
+            Meaning::Number(_) => Some(read(&Measure::of_number(&self.text))),
+            Meaning::Spelt(measure) => Some(read(measure)),
+            Meaning::Word => None,
         }
     }
 
-    pub(crate) fn is_number(&self) -> bool {
-        self.number.is_some()
+    fn shares_scale(&self, other: &Self) -> bool {
+        matches!((&self.value, &other.value), (Meaning::Number(_), Meaning::Number(_)))
+            || self.with_measure(|a| other.with_measure(|b| a.shares_scale(b))) == Some(Some(true))
     }
 
-    pub(crate) fn compare(&self, other: &Self) -> Ordering {
-        match (self.number, other.number) {
-            (Some(_), Some(_)) if self.text == other.text => Ordering::Equal,
+    pub(crate) fn by_text(&self, other: &Self) -> Ordering {
+        self.text.cmp(&other.text)
+    }
+
+    fn shown(&self) -> String {
+        let text = cut::clip(&self.text, 60);
+        if let Meaning::Number(_) = self.value { text.into_owned() } else { json::quote(&text) }
+    }
+}
+
+/// What the values that are being ordered have in common.
+///
+/// They are ordered by what they spell. If the field is mostly text and a word is among them,
+/// they are ordered as text. Any other mixture has no order.
+#[derive(Default)]
+pub(crate) struct Scale {
+    word: Option<Key>,
+    measured: Option<Key>,
+    /// The first value that does not measure what `measured` does.
+    misfit: Option<Key>,
+    has_number: bool,
+    is_text_field: bool,
+    /// The first two values whose order depends on a notation that is in doubt.
+    dispute: Cell<Option<Box<(Doubt, String, String)>>>,
+}
+
+impl Scale {
+    pub(crate) fn admit(&mut self, key: &Key, field: &Field, reader: &Reader<'_>) -> Result<()> {
+        match &key.value {
+            Meaning::Word => _ = self.word.get_or_insert_with(|| key.clone()),
+            Meaning::Number(_) => self.has_number = true,
+            Meaning::Spelt(_) => self.is_text_field = reader.column(field).is_text(),
+        }
+        if !matches!(key.value, Meaning::Word) {
+            let first = self.measured.get_or_insert_with(|| key.clone());
+            if !first.shares_scale(key) {
+                self.misfit.get_or_insert_with(|| key.clone());
+            } else if &*first.text == "0" {
+                // A bare zero fits every unit, so the next value must set the scale.
+                *first = key.clone();
+            }
+        }
+        if self.may_be_text() { Ok(()) } else { self.check_mixture(field) }
+    }
+
+    fn may_be_text(&self) -> bool {
+        !self.has_number && (self.is_text_field || self.measured.is_none())
+    }
+
+    pub(crate) fn is_by_text(&self) -> bool {
+        self.word.is_some()
+    }
+
+    /// Whether later values can no longer change how the earlier ones compare.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.is_by_text() || !self.is_text_field
+    }
+
+    pub(crate) fn compare(&self, a: &Key, b: &Key) -> Ordering {
+        match (&a.value, &b.value) {
+            _ if self.is_by_text() => a.by_text(b),
             // Numbers that round to the same float may still differ.
-            (Some(a), Some(b)) => a
-                .partial_cmp(&b)
-                .filter(|order| order.is_ne())
-                .unwrap_or_else(|| number::compare(&self.text, &other.text)),
-            (None, None) => self.text.cmp(&other.text),
-            (a, b) => b.is_some().cmp(&a.is_some()),
+            (Meaning::Number(x), Meaning::Number(y)) if x != y => x.total_cmp(y),
+            _ if a.text == b.text => Ordering::Equal,
+            (Meaning::Number(_), Meaning::Number(_)) => number::compare(&a.text, &b.text),
+            _ => {
+                let compared = a.with_measure(|a| b.with_measure(|b| a.compare(b))).flatten();
+                let Some((order, doubt)) = compared else { return a.by_text(b) };
+                if let Some(doubt) = doubt {
+                    let dispute = || Box::new((doubt, a.shown(), b.shown()));
+                    self.dispute.set(Some(self.dispute.take().unwrap_or_else(dispute)));
+                }
+                order
+            }
         }
     }
-}
 
-/// Whether a text starts as `31/1/2024`, `31 Jan 2024` or `Jan 31, 2024` does, and so sorts out of time order.
-pub(crate) fn is_local_date(text: &str) -> bool {
-    const MONTHS: &str = "jan feb mar apr may jun jul aug sep oct nov dec";
-    let digits =
-        |part: &str, len| part.len() <= len && part.bytes().all(|byte| byte.is_ascii_digit());
-    let is_month = |part: &str| {
-        part.len() < 10
-            && part.get(..3).is_some_and(|start| {
-                MONTHS.split(' ').any(|month| month.eq_ignore_ascii_case(start))
-            })
-    };
-    let mut parts =
-        cut::head(text, 30).split(['/', '.', '-', ' ', ',']).filter(|part| !part.is_empty());
-    let (Some(a), Some(b), Some(year)) = (parts.next(), parts.next(), parts.next()) else {
-        return false;
-    };
-    let is_year = digits(year, 4)
-        && (year.len() == 4 && year.starts_with(['1', '2'])
-            || year.len() == 2 && text.contains('/'));
-    is_year
-        && text.len() < 32
-        && (digits(a, 2) && (digits(b, 2) || is_month(b)) || is_month(a) && digits(b, 2))
-}
-
-pub(crate) fn local_date(raw: &str, field: &Field) -> QueryError {
-    QueryError::new(format!(
-        "cannot order `{}`: {raw} is a date that does not start with its year; test it with `==` or `contains`, or group by it",
-        field.text
-    ))
-}
-
-type Entry = (Box<[Option<Key>]>, Box<str>);
-
-pub(crate) struct Sorter {
-    /// Each field, and whether it descends.
-    keys: Vec<(Field, bool)>,
-    entries: Vec<Entry>,
-    keep: usize,
-    /// Whether `entries[..keep]` is sorted, so that its last entry is the one to beat.
-    trimmed: bool,
-    pub(crate) bytes: usize,
-}
-
-/// Reads `-size`, `size desc` or `size:desc`.
-pub(crate) fn direction(text: &str) -> (&str, bool) {
-    let text = text.trim();
-    match text.rsplit_once([' ', ':']).map(|(name, order)| (name.trim(), order.to_lowercase())) {
-        Some((name, order)) if order == "desc" || order == "descending" => (name, true),
-        Some((name, order)) if order == "asc" || order == "ascending" => (name, false),
-        _ => (text.strip_prefix(['-', '+']).unwrap_or(text), text.starts_with('-')),
-    }
-}
-
-impl Sorter {
-    pub(crate) fn new(keys: Vec<(Field, bool)>, keep: usize) -> Self {
-        Self { keys, entries: Vec::new(), keep: keep.max(1), trimmed: false, bytes: 0 }
+    fn check_mixture(&self, field: &Field) -> Result<()> {
+        let other = self.word.as_ref().or(self.misfit.as_ref());
+        let Some((first, other)) = self.measured.as_ref().zip(other) else { return Ok(()) };
+        let cause = if first.text == other.text {
+            format!("{} is a date without a year; test it with `==`, or group by it", first.shown())
+        } else {
+            format!(
+                "{} and {} are not the same kind of value, or not in one unit or time zone; leave \
+                 one kind out with `where`",
+                first.shown(),
+                other.shown()
+            )
+        };
+        Err(QueryError::new(format!("cannot order `{}`: {cause}", field.name())))
     }
 
-    pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
-        self.keys.iter().map(|(field, _)| field)
-    }
-
-    pub(crate) fn push(
-        &mut self,
-        record: &str,
-        masks: &dyn Masks,
-        show: impl FnOnce() -> String,
-    ) -> Result<()> {
-        let keys = self.fields().map(|field| Key::new(&field.or_null(record), field, masks));
-        let keys: Box<[_]> = keys.collect::<Result<_>>()?;
-        let worst = self.entries.get(self.keep - 1).filter(|_| self.trimmed);
-        if worst.is_some_and(|(worst, _)| compare(&self.keys, &keys, worst).is_ge()) {
+    /// Fails if the order that came out cannot be trusted.
+    pub(crate) fn check(&self, field: &Field) -> Result<()> {
+        if self.is_by_text() && self.may_be_text() {
             return Ok(());
         }
-        let entry = (keys, show().into());
-        self.bytes += size(&entry);
-        self.entries.push(entry);
-        if self.entries.len() > self.keep.saturating_add(self.keep / 4 + 16) {
-            self.trim();
+        self.check_mixture(field)?;
+        self.dispute.take().map_or(Ok(()), |dispute| {
+            let (doubt, a, b) = *dispute;
+            Err(QueryError::new(format!("cannot order {a} and {b} in `{}`: {doubt}", field.name())))
+        })
+    }
+}
+
+/// The least or the greatest of some values.
+pub(crate) struct Extreme {
+    scale: Scale,
+    /// The best key with its JSON, by value and by text: a later word decides which counts.
+    by_value: (Key, String),
+    by_text: (Key, String),
+}
+
+impl Extreme {
+    pub(crate) fn new(key: &Key, raw: &str) -> Self {
+        let best = (key.clone(), raw.to_owned());
+        Self { scale: Scale::default(), by_value: best.clone(), by_text: best }
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        (key, raw): (Key, &str),
+        wanted: Ordering,
+        field: &Field,
+        reader: &Reader<'_>,
+    ) -> Result<()> {
+        self.scale.admit(&key, field, reader)?;
+        if self.scale.may_be_text() && key.by_text(&self.by_text.0) == wanted {
+            self.by_text = (key.clone(), raw.to_owned());
+        }
+        if !self.scale.is_by_text() && self.scale.compare(&key, &self.by_value.0) == wanted {
+            self.by_value = (key, raw.to_owned());
         }
         Ok(())
     }
 
-    fn trim(&mut self) {
-        self.entries.sort_by(|(a, _), (b, _)| compare(&self.keys, a, b));
-        self.entries.truncate(self.keep);
-        self.bytes = self.entries.iter().map(size).sum();
-        self.trimmed = true;
+    pub(crate) fn finish(self, field: &Field) -> Result<String> {
+        self.scale.check(field)?;
+        Ok(if self.scale.is_by_text() { self.by_text.1 } else { self.by_value.1 })
     }
-
-    pub(crate) fn finish(&mut self) -> impl Iterator<Item = String> + use<> {
-        self.trim();
-        std::mem::take(&mut self.entries).into_iter().map(|(_, text)| text.into())
-    }
-}
-
-fn size((keys, text): &Entry) -> usize {
-    48 + text.len()
-        + keys.iter().map(|key| 48 + key.as_ref().map_or(0, |key| key.text.len())).sum::<usize>()
-}
-
-/// Nulls come last, and text after numbers, in both directions: `N/A` is not the largest price.
-fn compare(keys: &[(Field, bool)], a: &[Option<Key>], b: &[Option<Key>]) -> Ordering {
-    let mut orders = keys.iter().zip(a.iter().zip(b)).map(|((_, descends), pair)| match pair {
-        (Some(a), Some(b)) if *descends && a.is_number() == b.is_number() => b.compare(a),
-        (Some(a), Some(b)) => a.compare(b),
-        (a, b) => b.is_some().cmp(&a.is_some()),
-    });
-    orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
 }

@@ -2,20 +2,22 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
-
-use weaver_predicate::Masks;
+use std::rc::Rc;
 
 use super::args::split;
 use super::filter::Filter;
+use super::reader::Reader;
+use super::source::Root;
 use crate::cut::{self, slice};
 use crate::error::{QueryError, Result, suggest};
-use crate::format::check;
+use crate::format::{check, python};
 use crate::json;
 
 const MAX_STEPS: usize = json::MAX_DEPTH;
 /// A path may read its input this many times over.
 const MAX_PASSES: usize = 48;
 
+#[derive(Clone)]
 pub(crate) enum Step {
     Key(String),
     Index(i64),
@@ -25,7 +27,7 @@ pub(crate) enum Step {
         end: Option<i64>,
         stride: usize,
     },
-    Filter(Box<Filter>),
+    Filter(Rc<Filter>),
     Union(Vec<Step>),
     /// The next step applies at every depth.
     Descend,
@@ -97,7 +99,7 @@ fn backticked(text: &str) -> Option<(String, &str)> {
 
 fn bracket(inside: &str) -> Result<Option<Step>> {
     if let Some(filter) = inside.strip_prefix('?') {
-        return Ok(Some(Step::Filter(Box::new(Filter::parse(filter)?))));
+        return Ok(Some(Step::Filter(Rc::new(Filter::parse(filter)?))));
     }
     let mut parts = Vec::new();
     let mut rest = inside.trim();
@@ -150,16 +152,25 @@ pub(crate) type Sink<'s> = dyn FnMut(&str) -> Result<()> + 's;
 pub(crate) type Items<'i, 'a> = dyn Fn() -> Box<dyn Iterator<Item = Cow<'a, str>> + 'i> + 'i;
 
 pub(crate) struct Walker<'m> {
-    masks: &'m dyn Masks,
+    root: &'m Root<'m>,
+    /// The whole path.
+    steps: &'m [Step],
     fuel: Cell<usize>,
 }
 
 impl<'m> Walker<'m> {
-    pub(crate) fn new(input_len: usize, masks: &'m dyn Masks) -> Self {
-        Self {
-            masks,
-            fuel: Cell::new(input_len.saturating_mul(MAX_PASSES).saturating_add(8 << 20)),
-        }
+    pub(crate) fn new(root: &'m Root<'m>, steps: &'m [Step]) -> Self {
+        let fuel = root.text.len().saturating_mul(MAX_PASSES).saturating_add(8 << 20);
+        Self { root, steps, fuel: Cell::new(fuel) }
+    }
+
+    /// Tests an item with the filter that `rest` follows. Its fields take their types from every
+    /// item that the filter meets.
+    fn passes(&self, raw: &str, filter: &Filter, rest: &[Step]) -> Result<bool> {
+        let before = self.steps.get(..self.steps.len() - rest.len() - 1).unwrap_or(&[]);
+        let feed = |sink: &mut Sink<'_>| self.root.walk(&[before, &[Step::All]].concat(), sink);
+        let table = self.root.table().filter(|_| before.is_empty());
+        filter.test(raw, &Reader::new(self.root.masks, table, &feed))
     }
 
     fn spend(&self, bytes: usize) -> Result<()> {
@@ -181,8 +192,10 @@ impl<'m> Walker<'m> {
         } else {
             let text = json::unquote(raw);
             let inner = text.trim_ascii();
-            let holds_json = json::is_container(inner) && check::is_value(inner);
-            if holds_json { self.value(inner, steps, sink) } else { Ok(()) }
+            if json::is_container(inner) && check::is_value(inner) {
+                return self.value(inner, steps, sink);
+            }
+            python::to_json(inner).map_or(Ok(()), |json| self.value(&json, steps, sink))
         }
     }
 
@@ -193,7 +206,7 @@ impl<'m> Walker<'m> {
                 let hidden = || {
                     json::members(raw).find_map(|(key, value)| {
                         let key = json::unquote(key);
-                        (self.masks.is_masked(&key) && self.masks.equals(&key, name)?)
+                        (self.root.masks.is_masked(&key) && self.root.masks.equals(&key, name)?)
                             .then_some(value)
                     })
                 };
@@ -260,7 +273,7 @@ impl<'m> Walker<'m> {
     /// Goes on from a value that `step` has reached.
     fn child(&self, raw: &str, step: &Step, rest: &[Step], sink: &mut Sink<'_>) -> Result<()> {
         match step {
-            Step::Filter(filter) if !filter.test(raw, self.masks)? => Ok(()),
+            Step::Filter(filter) if !self.passes(raw, filter, rest)? => Ok(()),
             Step::Descend if raw.starts_with('{') => self.object(raw, step, rest, sink),
             Step::Descend if raw.starts_with('[') => {
                 let items = || Box::new(json::members(raw).map(|(_, item)| item.into())) as Box<_>;

@@ -1,15 +1,16 @@
 //! The pipeline over records: grep, filter, group, sort, window, fields. Records stream through it.
 
-use weaver_predicate::Masks;
-
 use super::Query;
 use super::field::{self, Field};
 use super::filter::Filter;
 use super::grep::Grep;
 use super::group::Groups;
-use super::order::{self, Sorter};
 use super::page::{Item, Window};
+use super::pattern::Verdict;
+use super::reader::Reader;
+use super::sort::{self, Sorter};
 use crate::error::{self, QueryError, Result};
+use crate::format::table::cell_text;
 use crate::{json, values};
 
 /// Sorting and grouping may hold as many bytes as the input has, and always this many.
@@ -19,9 +20,9 @@ const LARGEST_RESULT: usize = 512 << 20;
 const NAMING_RECORDS: usize = 50;
 
 pub(crate) struct Pipeline<'a> {
-    masks: &'a dyn Masks,
+    reader: &'a Reader<'a>,
     /// The search, and whether it reads keys too.
-    pub(crate) grep: Option<(&'a Grep, bool)>,
+    pub(crate) grep: Option<(&'a Grep<'a>, bool)>,
     filter: Option<Filter>,
     groups: Option<Groups>,
     sorter: Option<Sorter>,
@@ -41,24 +42,22 @@ impl<'a> Pipeline<'a> {
         query: &Query,
         window: Window,
         input_len: usize,
-        masks: &'a dyn Masks,
+        reader: &'a Reader<'a>,
     ) -> Result<Self> {
         let groups = Groups::new(query)?;
         let mut fields = field::parse_all(query.fields.as_ref())?;
         fields.retain(|(name, _)| {
             name != "*" || query.fields.as_ref().is_some_and(|all| all.len() > 1)
         });
-        let column =
-            |groups: &Groups, name: &str| Ok(Field::of_keys(&[groups.column(name)?.to_owned()]));
         let key = |text: &String| -> Result<_> {
-            let (name, descends) = order::direction(text);
+            let (name, descends) = sort::direction(text);
             let source = fields
                 .iter()
                 .find(|(alias, _)| alias == name)
                 .map_or(name, |(_, field)| &field.text);
             let field: Result<_> = groups
                 .as_ref()
-                .map_or_else(|| Ok(Field::parse(source)), |groups| column(groups, source));
+                .map_or_else(|| Ok(Field::parse(source)), |groups| groups.column(source));
             Ok((field?, descends))
         };
         let keys = query
@@ -68,11 +67,11 @@ impl<'a> Pipeline<'a> {
             .transpose()?;
         if let Some(groups) = &groups {
             for (_, field) in &mut fields {
-                *field = column(groups, &field.text)?;
+                *field = groups.column(&field.text)?;
             }
         }
         Ok(Self {
-            masks,
+            reader,
             grep: None,
             filter: query.r#where.as_deref().map(Filter::parse).transpose()?,
             sorter: keys.map(|keys| Sorter::new(keys, window.skip.saturating_add(window.take))),
@@ -97,19 +96,43 @@ impl<'a> Pipeline<'a> {
         self.window.is_full(self.items.len(), self.bytes)
     }
 
-    pub(crate) fn push(&mut self, byte: usize, record: &str) -> Result<()> {
+    /// Whether the search finds a record. A table's `row` may spell `1234` as `1,234`.
+    fn search(&self, row: &str, record: &str) -> Verdict {
+        let Some((grep, keys)) = self.grep else { return Verdict::Yes };
+        match (grep.judge_record(record, keys), self.reader.table) {
+            (verdict, Some(table)) if verdict != Verdict::Yes => {
+                let cells = table.splitter.cells(row).map(cell_text);
+                cells.map(|cell| grep.pattern.judge(&cell)).fold(verdict, Verdict::max)
+            }
+            (verdict, _) => verdict,
+        }
+    }
+
+    pub(crate) fn push(&mut self, record: &str) -> Result<()> {
+        self.push_at(0, "", record)
+    }
+
+    /// Takes a record that was read from `row`, which starts at `byte`.
+    pub(crate) fn push_at(&mut self, byte: usize, row: &str, record: &str) -> Result<()> {
         self.read += 1;
         if self.read <= NAMING_RECORDS && self.used().any(|field| !field.seen.get()) {
             field::collect_names(record, "", &mut self.samples);
         }
-        let found = self.grep.is_none_or(|(grep, keys)| grep.matches_record(record, keys));
-        let passes = found
-            && self.filter.as_ref().map_or(Ok(true), |filter| filter.test(record, self.masks))?;
+        let verdict = self.search(row, record);
+        let passes = verdict != Verdict::No
+            && self.filter.as_ref().map_or(Ok(true), |filter| filter.test(record, self.reader))?;
+        if passes && verdict == Verdict::Unknown {
+            return Err(QueryError::new(
+                "cannot tell whether `grep` matches: the answer depends on a masked value; use \
+                 `where` with `contains` on a field that is not masked, or `==` with a whole \
+                 value, or search for a domain as in '@example.com'",
+            ));
+        }
         // A field counts as known even if only records that are left out have it.
         self.used().filter(|field| !field.seen.get()).for_each(|field| drop(field.get(record)));
         match &mut self.groups {
             _ if !passes => {}
-            Some(groups) => groups.push(record, self.masks)?,
+            Some(groups) => groups.push(record, self.reader)?,
             None => self.emit(byte, record)?,
         }
         let held = self.groups.as_ref().map_or(0, |groups| groups.bytes)
@@ -132,7 +155,7 @@ impl<'a> Pipeline<'a> {
             return Err(values::too_large());
         }
         if let Some(sorter) = &mut self.sorter {
-            return sorter.push(record, self.masks, || show(&self.fields, record));
+            return sorter.push(record, self.reader, || show(&self.fields, record));
         }
         if self.total > self.window.skip && !self.is_full() {
             let text = show(&self.fields, record);
@@ -159,20 +182,27 @@ impl<'a> Pipeline<'a> {
 
     /// An error for a field that no record had. With `only_typos`, only if it resembles another.
     pub(crate) fn unknown_field(&self, place: &str, only_typos: bool) -> Option<QueryError> {
-        let is_typo =
-            |field: &&Field| !only_typos || error::nearest(&field.text, &self.samples).is_some();
+        // A table's header names all the fields that it can have.
+        let only_typos = only_typos && self.reader.table.is_none();
+        let is_typo = |field: &&Field| {
+            let name = field::unwrapped(&field.text);
+            !only_typos || field.looks_computed() || error::nearest(name, &self.samples).is_some()
+        };
         let field = self.used().filter(|field| self.read > 0 && !field.seen.get()).find(is_typo)?;
-        let advice = error::suggest(&field.text, &self.samples);
-        Some(QueryError::new(format!("none of the {place} has a field `{}`; {advice}", field.text)))
+        let advice = error::suggest(field.name(), &self.samples);
+        Some(QueryError::new(format!(
+            "none of the {place} has a field `{}`; {advice}",
+            field.name()
+        )))
     }
 
     /// The window's items, and how many results there are in all.
     pub(crate) fn finish(mut self) -> Result<(Vec<Item>, usize)> {
         if let Some(groups) = self.groups.take() {
-            groups.into_rows().try_for_each(|row| self.emit(0, &row))?;
+            groups.into_rows().try_for_each(|row| self.emit(0, &row?))?;
         }
         if let Some(sorter) = &mut self.sorter {
-            let sorted = sorter.finish().skip(self.window.skip);
+            let sorted = sorter.finish()?.skip(self.window.skip);
             self.items = sorted.map(|text| Item { text, byte: 0, line: 0 }).collect();
         }
         Ok((self.items, self.total))

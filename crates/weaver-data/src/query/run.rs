@@ -1,19 +1,22 @@
 //! Deciding what a query means for a text, and running it.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use weaver_predicate::Masks;
 
 use super::cursor::{self, Position};
 use super::grep::{self, Grep};
 use super::page::{Found, Window};
-use super::path::{self, Step};
+use super::path::{self, Sink, Step};
+use super::reader::Reader;
 use super::records::Pipeline;
-use super::source::{self, Layout, Records, Root};
+use super::source::{self, Layout, Root, Source};
 use super::{Query, StoredText, lines};
 use crate::cut::{self, slice};
 use crate::error::{QueryError, Result};
-use crate::format::{self, Document, Format};
+use crate::format::table::Table;
+use crate::format::{self, Document, Format, Stream, Syntax};
 use crate::json;
 
 pub(crate) enum Outcome<'a> {
@@ -51,7 +54,7 @@ pub(crate) struct Run<'a> {
 }
 
 /// A search and the placeholders that it also finds.
-type Search = Option<(Grep, Vec<String>)>;
+type Search<'m> = Option<(Grep<'m>, Vec<String>)>;
 
 impl<'a> Run<'a> {
     pub(crate) fn start(&self, file_name: Option<&str>) -> Result<Outcome<'a>> {
@@ -61,7 +64,8 @@ impl<'a> Run<'a> {
             } else {
                 grep::aliases(pattern, self.whole, self.masks)
             };
-            Ok::<_, QueryError>((Grep::new(pattern, &aliases)?, aliases))
+            // A flow has no note in which to say that masked values were not searched.
+            Ok::<_, QueryError>((Grep::new(pattern, &aliases, self.masks, self.for_flow)?, aliases))
         });
         let search = &search.transpose()?;
         if self.start.layout > 0 {
@@ -80,7 +84,7 @@ impl<'a> Run<'a> {
             Format::Text(_) if steps.is_empty() => self.on_text(self.whole, file_name, search),
             format
                 if steps.is_empty()
-                    && let Some(rows) = source::rows(format) =>
+                    && let Some(rows) = Source::of(format) =>
             {
                 self.on_records(rows, "records", search)
             }
@@ -107,15 +111,26 @@ impl<'a> Run<'a> {
     where
         'a: 't,
     {
-        match self.stored {
+        let mut format = match self.stored {
             Some(stored) if std::ptr::eq(text, self.whole) => stored.format(file_name),
             _ => format::detect(text, file_name),
+        };
+        if let Format::Table(table) = &mut format {
+            self.survey(table, text);
         }
+        format
     }
 
-    fn member_records<'t>(&'t self, list: &'t str) -> (Option<Layout>, Records<'t>) {
-        let known = self.stored.and_then(|stored| stored.rows(list));
-        known.map_or_else(|| source::member_records(list), |rows| (Some(Layout::List), rows))
+    fn survey(&self, table: &mut Table<'_>, text: &str) {
+        table.types = match self.stored {
+            Some(stored) if std::ptr::eq(text, self.whole) => stored.types(table),
+            _ => table.survey(table.rows()),
+        };
+    }
+
+    fn member_records<'t>(&'t self, list: &'t str) -> Source<'t> {
+        let places = self.stored.and_then(|stored| stored.rows(list));
+        places.map_or(Source::Members(list), |places| Source::Placed(list, places))
     }
 
     fn is_windowed(&self) -> bool {
@@ -126,7 +141,7 @@ impl<'a> Run<'a> {
         &self,
         text: &'t str,
         file_name: Option<&str>,
-        search: &Search,
+        search: &Search<'_>,
     ) -> Result<Outcome<'t>>
     where
         'a: 't,
@@ -139,13 +154,20 @@ impl<'a> Run<'a> {
             return self.on_lines(text, search);
         }
         let format = self.format(text, file_name);
-        let has_totals = matches!(&format, Format::Table(table) if !table.totals.is_empty());
-        let noun = if has_totals { "records (without the row of totals)" } else { "records" };
+        let noun = match &format {
+            Format::Table(table) if !table.footer.is_empty() => {
+                "records (without the closing totals or notes)"
+            }
+            Format::Table(table) if table.header.len() > 1 => {
+                "records (below a header of several rows)"
+            }
+            _ => "records",
+        };
         let only_searches = search.is_some() && !query.reads_fields() && !self.for_flow;
         match &format {
             // People and models know these formats by their lines, comments included.
             Format::Metrics(_) if only_searches => self.on_lines(text, search),
-            Format::Json(document) if document.is_yaml() && only_searches => {
+            Format::Json(document) if document.syntax == Syntax::Yaml && only_searches => {
                 self.on_lines(text, search)
             }
             Format::Json(document) if document.text.starts_with('"') => {
@@ -166,18 +188,18 @@ impl<'a> Run<'a> {
                 }
                 None => error,
             }),
-            other => source::rows(other).map_or_else(
+            other => Source::of(other).map_or_else(
                 || self.on_lines(text, search),
                 |rows| self.on_records(rows, noun, search),
             ),
         }
     }
 
-    fn on_lines<'t>(&self, text: &'t str, search: &Search) -> Result<Outcome<'t>> {
+    fn on_lines<'t>(&self, text: &'t str, search: &Search<'_>) -> Result<Outcome<'t>> {
         let span = self.span(text)?;
         if self.query.reads_fields() || self.for_flow && search.is_some() {
             return self.on_records(
-                (None, source::line_records(slice(text, span.byte..span.end), span.line)),
+                Source::Lines(slice(text, span.byte..span.end), span.line),
                 "lines",
                 search,
             );
@@ -202,7 +224,7 @@ impl<'a> Run<'a> {
         ))
     }
 
-    fn on_value<'t>(&self, raw: &'t str, path: &str, search: &Search) -> Result<Outcome<'t>>
+    fn on_value<'t>(&self, raw: &'t str, path: &str, search: &Search<'_>) -> Result<Outcome<'t>>
     where
         'a: 't,
     {
@@ -226,19 +248,20 @@ impl<'a> Run<'a> {
         if raw.starts_with('[') || bare {
             return self.on_records(self.member_records(raw), "records", search);
         }
-        self.on_document(&Document::trusted(raw.into()), path, search)
+        self.on_document(&Document::trusted(raw.into(), Syntax::Json), path, search)
     }
 
     fn on_document(
         &self,
         document: &Document<'_>,
         path: &str,
-        search: &Search,
+        search: &Search<'_>,
     ) -> Result<Outcome<'static>> {
         let text = &*document.text;
         let main = document.list.as_ref().filter(|_| !self.for_flow);
         let list = main.map(|list| slice(text, list.span.clone()));
-        let mut pipeline = self.pipeline(self.window)?;
+        let reader = Reader::new(self.masks, None, &|_| Ok(()));
+        let mut pipeline = self.pipeline(self.window, &reader)?;
         if let Some((grep, _)) =
             search.as_ref().filter(|_| !self.query.reads_fields() && !self.for_flow)
         {
@@ -246,11 +269,11 @@ impl<'a> Run<'a> {
                 .around
                 .iter()
                 .flat_map(|prose| prose.lines())
-                .filter(|line| grep.matches(line))
+                .filter(|line| grep.pattern.matches(line))
             {
-                pipeline.push(0, &format!("{{\"_text\":{}}}", json::quote(line)))?;
+                pipeline.push(&format!("{{\"_text\":{}}}", json::quote(line)))?;
             }
-            grep.document(text, list, &mut path.to_owned(), &mut |found| pipeline.push(0, found))?;
+            grep.document(text, list, &mut path.to_owned(), &mut |found| pipeline.push(found))?;
             return self.finish(pipeline, None, "matches", search);
         }
         let names_keys = pipeline.used().any(|field| field.text == "_key");
@@ -258,11 +281,7 @@ impl<'a> Run<'a> {
             if text.starts_with('[') || names_keys {
                 return self.on_records(self.member_records(text), "records", search);
             }
-            let mut outcome = self.on_records(
-                (None, Box::new([(text, text.into())].into_iter())),
-                "records",
-                search,
-            )?;
+            let mut outcome = self.on_records(Source::One(text), "records", search)?;
             if let Outcome::Items { single, .. } = &mut outcome {
                 *single |= self.query.r#where.is_none()
                     && self.query.group_by.is_none()
@@ -294,30 +313,35 @@ impl<'a> Run<'a> {
         root: &Root<'_>,
         steps: &[Step],
         path: &str,
-        search: &Search,
+        search: &Search<'_>,
     ) -> Result<Outcome<'static>> {
         if self.query.lines.is_some() {
             return Err(QueryError::new(
                 "`lines` needs one text, and `path` can match many values; use `offset` and `limit`",
             ));
         }
-        let mut pipeline = self.pipeline(self.window)?;
+        let matched = Cell::new(false);
+        let flattens = self.query.reads_fields();
+        let feed = |sink: &mut Sink<'_>| {
+            root.walk(steps, &mut |raw| {
+                matched.set(true);
+                // `$.pods[*].containers` with a filter means the containers.
+                if flattens
+                    && raw.starts_with('[')
+                    && json::item(raw, 0).is_none_or(|item| item.starts_with('{'))
+                {
+                    json::members(raw).try_for_each(|(_, item)| sink(item))
+                } else {
+                    sink(raw)
+                }
+            })
+        };
+        let reader = Reader::new(self.masks, root.table().filter(|_| steps.len() == 1), &feed);
+        let mut pipeline = self.pipeline(self.window, &reader)?;
         pipeline.grep = search.as_ref().map(|(grep, _)| (grep, true));
-        let (mut matched, flattens) = (false, self.query.reads_fields());
-        root.walk(steps, &mut |raw| {
-            matched = true;
-            // `$.pods[*].containers` with a filter means the containers.
-            if flattens
-                && raw.starts_with('[')
-                && json::item(raw, 0).is_none_or(|item| item.starts_with('{'))
-            {
-                json::members(raw).try_for_each(|(_, item)| pipeline.push(0, item))
-            } else {
-                pipeline.push(0, raw)
-            }
-        })?;
+        feed(&mut |record| pipeline.push(record))?;
         let filters = steps.iter().any(|step| matches!(step, Step::Filter(_)));
-        if !matched && !self.for_flow {
+        if !matched.get() && !self.for_flow {
             let error = root.no_match(steps, path);
             if !filters || !error.to_string().ends_with(path::NONE_PASSES) {
                 return Err(error);
@@ -328,20 +352,22 @@ impl<'a> Run<'a> {
 
     fn on_records(
         &self,
-        (layout, records): (Option<Layout>, Records<'_>),
+        source: Source<'_>,
         noun: &str,
-        search: &Search,
+        search: &Search<'_>,
     ) -> Result<Outcome<'static>> {
-        let mut pipeline = self.pipeline(self.window)?;
-        pipeline.grep = search
-            .as_ref()
-            .map(|(grep, _)| (grep, has_own_keys(layout.map_or(0, |layout| layout as usize))));
+        let layout = source.layout();
+        let feed = |sink: &mut Sink<'_>| source.feed(sink);
+        let reader = Reader::new(self.masks, source.table(), &feed);
+        let mut pipeline = self.pipeline(self.window, &reader)?;
+        pipeline.grep = search.as_ref().map(|(grep, _)| (grep, has_own_keys(layout)));
         let mut resumable = pipeline.streams();
-        for (origin, record) in records {
+        for (origin, record) in source.records() {
             let byte = source::offset_in(self.whole, origin);
             resumable &= byte.is_some();
-            pipeline.push(byte.unwrap_or(0), &record)?;
+            pipeline.push_at(byte.unwrap_or(0), origin, &record)?;
         }
+        resumable &= !reader.has_surveyed();
         // Only JSON is read the same way from any of its records; other layouts need the whole text.
         let is_whole = self.query.path.is_none()
             && self.whole.trim_start_matches(['\u{feff}', ' ', '\n']).bytes().next() != Some(b'"');
@@ -349,13 +375,37 @@ impl<'a> Run<'a> {
         self.finish(pipeline, layout, noun, search)
     }
 
-    fn resume(&self, search: &Search) -> Result<Outcome<'static>> {
-        let mut pipeline = self.pipeline(Window { skip: 0, ..self.window })?;
-        pipeline.grep = search.as_ref().map(|(grep, _)| (grep, has_own_keys(self.start.layout)));
-        let records = source::resume(self.whole, self.start.layout, self.start.byte)
-            .filter(|_| pipeline.streams());
-        for (origin, record) in records.ok_or_else(cursor::invalid)? {
-            pipeline.push(source::offset_in(self.whole, origin).unwrap_or(0), &record)?;
+    /// The records from where a cursor points.
+    fn rest(&self) -> Option<Source<'a>> {
+        let rest = self.whole.get(self.start.byte..)?;
+        Some(match Layout::from_cursor(self.start.layout)? {
+            layout @ (Layout::List | Layout::Keyed) => Source::Rest(rest, layout),
+            Layout::Stream => Source::Stream(Stream::resumed(rest)),
+            Layout::Metrics => Source::Metrics(rest),
+            Layout::Table => {
+                let text = format::without_bom(self.whole);
+                let mut table = Table::detect(text).or_else(|| Table::of_one_column(text))?;
+                self.survey(&mut table, self.whole);
+                Source::Table(table.resumed(rest))
+            }
+        })
+    }
+
+    fn resume(&self, search: &Search<'_>) -> Result<Outcome<'static>> {
+        let source = self.rest().ok_or_else(cursor::invalid)?;
+        let feed = |sink: &mut Sink<'_>| source.feed(sink);
+        let reader = Reader::new(self.masks, source.table(), &feed);
+        let mut pipeline = self.pipeline(Window { skip: 0, ..self.window }, &reader)?;
+        pipeline.grep = search.as_ref().map(|(grep, _)| (grep, has_own_keys(source.layout())));
+        if !pipeline.streams() {
+            return Err(cursor::invalid());
+        }
+        for (origin, record) in source.records() {
+            pipeline.push_at(
+                source::offset_in(self.whole, origin).unwrap_or(0),
+                origin,
+                &record,
+            )?;
             if pipeline.is_full() {
                 break;
             }
@@ -366,8 +416,10 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn pipeline<'p>(&'p self, window: Window) -> Result<Pipeline<'p>> {
-        Pipeline::new(self.query, window, self.whole.len(), self.masks)
+    fn pipeline<'p>(&self, window: Window, reader: &'p Reader<'p>) -> Result<Pipeline<'p>> {
+        let pipeline = Pipeline::new(self.query, window, self.whole.len(), reader)?;
+        reader.table.map_or(Ok(()), |table| source::check_rows(table, pipeline.used()))?;
+        Ok(pipeline)
     }
 
     fn finish(
@@ -375,7 +427,7 @@ impl<'a> Run<'a> {
         pipeline: Pipeline<'_>,
         layout: Option<Layout>,
         noun: &str,
-        search: &Search,
+        search: &Search<'_>,
     ) -> Result<Outcome<'static>> {
         // A flow's records may all lack an optional field, but lines have no others.
         if let Some(error) = pipeline.unknown_field(noun, self.for_flow && noun != "lines") {
@@ -405,7 +457,7 @@ impl<'a> Run<'a> {
         items: Vec<super::page::Item>,
         start: Position,
         noun: &str,
-        search: &Search,
+        search: &Search<'_>,
     ) -> Outcome<'static> {
         let aliases = search.as_ref().map(|(_, aliases)| aliases.clone()).unwrap_or_default();
         let is_masked = || {
@@ -415,7 +467,7 @@ impl<'a> Run<'a> {
             _ if search.is_none() || self.resumed => String::new(),
             Some(alias) => format!(" The value is masked as {alias}."),
             None if is_masked() => {
-                " Masked values were not searched inside: only a whole value can find one."
+                " Masked values were not searched inside: only a whole value, or an address's domain, can find one."
                     .to_owned()
             }
             None => String::new(),
@@ -430,6 +482,6 @@ impl<'a> Run<'a> {
 }
 
 /// Whether the keys are the data's own. A table's would match in every row.
-fn has_own_keys(layout: usize) -> bool {
-    [Layout::List, Layout::Keyed, Layout::Stream].into_iter().any(|own| own as usize == layout)
+fn has_own_keys(layout: Option<Layout>) -> bool {
+    matches!(layout, Some(Layout::List | Layout::Keyed | Layout::Stream))
 }

@@ -1,9 +1,11 @@
 //! A text as a source of records and as the root of a path.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use weaver_predicate::Masks;
 
+use super::field::Field;
 use super::path::{self, Sink, Step, Walker};
 use crate::cut::{self, slice};
 use crate::error::{QueryError, Result};
@@ -24,30 +26,105 @@ pub(crate) enum Layout {
     Metrics,
 }
 
-/// The records that start at `byte`.
-pub(crate) fn resume(text: &str, layout: usize, byte: usize) -> Option<Records<'_>> {
-    let rest = text.get(byte..)?;
-    let layouts = [Layout::List, Layout::Keyed, Layout::Stream, Layout::Table, Layout::Metrics];
-    Some(match layouts.into_iter().find(|&known| known as usize == layout)? {
-        // A cursor is not trusted to point at JSON.
-        layout @ (Layout::List | Layout::Keyed) => Box::new(
-            json::members_from(rest, 0, layout == Layout::Keyed)
-                .take_while(|(_, value)| format::check::is_value(value))
-                .map(member_record),
-        ),
-        Layout::Stream => stream_records(&Stream::resumed(rest)),
-        Layout::Table => table_records(Table::detect(format::without_bom(text))?.resumed(rest)),
-        Layout::Metrics => metric_records(rest),
-    })
+impl Layout {
+    pub(crate) fn from_cursor(number: usize) -> Option<Self> {
+        let layouts = [Self::List, Self::Keyed, Self::Stream, Self::Table, Self::Metrics];
+        layouts.into_iter().find(|&layout| layout as usize == number)
+    }
+}
+
+/// Records that can be read as often as is needed.
+pub(crate) enum Source<'a> {
+    /// The members of a list or an object.
+    Members(&'a str),
+    /// A list, and where its items are.
+    Placed(&'a str, &'a [Range<usize>]),
+    /// Members from some member on, which have keys or not.
+    Rest(&'a str, Layout),
+    Stream(Stream<'a>),
+    Table(Table<'a>),
+    Metrics(&'a str),
+    /// Lines, numbered from the given one.
+    Lines(&'a str, usize),
+    One(&'a str),
+}
+
+impl<'a> Source<'a> {
+    /// The records of a format that is a list by nature.
+    pub(crate) fn of(format: &Format<'a>) -> Option<Self> {
+        match format {
+            Format::JsonLines(stream) => Some(Self::Stream(stream.clone())),
+            Format::Table(table) => Some(Self::Table(table.clone())),
+            Format::Metrics(text) => Some(Self::Metrics(text)),
+            Format::Json(_) | Format::Text(_) => None,
+        }
+    }
+
+    pub(crate) fn layout(&self) -> Option<Layout> {
+        match self {
+            Self::Members(list) if list.starts_with('{') => Some(Layout::Keyed),
+            Self::Members(_) | Self::Placed(..) => Some(Layout::List),
+            Self::Rest(_, layout) => Some(*layout),
+            Self::Stream(_) => Some(Layout::Stream),
+            Self::Table(_) => Some(Layout::Table),
+            Self::Metrics(_) => Some(Layout::Metrics),
+            Self::Lines(..) | Self::One(_) => None,
+        }
+    }
+
+    pub(crate) fn table(&self) -> Option<&Table<'a>> {
+        if let Self::Table(table) = self { Some(table) } else { None }
+    }
+
+    pub(crate) fn records(&self) -> Records<'_> {
+        match self {
+            Self::Members(list) => Box::new(json::members(list).map(member_record)),
+            Self::Placed(list, places) => {
+                let rows = places.iter().map(|place| slice(list, place.clone()));
+                Box::new(rows.map(|row| (row, row.into())))
+            }
+            // A cursor is not trusted to point at JSON.
+            Self::Rest(rest, layout) => Box::new(
+                json::members_from(rest, 0, *layout == Layout::Keyed)
+                    .take_while(|(_, value)| format::check::is_value(value))
+                    .map(member_record),
+            ),
+            Self::Stream(stream) => stream_records(stream),
+            Self::Table(table) => {
+                Box::new(table.rows().map(|row| (row, table.to_json(row).into())))
+            }
+            Self::Metrics(text) => metric_records(text),
+            Self::Lines(text, first) => line_records(text, *first),
+            Self::One(record) => Box::new([(*record, Cow::from(*record))].into_iter()),
+        }
+    }
+
+    pub(crate) fn feed(&self, sink: &mut Sink<'_>) -> Result<()> {
+        self.records().try_for_each(|(_, record)| sink(&record))
+    }
+}
+
+/// Refuses to read fields of a table that has a row with too many cells, unless one of the
+/// fields is the extra cell, which shows that the caller knows.
+pub(crate) fn check_rows<'f>(
+    table: &Table<'_>,
+    fields: impl Iterator<Item = &'f Field>,
+) -> Result<()> {
+    let Some((row, index)) = &table.types.long_row else { return Ok(()) };
+    let extra = table.name(*index);
+    let names: Vec<_> = fields.map(|field| field.text.as_str()).collect();
+    if names.is_empty() || names.contains(&&*extra) {
+        return Ok(());
+    }
+    Err(QueryError::new(format!(
+        "the row `{row}` has more cells than the header, as after a stray quote or separator, so \
+         its values may be in the wrong columns; add `{extra} is null` to `where` to leave such \
+         rows out, or `{extra} is not null` to see them"
+    )))
 }
 
 fn member_record<'a>((key, value): (&'a str, &'a str)) -> (&'a str, Cow<'a, str>) {
     (if key.is_empty() { value } else { key }, format::keyed_record(key, value))
-}
-
-pub(crate) fn member_records(list: &str) -> (Option<Layout>, Records<'_>) {
-    let layout = if list.starts_with('{') { Layout::Keyed } else { Layout::List };
-    (Some(layout), Box::new(json::members(list).map(member_record)))
 }
 
 pub(crate) fn stream_records<'a>(stream: &Stream<'a>) -> Records<'a> {
@@ -57,10 +134,6 @@ pub(crate) fn stream_records<'a>(stream: &Stream<'a>) -> Records<'a> {
     }))
 }
 
-fn table_records(table: Table<'_>) -> Records<'_> {
-    Box::new(table.rows().map(move |row| (row, table.to_json(row).into())))
-}
-
 fn metric_records(text: &str) -> Records<'_> {
     Box::new(
         cut::lines(text)
@@ -68,21 +141,10 @@ fn metric_records(text: &str) -> Records<'_> {
     )
 }
 
-/// Lines as records, numbered from `first`.
-pub(crate) fn line_records(text: &str, first: usize) -> Records<'_> {
+fn line_records(text: &str, first: usize) -> Records<'_> {
     Box::new(cut::lines(text).map(move |(number, line)| {
         (line, format!("{{\"line\":{},\"text\":{}}}", number + first - 1, json::quote(line)).into())
     }))
-}
-
-/// The records of a format that is a list by nature.
-pub(crate) fn rows<'a>(format: &Format<'a>) -> Option<(Option<Layout>, Records<'a>)> {
-    match format {
-        Format::JsonLines(stream) => Some((Some(Layout::Stream), stream_records(stream))),
-        Format::Table(table) => Some((Some(Layout::Table), table_records(table.clone()))),
-        Format::Metrics(text) => Some((Some(Layout::Metrics), metric_records(text))),
-        Format::Json(_) | Format::Text(_) => None,
-    }
 }
 
 /// Where `part` starts, if it is a slice of `text`.
@@ -101,12 +163,20 @@ pub(crate) struct Root<'a> {
 }
 
 impl<'a> Root<'a> {
+    pub(crate) fn table(&self) -> Option<&Table<'a>> {
+        if let Format::Table(table) = &self.format { Some(table) } else { None }
+    }
+
     pub(crate) fn walk(&self, steps: &[Step], sink: &mut Sink<'_>) -> Result<()> {
+        let source = Source::of(&self.format);
         let items = || {
-            Box::new(rows(&self.format).into_iter().flat_map(|(_, rows)| rows).map(|(_, row)| row))
+            Box::new(source.iter().flat_map(Source::records).map(|(_, row)| row))
                 as Box<dyn Iterator<Item = _>>
         };
-        let walker = Walker::new(self.text.len(), self.masks);
+        if let (Some(table), Some(Step::Filter(filter))) = (self.table(), steps.first()) {
+            check_rows(table, filter.fields())?;
+        }
+        let walker = Walker::new(self, steps);
         match (&self.format, steps.split_first()) {
             (Format::Json(document), _) => walker.value(&document.text, steps, sink),
             (Format::Text(why), _) => Err(QueryError::new(format!(

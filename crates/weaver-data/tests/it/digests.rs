@@ -95,3 +95,16 @@ fn documents_get_outlines() {
     check(&"\\1a{b=\"c\"} 1\n".repeat(3), &[": text."]);
     check("# TYPE up gauge\nup{job=\"a\"} 1\nup{job=\"b\"} 0\n", &["2 samples of 1 names", "up 2"]);
 }
+
+#[test]
+fn a_code_outline_reaches_the_end_of_the_file() {
+    for classes in [60, 9000] {
+        let class = |n| format!("class C{n} {{\n    fn m{n}() {{}}\n}}\n");
+        let outline = digest(&repeat(classes, class), 400);
+        assert!(outline.contains(&format!("fn m{}", classes - 1)), "{outline}");
+        let lines = outline.lines().filter_map(|line| line.split_once(": class")?.0.parse().ok());
+        let quarters: std::collections::BTreeSet<_> =
+            lines.map(|line: usize| line * 4 / (classes * 3)).collect();
+        assert_eq!(quarters.len(), 4, "{outline}");
+    }
+}

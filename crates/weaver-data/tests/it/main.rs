@@ -4,9 +4,12 @@
 mod corpus;
 mod counts;
 mod digests;
+mod masks;
 mod properties;
 mod queries;
 mod rules;
+mod tables;
+mod types;
 
 use serde_json::Value;
 use weaver_data::{
@@ -21,7 +24,7 @@ struct Known;
 
 impl Masks for Known {
     fn is_masked(&self, text: &str) -> bool {
-        text.contains("[[email:")
+        ["[[email:", "[[phone:", "[[name:"].iter().any(|start| text.contains(start))
     }
 
     fn equals(&self, masked: &str, other: &str) -> Option<bool> {

@@ -164,9 +164,9 @@ fn spreadsheet_numbers_are_read_or_refused() {
     {
         check(text, top(), r#"{"n":1234.5}"#);
     }
-    for text in ["k;n\na;999\nb;1,234\n", "k,n\na,$9\nb,$10\n", "k,n\na,9\nb,10%\n"] {
-        refused(text, top(), "written as text");
-    }
+    refused("k;n\na;999\nb;1,234\n", top(), "written as text");
+    refused("k,n\na,9\nb,10%\n", top(), "one unit");
+    check("k,n\na,$9\nb,$10\n", top(), r#"{"n":"$10"}"#);
     check("k,n\na,02134\nb,10001\n", json!({"path": "$[*].n"}), "\"02134\"\n\"10001\"");
 }
 
@@ -176,8 +176,8 @@ fn totals_and_local_dates_do_not_mislead() {
     check(text, json!({"aggregate": "sum(n)"}), r#"{"sum(n)":6}"#);
     check(text, json!({"fields": "n", "limit": 2}), "{\"n\":1}\n{\"n\":2}\n{\"n\":3}");
     check(text, json!({"where": "day == '01/02/2024' and n > 0", "fields": "n"}), r#"{"n":2}"#);
-    refused(text, json!({"sort": "day"}), "year");
-    refused(text, json!({"where": "day > '01/02/2024'"}), "year");
+    check(text, json!({"where": "day > '01/02/2024'", "fields": "n"}), r#"{"n":3}"#);
+    refused(&text.replace("31/01", "03/01"), json!({"sort": "day"}), "year");
 }
 
 #[test]

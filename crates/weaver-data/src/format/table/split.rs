@@ -1,0 +1,132 @@
+//! Splitting a table into rows and cells, and telling a quoted cell from a stray quote.
+
+use std::borrow::Cow;
+
+use crate::cut::slice;
+use crate::json;
+
+/// A cell of this many lines, each shaped as a row, is rows between two stray quotes.
+const MANY_LINES: usize = 4;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Splitter {
+    pub(crate) separator: u8,
+    /// How many cells most rows have, or zero while that is not known.
+    pub(super) width: usize,
+}
+
+impl Splitter {
+    /// The end of the quoted cell that opens at `start`. A quote that never closes properly is
+    /// plain text.
+    fn quoted_end(self, bytes: &[u8], start: usize) -> Option<usize> {
+        let mut at = start + 1;
+        loop {
+            at += memchr::memchr(b'"', bytes.get(at..)?)? + 1;
+            match bytes.get(at) {
+                Some(b'"') => at += 1,
+                Some(&next) if !matches!(next, b'\r' | b'\n' | b' ') && next != self.separator => {
+                    return None;
+                }
+                _ => return Some(at),
+            }
+        }
+    }
+
+    /// Whether lines that a pair of quotes would join into one row are rows of their own.
+    fn are_rows(self, joined: &str) -> bool {
+        let lines = || joined.split(['\n', '\r']).filter(|line| !line.is_empty());
+        let count = lines().count();
+        let misfits = lines().filter(|line| self.split(line, true).count() != self.width).count();
+        let has_id = |line| self.split(line, true).next().is_some_and(json::is_number);
+        // The two lines of a postal address can each have a row's commas by chance.
+        misfits * 10 < count
+            && (self.separator == b'\t'
+                || count >= MANY_LINES
+                || lines().all(has_id)
+                || self.split(joined, true).count() != self.width)
+    }
+
+    /// Where the row that begins at `start` ends.
+    fn row_end(self, text: &str, start: usize) -> usize {
+        let bytes = text.as_bytes();
+        let find = |from: usize, finder: fn(&[u8]) -> Option<usize>| {
+            bytes.get(from..).and_then(finder).map_or(bytes.len(), |at| from + at)
+        };
+        let line_end = |from| find(from, |rest| memchr::memchr2(b'\n', b'\r', rest));
+        let first_break = line_end(start);
+        let mut end = first_break;
+        let mut at = start;
+        while let Some(offset) = bytes.get(at..end).and_then(|line| memchr::memchr(b'"', line)) {
+            at += offset;
+            let before = bytes.get(start..at).and_then(|row| row.iter().rfind(|&&b| b != b' '));
+            let opens = before.is_none_or(|&byte| byte == self.separator);
+            at = opens.then(|| self.quoted_end(bytes, at)).flatten().unwrap_or(at + 1);
+            if at > end {
+                let is_first_span = end == first_break;
+                end = line_end(at);
+                if is_first_span && self.are_rows(slice(text, start..end)) {
+                    return first_break;
+                }
+            }
+        }
+        end
+    }
+
+    /// Each row that holds something, with the offset at which it starts.
+    pub(super) fn rows(self, text: &str) -> impl Iterator<Item = (usize, &str)> {
+        let mut at = 0;
+        let all = std::iter::from_fn(move || {
+            let start = (at < text.len()).then_some(at)?;
+            at = self.row_end(text, start) + 1;
+            Some((start, slice(text, start..at - 1)))
+        });
+        all.filter(move |(_, row)| {
+            let is_rule = self.separator == b'|'
+                && row.contains("--")
+                && row.bytes().all(|byte| b"|-+: ".contains(&byte));
+            !is_rule
+                && !row.starts_with("```")
+                && row.bytes().any(|byte| byte != self.separator && !b" \"-".contains(&byte))
+        })
+    }
+
+    /// Each cell as written, quotes included.
+    pub(crate) fn cells(self, row: &str) -> impl Iterator<Item = &str> {
+        // Most TSV has no quoting, so tabs that give a row its width are all separators.
+        let is_unquoted = self.separator == b'\t'
+            && row.contains('"')
+            && row.split('\t').count() == self.width
+            && !row.contains(['\n', '\r']);
+        self.split(row, !is_unquoted)
+    }
+
+    fn split(self, row: &str, heeds_quotes: bool) -> impl Iterator<Item = &str> {
+        let framed = (self.separator == b'|')
+            .then(|| row.trim_ascii().strip_prefix('|')?.strip_suffix('|'))
+            .flatten();
+        let mut rest = Some(framed.unwrap_or(row));
+        std::iter::from_fn(move || {
+            let text = rest?;
+            let bytes = text.as_bytes();
+            let indent = bytes.iter().take_while(|&&byte| byte == b' ').count();
+            let is_quoted = heeds_quotes && bytes.get(indent) == Some(&b'"');
+            let from = is_quoted.then(|| self.quoted_end(bytes, indent)).flatten().unwrap_or(0);
+            let length = bytes.get(from..)?.iter().position(|&byte| byte == self.separator);
+            let end = length.map(|length| from + length);
+            rest = end.map(|end| slice(text, end + 1..));
+            Some(slice(text, ..end.unwrap_or(text.len())))
+        })
+    }
+}
+
+/// A cell without its padding and its quotes. `"Up" and "Down"` keeps them.
+pub(crate) fn cell_text(raw: &str) -> Cow<'_, str> {
+    let raw = raw.trim_ascii();
+    match raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(inner) if !inner.contains('"') => inner.into(),
+        Some(inner) if !inner.split("\"\"").any(|part| part.contains('"')) => {
+            inner.replace("\"\"", "\"").into()
+        }
+        _ => raw.into(),
+    }
+}

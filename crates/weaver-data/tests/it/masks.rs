@@ -1,0 +1,85 @@
+//! Queries on masked values give the answer that the real values would, or say that they cannot.
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use weaver_data::{NoMasks, transform};
+
+use crate::properties::config;
+use crate::{ANN, BOB, Known, page};
+
+/// `ANN` in another letter case.
+const ANN_AGAIN: &str = "[[email:3f9a1c2b7dff]]";
+
+fn people() -> Value {
+    json!([
+        {"id": 0, "mail": format!("{ANN}@acme.com"), "phone": "[[phone:aaaaaaaaaa00]]"},
+        {"id": 1, "mail": format!("{ANN_AGAIN}@Acme.com"), "name": "[[name:bbbbbbbbbb00]]"},
+        {"id": 2, "mail": format!("{BOB}@globex.org")},
+    ])
+}
+
+fn run(data: &Value, query: &Value) -> Result<Value, String> {
+    let query = serde_json::from_value(query.clone()).unwrap();
+    transform(data, &query, &Known).map_err(|error| error.to_string())
+}
+
+#[test]
+fn domains_can_be_searched_and_spellings_are_one_value() {
+    for mut query in [
+        json!({"grep": "acme.com"}),
+        json!({"grep": r"@acme\.com$"}),
+        json!({"grep": r"@(acme|initech)\.com\b"}),
+        json!({"grep": ANN}),
+        json!({"where": "mail contains '@acme.com'"}),
+        json!({"where": "mail contains 'acme.com'"}),
+        json!({"where": "mail not contains '@globex'"}),
+        json!({"where": format!("mail == '{ANN}'")}),
+        json!({"where": format!("mail in ['{ANN_AGAIN}@acme.com']")}),
+    ] {
+        query["fields"] = "id".into();
+        assert_eq!(run(&people(), &query), Ok(json!([{"id": 0}, {"id": 1}])), "{query}");
+        let found = page(&people().to_string(), &query, 500).unwrap();
+        assert_eq!(found.text, "{\"id\":0}\n{\"id\":1}\n", "{query}");
+    }
+    let distinct = run(&people(), &json!({"aggregate": "count_distinct(mail) as n"}));
+    assert_eq!(distinct, Ok(json!({"n": 2})));
+    let groups = run(&people(), &json!({"group_by": "mail", "fields": "count"}));
+    assert_eq!(groups, Ok(json!([{"count": 2}, {"count": 1}])));
+}
+
+#[test]
+fn what_depends_on_the_hidden_part_is_never_guessed() {
+    for part in ["ann", "ann.smith", "n@acme.com", "3f9a", "email"] {
+        for query in [json!({"grep": part}), json!({"where": format!("mail contains '{part}'")})] {
+            assert!(run(&people(), &query).unwrap_err().contains("masked"), "{query}");
+        }
+    }
+    let log = format!("from {ANN}@acme.com failed\n");
+    for pattern in ["from .* failed", "3f9a", "email", r"\d+", r"from \S+@acme", "^@acme"] {
+        let found = page(&log, &json!({"grep": pattern}), 500).unwrap();
+        assert!(found.text.is_empty() && found.note.unwrap().contains("Masked"), "{pattern}");
+    }
+    assert_eq!(run(&log.into(), &json!({"grep": "^ERROR"})), Ok(json!([])));
+}
+
+proptest! {
+    #![proptest_config(config(300))]
+
+    #[test]
+    fn a_masked_search_agrees_with_the_clear_one_or_fails(
+        before in "([ab1]{0,2} )?", mailbox in "[ab1]{1,3}", after in "( [ab1]{0,2})?",
+        part in "[ab1 @]{1,4}", pattern in r"\^?([ab1 @.][*+]?){1,4}\$?",
+    ) {
+        let line = |mailbox: &str| json!([{"v": format!("{before}{mailbox}@ab.ba{after}")}]);
+        for mut query in [json!({"grep": pattern}), json!({"where": format!("v contains '{part}'")})] {
+            query["aggregate"] = "count".into();
+            let parsed = serde_json::from_value(query.clone()).unwrap();
+            let truth = transform(&line(&mailbox), &parsed, &NoMasks).unwrap();
+            let is_host = weaver_predicate::masked::is_host_name(pattern.trim_matches(['^', '$']));
+            match run(&line(BOB), &query) {
+                Ok(found) => prop_assert!(found == truth || is_host, "{}", query),
+                Err(error) => prop_assert!(error.contains("masked")),
+            }
+        }
+    }
+}
