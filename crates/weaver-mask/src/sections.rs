@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::bytes::slice;
+use crate::bytes::{Bytes, slice};
 
 const LONGEST_PATH: usize = 1024;
 const SEARCH_LINES_PROBED: usize = 8;
@@ -16,44 +16,107 @@ pub struct Section<'t> {
     pub range: Range<usize>,
 }
 
-/// The files that `text` shows, in order: those of a diff, of `head` or `tail` (`==> path <==`),
-/// of a search (`path:12:text`), and those that stand under `path:` between lines of `---`.
+/// How a text shows a file, which says where the file ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum View {
+    /// Up to the next heading.
+    Whole,
+    /// Up to the first line that has no sign.
+    Diff,
+    /// Up to the first line that does not begin with the file's name.
+    Search,
+    /// Up to the next prompt.
+    Printed,
+}
+
+impl View {
+    fn holds(self, line: &str, path: &str) -> bool {
+        match self {
+            Self::Whole => line != "</file>",
+            Self::Diff => line.is_empty() || line.starts_with(['+', '-', ' ', '@', '\\']),
+            Self::Search => line == "--" || line.starts_with(path),
+            Self::Printed => !line.starts_with("$ "),
+        }
+    }
+}
+
+/// The files that `text` shows, in order: those of a diff, of a search (`path:12:text`), and those
+/// under a heading. A heading is `==> path <==` or the like, `File: path`, `<file path="…">`,
+/// `$ cat path`, or `path:` at the start or under a line of `---`.
 pub fn sections(text: &str) -> Vec<Section<'_>> {
+    let bytes = text.as_bytes();
     let is_search = text.lines().take(SEARCH_LINES_PROBED).any(|line| match_in(line).is_some());
     let mut found: Vec<Section<'_>> = Vec::new();
-    let (mut start, mut above) = (0, "---");
-    for end in memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]) {
-        let line = slice(text, start..end).trim_end_matches(['\r', '\n']);
-        let heading = heading(line, above).map(|path| (path, end));
-        let opened = heading.or_else(|| Some((is_search.then(|| match_in(line))??, start)));
-        let goes_on = |path| heading.is_none() && found.last().is_some_and(|at| at.path == path);
-        if let Some((path, first)) = opened.filter(|(path, _)| !goes_on(*path)) {
-            found.last_mut().into_iter().for_each(|last| last.range.end = start);
-            found.push(Section { path, range: first..text.len() });
+    let mut open: Option<View> = None;
+    let first = text.len() - text.trim_start_matches('\u{feff}').len();
+    let mut above = first..first;
+    for end in memchr::memchr_iter(b'\n', bytes).map(|at| at + 1).chain([text.len()]) {
+        let whole = above.end..end;
+        let previous = std::mem::replace(&mut above, whole.clone());
+        let start = whole.start;
+        // Most lines are told from a heading by their first byte.
+        let may_head = start == first
+            || matches!(bytes.at(start), b'+' | b'=' | b'-' | b'#' | b'$' | b'<' | b'F')
+            || matches!(bytes.at(previous.start), b'-' | b':');
+        if !may_head && !is_search && open.is_none_or(|view| view != View::Diff) {
+            continue;
         }
-        (start, above) = (end, line);
+        let shown = |line| slice(text, line).trim_end_matches(['\r', '\n']);
+        let line = shown(whole);
+        let last = found.last().map_or("", |last| last.path);
+        let goes_on = open.is_some_and(|view| view.holds(line, last));
+        let heading = heading(line, if start == first { "---" } else { shown(previous) })
+            .filter(|(_, view)| *view == View::Diff || open != Some(View::Diff) || !goes_on);
+        let opened = heading.map(|(path, view)| (path, view, end)).or_else(|| {
+            let may_match = is_search && (open.is_none() || open == Some(View::Search));
+            let path = may_match.then(|| match_in(line))??;
+            (open.is_none() || path != last).then_some((path, View::Search, start))
+        });
+        if opened.is_none() && goes_on {
+            continue;
+        }
+        if let Some(last) = found.last_mut().filter(|_| open.is_some()) {
+            last.range.end = start.max(last.range.start);
+        }
+        open = opened.map(|(_, view, _)| view);
+        found.extend(opened.map(|(path, _, first)| Section { path, range: first..text.len() }));
     }
     found
 }
 
 /// The file that `line` announces.
-fn heading<'t>(line: &'t str, above: &'t str) -> Option<&'t str> {
+fn heading<'t>(line: &'t str, above: &'t str) -> Option<(&'t str, View)> {
+    const FRAMES: &[(&str, &str)] = &[
+        ("=== ", " ==="),
+        ("--- ", " ---"),
+        ("File: ", ""),
+        ("# File: ", ""),
+        ("## File: ", ""),
+        ("<file path=\"", "\">"),
+    ];
     let undated = |name: &'t str| name.split('\t').next().unwrap_or(name).trim_matches('"');
-    let path = match line.as_bytes().first()? {
-        b'+' => {
-            let old = undated(above.strip_prefix("--- ")?);
-            let new = undated(line.strip_prefix("+++ ")?);
-            match (old.strip_prefix("a/"), new) {
-                (in_git, "/dev/null") => in_git.unwrap_or(old),
-                (None, _) if old != "/dev/null" => new,
-                _ => new.strip_prefix("b/").unwrap_or(new),
-            }
-        }
-        b'=' => line.strip_prefix("==> ")?.strip_suffix(" <==")?,
-        _ if above == "---" => line.strip_suffix(':').filter(|path| is_path(path))?,
-        _ => return None,
+    let inside = |&(open, close): &(&str, &str)| line.strip_prefix(open)?.strip_suffix(close);
+    let is_one_path = |path: &&str| is_path(path) && !path.contains(' ');
+    let (path, view) = if let Some(new) = line.strip_prefix("+++ ").map(undated) {
+        let old = undated(above.strip_prefix("--- ")?);
+        let path = match (old.strip_prefix("a/"), new) {
+            (in_git, "/dev/null") => in_git.unwrap_or(old),
+            (None, _) if old != "/dev/null" => new,
+            _ => new.strip_prefix("b/").unwrap_or(new),
+        };
+        (path, View::Diff)
+    } else if let Some(path) = inside(&("==> ", " <==")) {
+        (path, View::Whole)
+    } else if let Some(path) = line.strip_prefix("$ cat ") {
+        (Some(path).filter(|path| !path.contains(' '))?, View::Printed)
+    } else if above == "---" && line.ends_with(':') {
+        (line.strip_suffix(':').filter(|path| is_path(path))?, View::Whole)
+    } else if above.starts_with("::::::") {
+        (Some(line).filter(is_one_path)?, View::Whole)
+    } else {
+        (FRAMES.iter().find_map(inside).filter(is_one_path)?, View::Whole)
     };
-    (!path.is_empty() && path.len() <= LONGEST_PATH).then_some(path)
+    (!path.is_empty() && path.len() <= LONGEST_PATH).then_some((path, view))
 }
 
 /// The file in `path:12:text` or `path:text`.
@@ -83,12 +146,15 @@ mod tests {
     #[test]
     fn each_way_to_show_several_files_is_read() {
         #[rustfmt::skip]
-        let cases: [(&str, &[(&str, &str)]); 6] = [
+        let cases: [(&str, &[(&str, &str)]); 9] = [
             ("/r/a.env:\nA=1\n\n---\n/r/b c.txt:\nb\n", &[("/r/a.env", "A=1\n\n---\n"), ("/r/b c.txt", "b\n")]),
             ("==> a <==\r\n1\r\n==> d/b <==\r\n2", &[("a", "1\r\n"), ("d/b", "2")]),
             ("--- a/x.py\n+++ b/x.py\n+1\n--- a/y\n+++ /dev/null\n-2\n", &[("x.py", "+1\n--- a/y\n"), ("y", "-2\n")]),
             ("--- /r/c.csv\toriginal\n+++ /r/c.csv\tmodified\n+1\n", &[("/r/c.csv", "+1\n")]),
             (".env:1:A=1\n.env:2:B=2\nd/c.csv:x,y\n", &[(".env", ".env:1:A=1\n.env:2:B=2\n"), ("d/c.csv", "d/c.csv:x,y\n")]),
+            ("$ cat a.env\nA=1\n$ ls\nb\n=== d/c ===\n2\n", &[("a.env", "A=1\n"), ("d/c", "2\n")]),
+            ("--- a/x.py\n+++ b/x.py\n+1\nThen:\n", &[("x.py", "+1\n")]),
+            ("a.py:3: warning\nkey = x\n", &[("a.py", "a.py:3: warning\n")]),
             ("server.port: 80\nhttps://a.b/c\n---\nspec:\n  a: 1\n", &[]),
         ];
         for (text, expected) in cases {

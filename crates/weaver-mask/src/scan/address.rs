@@ -1,6 +1,6 @@
 //! What stands before an `@`: a mail address, or the credentials in a URL.
 
-use super::{Codec, Page, name::Name, value::Written};
+use super::{Codec, Page, looks::looks_secret, name::Name, value::Written};
 use crate::{
     Kind,
     bytes::{Bytes, is_identifier},
@@ -55,10 +55,16 @@ impl Page<'_, '_> {
             return self.bare_user_info(start, at);
         };
         let colon = bytes.part(0..at).run(user, |byte| !b":/?#,;|'<>()".contains(&byte));
+        // An IPv6 host has colons of its own.
+        if bytes.at(user) == b'[' && bytes.at(user + 1) != b'[' {
+            return false;
+        }
         let port = bytes.run(colon + 1, |byte| byte.is_ascii_digit());
         if colon < at
             && (bytes.at(colon) != b':'
-                || (port > colon + 1 && port < colon + 7 && b"/?,;|'<>)".contains(&bytes.at(port))))
+                || (port > colon + 1
+                    && port < colon + 7
+                    && b"/?#,;|'<>)".contains(&bytes.at(port))))
         {
             return false;
         }
@@ -69,6 +75,22 @@ impl Page<'_, '_> {
         let authority = bytes
             .part(at..bytes.run_within(at, 256, |byte| in_url(byte) && !stops.contains(&byte)));
         let last = at + authority.iter().rposition(|&byte| byte == b'@').unwrap_or(0);
+        // Past a slash, an `@` is part of the path unless a host follows it.
+        let next_host = bytes.part(
+            last + 1
+                ..bytes.run_within(last + 1, 128, |byte| {
+                    is_identifier(byte) || b".:-".contains(&byte)
+                }),
+        );
+        let is_in_path = bytes.part(at..last).contains(&b'/')
+            && (!next_host.iter().any(|byte| b".:".contains(byte))
+                || next_host.at(0).is_ascii_digit() && next_host.len() < 7
+                || bytes.part(at..last).contains(&b'='));
+        let last = if is_in_path {
+            at + host.iter().rposition(|&byte| byte == b'@').unwrap_or(0)
+        } else {
+            last
+        };
         let colon = bytes.part(0..last).run(user, |byte| byte != b':');
         self.done.address = last + 1;
         if at < colon && at < last {
@@ -77,7 +99,7 @@ impl Page<'_, '_> {
         if colon < last {
             self.url_password(colon + 1, last);
         }
-        self.claim(Name::Random, user..colon, Codec::Web, Written::Quoted);
+        self.claim(Name::Random, user..colon.min(at), Codec::Web, Written::Quoted);
         true
     }
 
@@ -104,7 +126,11 @@ impl Page<'_, '_> {
             && !bytes.part(at + 1..host).starts_with(b"sha");
         let is_socket = bytes.part(at + 1..host + 1).is_any(&["tcp(", "unix("]);
         let is_oracle = lead.windows(5).any(|window| window == b"thin:")
-            || bytes.part(0..start).ends_with(b"sqlplus ");
+            || ["sqlplus ", "sqlplus -s ", "connect ", "CONNECT ", "expdp ", "impdp "].iter().any(
+                |command| {
+                    bytes.part(0..start).ends_with(command.as_bytes()) && !lead.contains(&b':')
+                },
+            );
         let mark = if is_oracle { b'/' } else { b':' };
         let found = lead.iter().position(|&byte| byte == mark).filter(|_| {
             is_oracle
@@ -114,8 +140,14 @@ impl Page<'_, '_> {
                     && bytes.part(at..host).contains(&b'.')
                     && !bytes.at(at + 1).is_ascii_digit())
         });
+        let names_database =
+            bytes.at(bytes.run_within(host + 1, 6, |byte| byte.is_ascii_digit())) == b'/';
         found.is_some_and(|mark| {
-            !lead.part(0..mark).is_any(&["mailto", "sip", "sips"])
+            // A log's `Thread:user@host:9000` has the same shape.
+            let is_sure =
+                is_oracle || is_socket || names_database || looks_secret(lead.tail(mark + 1));
+            is_sure
+                && !lead.part(0..mark).is_any(&["mailto", "sip", "sips"])
                 && self.url_password(start + mark + 1, at)
         })
     }

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::{
     Codec, Page,
-    looks::{looks_random, looks_secret},
+    expression::is_expression,
+    looks::looks_random,
     name::{self, LONGEST_NAME, Name},
-    unquoted::is_expression,
     value::Written,
 };
 use crate::bytes::{Bytes, is_identifier};
@@ -15,7 +15,7 @@ use crate::bytes::{Bytes, is_identifier};
 #[rustfmt::skip]
 const CONTINUATIONS: &[&str] = &[
     "number", "no", "id", "code", "codes", "phrase", "key", "token", "value", "access", "security", "insurance", "license",
-    "licence", "account", "answer", "by", "hash", "me", "us",
+    "licence", "account", "answer", "by", "hash", "me", "us", "content",
 ];
 
 pub(super) fn in_name(byte: u8) -> bool {
@@ -24,6 +24,50 @@ pub(super) fn in_name(byte: u8) -> bool {
 
 pub(super) fn is_quote(byte: u8) -> bool {
     matches!(byte, b'"' | b'\'' | b'`')
+}
+
+/// Whether `value` closes an outer string to add something to it, as in `'KEY="' . $key . '"'`.
+fn is_splice(value: &[u8], quote: u8) -> bool {
+    matches!(value, [first, b' ', b'.' | b'+', b' ', ..] if is_quote(*first) && *first != quote)
+}
+
+/// Whether `value` is what Kubernetes calls a Secret or one of its entries: `secret: db-credentials`
+/// or `secretKey: password`. The name and its colon end `lead`.
+fn names_stored_secret(lead: &[u8], value: &[u8]) -> bool {
+    const ENDINGS: &[&str] = &[
+        "secret",
+        "secrets",
+        "token",
+        "auth",
+        "tls",
+        "cert",
+        "certs",
+        "creds",
+        "credentials",
+        "key",
+        "id",
+        "config",
+    ];
+    let lead = lead.trim_ascii_end();
+    let is_entry = lead.ends_with(b"ecretKey:");
+    let is_words =
+        value.len() <= 64 && value.iter().all(|&byte| byte.is_ascii_lowercase() || byte == b'-');
+    let is_telling = || match value.iter().rposition(|&byte| byte == b'-') {
+        Some(dash) => {
+            let last = value.tail(dash + 1);
+            last.is_any(ENDINGS)
+                || name::is_metadata(last)
+                || (is_entry && Name::of(value).is_some())
+        }
+        None => is_entry && (value.is_any(&["password", "token"]) || name::is_metadata(value)),
+    };
+    (is_entry || lead.ends_with(b"ecret:")) && is_words && is_telling()
+}
+
+/// Leaves out the `pass:` with which OpenSSL is told that the password follows.
+pub(super) fn without_source(text: &[u8], value: Range<usize>) -> Range<usize> {
+    let has_source = text.part(value.clone()).starts_with(b"pass:");
+    value.start + if has_source { "pass:".len() } else { 0 }..value.end
 }
 
 impl Page<'_, '_> {
@@ -39,34 +83,12 @@ impl Page<'_, '_> {
         );
         let mut end = bytes.run_within(at, LONGEST_NAME, in_name);
         self.done.name = end;
-        if bytes.part(start..end) == b"--password-stdin" {
-            return self.piped_password(start);
-        }
-        if !matches!(
-            bytes.at(end),
-            b' ' | b'\t'
-                | b'\r'
-                | b'\n'
-                | b':'
-                | b'='
-                | b'"'
-                | b'\''
-                | b'`'
-                | b'>'
-                | b'<'
-                | b','
-                | b';'
-                | b'|'
-                | b'('
-                | b')'
-                | b'['
-                | b']'
-                | b'*'
-                | b'?'
-                | b'#'
-                | 0xef
-        ) {
-            return;
+        match bytes.part(start..end) {
+            b"--password-stdin" | b"chpasswd" => return self.piped_password(start),
+            b"IDENTIFIED" | b"identified" => return self.identified(start),
+            word if self.positional_password(start..end) || self.connection(word, end) => return,
+            _ if !b" \t\r\n:=\"'`><,;|()[]*?#\xef\xe2".contains(&bytes.at(end)) => return,
+            _ => {}
         }
         let is_one_word = bytes.part(start..end).iter().all(u8::is_ascii_alphabetic);
         let mut phrase = start;
@@ -74,7 +96,10 @@ impl Page<'_, '_> {
             while bytes.at(end) == b' ' && end < at + 40 {
                 let next = bytes.run_within(end + 1, 12, in_name);
                 let word = bytes.part(end + 1..next);
-                if !word.strip_suffix(b".").unwrap_or(word).is_any(CONTINUATIONS) {
+                // "Unseal Key 1:" is one of several.
+                let is_ordinal =
+                    word.len() == 1 && word.at(0).is_ascii_digit() && bytes.at(next) == b':';
+                if !is_ordinal && !word.strip_suffix(b".").unwrap_or(word).is_any(CONTINUATIONS) {
                     break;
                 }
                 end = next;
@@ -113,13 +138,34 @@ impl Page<'_, '_> {
         if word == b"Secret" && bytes.part(0..label.start).trim_ascii_end().ends_with(b"kind:") {
             return self.secret_manifest(label.start);
         }
-        if self.table(name, label.clone()) || self.paired_value(name, label.clone()) {
+        self.sql_rows();
+        // A placeholder's kind is no name, and a URL's user ends where its password does.
+        let lead = bytes.part(0..label.start);
+        if bytes.at(label.end) == b':'
+            && (lead.ends_with(b"[[") || lead.ends_with(b"://"))
+            && bytes.at(label.end + 1) > b' '
+        {
+            return;
+        }
+        if self.is_file_name(label.clone())
+            || self.input_box(name, label.clone())
+            || self.dumped(name, label.clone())
+            || self.table(name, label.clone())
+            || self.next_element(name, label.clone())
+            || self.paired_value(name, label.clone())
+        {
             return;
         }
         let is_quoted = is_quote(bytes.at(label.end))
             && bytes
                 .part(label.start.saturating_sub(40)..label.start)
                 .contains(&bytes.at(label.end));
+        if is_quoted
+            && b",)]".contains(&bytes.at(label.end + 1))
+            && self.titled_tuples(label.clone())
+        {
+            return;
+        }
         let after =
             bytes.run_within(label.end + usize::from(is_quoted), 3, |byte| b"[]*?".contains(&byte));
         let mark = self.skip_blanks(after);
@@ -131,7 +177,9 @@ impl Page<'_, '_> {
             {
                 return self.element(name, label);
             }
-            [b':', b':', ..] | [b':', b'/', b'/', ..] => return,
+            // LDIF writes a value in base64 after two colons.
+            [b':', b':', b' ', ..] if mark == label.end => mark + 2,
+            [b':', b':', ..] | [b':', b'/', b'/', ..] | [b'=', b'~', b' ', ..] => return,
             // One field of an ARN or the like.
             [b':', b'!'..=b'~', ..] if bytes.before(label.start) == b':' && word == b"secret" => {
                 return;
@@ -149,6 +197,7 @@ impl Page<'_, '_> {
                 );
                 return;
             }
+            [b'<', b'-', b'-' | b'>', ..] => return,
             [b':' | b'?', b'=', ..] | [b'=', b'>', ..] | [b'<' | b':', b'-', ..]
                 if bytes.at(mark + 1) != b'-'
                     || mark > after
@@ -159,12 +208,27 @@ impl Page<'_, '_> {
             [b'=' | b':', ..] => mark + 1,
             [0xef, 0xbc, 0x9a, ..] => mark + 3,
             [b',', ..] if is_quoted => return self.second_argument(name, label, mark + 1),
+            // Erlang's `{password, "x"}`.
+            [b',', ..] if bytes.before(label.start) == b'{' => {
+                self.literal(name, bytes.run_within(mark + 1, 4, |byte| b" <".contains(&byte)));
+                return;
+            }
+            [b',', b' ', ..] if word.starts_with(b"--") && self.is_in_flow_list(label.start) => {
+                return self.argument(name, mark + 2);
+            }
             [b'|', b'|', ..] | [b'?', b'?', ..] => {
                 self.literal(name, self.skip_blanks(mark + 2));
                 return;
             }
             [b'(', ..] if mark == after => return self.call_arguments(name, word, mark + 1),
-            _ if mark > after || bytes.at(mark) == b'#' => {
+            // A script's `"$token" "x"` and a manual's `` `--token` option `` give no value.
+            _ if is_quoted
+                && (bytes.before(label.start) == b'$'
+                    || (bytes.at(label.end) == b'`' && word.starts_with(b"-"))) =>
+            {
+                return;
+            }
+            _ if mark > after || (bytes.at(mark) == b'#' && name.is_number()) => {
                 return self.after_space(name, label, mark);
             }
             _ => return,
@@ -191,11 +255,19 @@ impl Page<'_, '_> {
         {
             return;
         }
+        // OpenSSL's `-passin pass:x`.
+        let option = bytes.part(label.start.saturating_sub(10)..label.start);
+        if word == b"pass" && option.windows(5).any(|start| start == b"-pass") {
+            return self.argument(Name::Password, label.start);
+        }
         // A test runner's "PASS: name".
         if word.is_any(&["pass"]) && bytes.at(mark) == b':' && word != b"pass" {
             name = Name::Random;
         }
-        if self.literal(name, start).is_some()
+        if let Some(end) = self.literal(name, start) {
+            return self.changed_to(name, end);
+        }
+        if self.typed_string(name, start)
             || self.wrapped(name, start)
             || self.fallback(name, start)
             || (bytes.at(mark) == b':' && start > value && self.after_type(name, start))
@@ -209,6 +281,8 @@ impl Page<'_, '_> {
             {
                 return self.block_scalar(name, label);
             }
+            b"{" | b"tomap({" | b"tolist([" | b"toset([" => return self.nested_values(name, label),
+            [b'(', ..] if word == b"auth" => return self.nth_argument(Name::Likely, start, 1),
             [b'[' | b'(', ..] if self.list(name, start) => return,
             [b'<', b'/', ..] => return self.element(name, start..start),
             [b'&', b'a'..=b'z', ..] | [b'!', b'!', ..]
@@ -222,6 +296,18 @@ impl Page<'_, '_> {
             _ => {}
         }
         self.unquoted(name, label, mark, start);
+    }
+
+    /// The new value in a plan's `"old" -> "new"`, whose old one ends at `end`.
+    fn changed_to(&mut self, name: Name, end: usize) {
+        if self.bytes.part(end..end + 4).is_any(&[" -> ", " => "]) {
+            self.literal(name, end + 4);
+        }
+    }
+
+    /// Whether `at` is in a list without quotes, such as YAML's `[--password, x]`.
+    fn is_in_flow_list(&self, at: usize) -> bool {
+        self.bytes.before(self.bytes.run_back(at, 256, |byte| !b"[]\n".contains(&byte))) == b'['
     }
 
     fn unquoted_or_literal(&mut self, name: Name, label: Range<usize>, mark: usize, start: usize) {
@@ -242,12 +328,12 @@ impl Page<'_, '_> {
             [b'+' | b'.' | b',', .., b'+' | b'.' | b',' | b'(']
                 | [b')' | b',' | b';', b' ' | b';' | b',', ..]
         ) && (value.contains(&b'$') || !looks_random(value))
-            || value.starts_with(b" +");
+            || value.starts_with(b" +")
+            || is_splice(value, bytes.at(prefix));
         let is_template = bytes.at(at) == b'f' && value.contains(&b'{');
         if !is_gap && !is_template && !self.repeats_name(at, value) {
-            self.claim(name, content.clone(), codec, Written::Quoted);
+            self.claim(name, without_source(bytes, content.clone()), codec, Written::Quoted);
         }
-
         Some(content.end + 1)
     }
 
@@ -259,6 +345,9 @@ impl Page<'_, '_> {
                 .map(u8::to_ascii_lowercase)
                 .collect()
         };
+        if names_stored_secret(self.bytes.part(at.saturating_sub(32)..at), value) {
+            return true;
+        }
         if value.len() > 48
             || !value.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-.".contains(&byte))
             || Name::of(value).is_none()
@@ -294,6 +383,10 @@ impl Page<'_, '_> {
             "new String(",
             "aws.String(",
             "Buffer.from(",
+            "PASSWORD(",
+            "crypt(",
+            "MD5(",
+            "md5(",
         ];
         let wrapper =
             WRAPPERS.iter().find(|wrapper| self.bytes.tail(start).starts_with(wrapper.as_bytes()));
@@ -324,6 +417,8 @@ impl Page<'_, '_> {
     }
 
     fn list(&mut self, name: Name, open: usize) -> bool {
+        // The rules of a validator are a list too.
+        let name = if self.is_source(open) { name.weakened() } else { name };
         let mut at = open;
         while at == open || self.bytes.at(at) == b',' {
             let start = self.bytes.run_within(at + 1, 256, |byte| byte.is_ascii_whitespace());
@@ -342,40 +437,5 @@ impl Page<'_, '_> {
             self.done.name = self.done.name.max(end);
         }
         at > open
-    }
-
-    /// `define("DB_PASSWORD", "x")` and `["--password", "x"]`.
-    fn second_argument(&mut self, name: Name, label: Range<usize>, at: usize) {
-        let lead = self.bytes.part(0..label.start.saturating_sub(1));
-        let is_sure = self.bytes.at(label.start) == b'-'
-            || (lead.ends_with(b"(")
-                && lead.before(lead.len() - 1).is_ascii_alphabetic()
-                && !self.bytes.part(label.clone()).iter().any(u8::is_ascii_lowercase));
-        let start = self.skip_blanks(at);
-        let next = self
-            .bytes
-            .part(start + 1..self.bytes.run_within(start + 1, 64, |byte| !is_quote(byte)));
-        let is_option =
-            next.starts_with(b"-") && (self.bytes.at(label.start) == b'-' || !looks_secret(next));
-        if !is_option && (is_sure || lead.ends_with(b"(")) {
-            self.literal(if is_sure { name } else { name.weakened() }, start);
-        }
-    }
-
-    /// `setPassword("x")` and `BasicAuth("user", "x")`, but not `getPassword("prompt")`.
-    fn call_arguments(&mut self, name: Name, word: &[u8], at: usize) {
-        let Some((content, _)) = self.quoted(at) else { return };
-        let method = word.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
-        let is_setter = method.starts_with(b"set")
-            || method.starts_with(b"with")
-            || method.is_any(&["password"]);
-        let takes_user = ["Auth", "auth", "Credential", "Credentials"]
-            .iter()
-            .any(|end| method.ends_with(end.as_bytes()));
-        match self.bytes.at(content.end + 1) {
-            b')' => self.literal(if is_setter { name } else { name.weakened().weakened() }, at),
-            b',' if takes_user => self.literal(Name::Likely, self.skip_blanks(content.end + 2)),
-            _ => None,
-        };
     }
 }

@@ -7,9 +7,12 @@ use std::ops::Range;
 use memchr::{memchr_iter, memchr3};
 
 use super::{
-    Codec, Page, Scanner, Span, bare_key,
-    name::{Name, is_identifier_label, is_name_field, is_value_field},
-    number, trigger,
+    Codec, Page, Scanner, SecretFile, Span, Syntax, bare_key, command,
+    dump::is_value_of_neighbour,
+    name::{Name, is_identifier_label, is_joined, is_name_field, is_value_field},
+    number, personal,
+    row::is_title,
+    trigger,
     value::Written,
 };
 use crate::{
@@ -19,7 +22,7 @@ use crate::{
 
 /// Containers nested deeper than this are scanned without regard to their names.
 const DEEPEST_FRAME: usize = 1024;
-const WIDEST_HEADER: usize = 1024;
+const LONGEST_HEADER: usize = 1 << 14;
 const REMEMBERED_KEYS: usize = 64;
 
 fn skip_space(text: &[u8], at: usize) -> usize {
@@ -48,10 +51,16 @@ pub(super) fn next_object(text: &[u8], from: usize) -> Option<usize> {
 
 /// Scans the value at `start`, and gives the stretch that needs no other reading.
 pub(super) fn walk(scanner: &mut Scanner<'_>, text: &str, start: usize) -> Range<usize> {
-    let was_in_field = scanner.is_in_field;
+    let (was_in_field, syntax) = (scanner.is_in_field, scanner.syntax);
     let end = Walker::new(scanner, text, None).run(start);
-    scanner.is_in_field = was_in_field;
+    (scanner.is_in_field, scanner.syntax) = (was_in_field, syntax);
     start..end
+}
+
+fn is_stored_secret(address: &[u8]) -> bool {
+    let holds = |part: &str| memchr::memmem::find(address, part.as_bytes()).is_some();
+    holds(".vault.azure.net/secrets/")
+        || (address.starts_with(b"projects/") && holds("/secrets/") && holds("/versions/"))
 }
 
 #[derive(Clone, Default)]
@@ -102,10 +111,10 @@ impl Scalar {
     }
 
     #[inline]
-    fn name(&self, text: &str) -> Option<Name> {
-        (self.fired & trigger::NAME != 0).then_some(())?;
+    fn name(&self, text: &str, scanner: &Scanner<'_>) -> Option<Name> {
+        (self.fired & (trigger::NAME | scanner.optional) != 0).then_some(())?;
         (self.range.len() <= 600).then_some(())?;
-        Name::of(self.codec().decode(slice(text, self.range.clone())).as_bytes())
+        scanner.name(self.codec().decode(slice(text, self.range.clone())).as_bytes())
     }
 }
 
@@ -126,9 +135,19 @@ struct Frame {
     /// Where the `data` and `stringData` of what may be a Kubernetes Secret begin.
     data: [Option<usize>; 2],
     is_secret_manifest: bool,
-    is_web_key: bool,
-    /// The sensitive names in what may be the header of a table of arrays.
-    header: Vec<(usize, Name)>,
+    /// The keys in it that hold secrets because of what it is: a web key, or a generated password.
+    secret_keys: &'static [&'static str],
+    /// The `path` that it has, which says what its `content` is.
+    path: Range<usize>,
+    /// A bare `name`, and whether the record turned out to be a person's.
+    name: Option<Scalar>,
+    is_person: bool,
+    /// The option that the element before was.
+    option: Option<command::Takes>,
+    /// Whether `current` comes from an element that may be only one name among others.
+    is_after_name: bool,
+    /// Whether an element is a telling name, so that this may be the header of a table of arrays.
+    may_be_header: bool,
 }
 
 struct Walker<'w, 'a> {
@@ -139,7 +158,7 @@ struct Walker<'w, 'a> {
     secret_keys: Option<&'static [&'static str]>,
     closers: Vec<u8>,
     frames: Vec<Frame>,
-    columns: Vec<(usize, Name)>,
+    columns: Vec<Option<Name>>,
     /// Keys that needed a closer look and held nothing to mask, since records repeat their keys.
     clean_keys: Vec<(&'w [u8], Option<Name>)>,
 }
@@ -219,12 +238,20 @@ impl<'w, 'a> Walker<'w, 'a> {
         let mut frame = Frame { start: at, ..Frame::default() };
         if let Some(parent) = self.frames.last_mut() {
             (frame.inherited, frame.key) = (parent.current, parent.key.clone());
+            if self.scanner.optional != 0
+                && closer == b'}'
+                && personal::is_bare_name(self.bytes.part(parent.key.clone()))
+            {
+                frame.inherited = Some(Name::Personal(Kind::Name));
+            }
             frame.current = frame.inherited.map(Name::in_list);
             match (self.bytes.part(parent.key.clone()), &mut parent.data) {
                 (b"data", [slot, _]) | (b"stringData", [_, slot]) => *slot = Some(at),
                 _ => {}
             }
             parent.index += 1;
+            frame.is_person = self.scanner.optional != 0
+                && personal::holds_people(self.bytes.part(parent.key.clone()));
         }
         self.frames.push(frame);
     }
@@ -236,9 +263,23 @@ impl<'w, 'a> Walker<'w, 'a> {
         }
         let Some(frame) = self.frames.pop() else { return };
         if let (Some(name), Some(value)) = (frame.label, &frame.value) {
-            self.claim(name, value);
+            // A choice in a menu is `{"label": "Password", "value": "password"}`.
+            let content = self.bytes.part(value.range.clone());
+            let is_choice = Name::of(content).is_some()
+                && content.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))
+                && memchr::memmem::find(
+                    self.bytes.part(frame.start..at.min(frame.start + 256)),
+                    b"\"label\"",
+                )
+                .is_some();
+            if !is_choice {
+                self.claim(name, value);
+            }
         }
-        if !frame.header.is_empty() {
+        if let Some(name) = frame.name.filter(|_| frame.is_person) {
+            self.claim(Name::Personal(Kind::Name), &name);
+        }
+        if frame.may_be_header {
             let is_first_row = self.closers.last() == Some(&b']')
                 && self.frames.last().is_some_and(|rows| rows.index == 1);
             if is_first_row
@@ -251,7 +292,7 @@ impl<'w, 'a> Walker<'w, 'a> {
                     "headers",
                 ])
             {
-                self.columns = frame.header;
+                self.columns = self.titles(frame.start + 1..at, is_first_row);
             }
         }
         if frame.is_secret_manifest && self.scanner.spend(at - frame.start) {
@@ -259,10 +300,24 @@ impl<'w, 'a> Walker<'w, 'a> {
                 Walker::new(self.scanner, self.text, Some(&[])).run(start);
             }
         }
-        if frame.is_web_key && self.scanner.spend(at - frame.start) {
-            Walker::new(self.scanner, self.text, Some(&["d", "p", "q", "dp", "dq", "qi", "k"]))
-                .run(frame.start);
+        if !frame.secret_keys.is_empty() && self.scanner.spend(at - frame.start) {
+            Walker::new(self.scanner, self.text, Some(frame.secret_keys)).run(frame.start);
         }
+    }
+
+    /// What the strings in `range` say about the rows below them, if they are titles.
+    fn titles(&self, range: Range<usize>, is_first_row: bool) -> Vec<Option<Name>> {
+        let list = self.bytes.part(range.start..range.end.min(range.start + LONGEST_HEADER));
+        let titles: Vec<_> = list.split(|&byte| byte == b'"').skip(1).step_by(2).collect();
+        let names = self.scanner.column_names(&titles);
+        // `[["password", "x"], ["user", "ann"]]` is a list of pairs, and a number is no title.
+        let is_data = matches!(names.as_slice(), [Some(_), _])
+            || list
+                .split(|&byte| byte == b'"')
+                .step_by(2)
+                .any(|gap| gap.iter().any(u8::is_ascii_alphanumeric))
+            || !titles.iter().all(|title| is_title(title));
+        if is_first_row && is_data { Vec::new() } else { names }
     }
 
     fn key(&mut self, key: &Scalar) {
@@ -270,15 +325,18 @@ impl<'w, 'a> Walker<'w, 'a> {
         let name = if self.secret_keys.is_none() { self.scan_key(key) } else { None };
         let Some(frame) = self.frames.last_mut() else { return };
         frame.key = key.range.clone();
+        frame.is_person |= self.scanner.optional != 0 && personal::is_field_of_person(label);
         frame.current = match self.secret_keys {
-            Some(keys) => (keys.is_empty() || label.is_any(keys)).then_some(Name::Opaque),
+            Some(keys) => {
+                (keys.is_empty() || label.is_any(keys)).then_some(Name::Opaque).or(frame.inherited)
+            }
             None if self.scanner.rules.is_none() => None,
             None => name.or_else(|| frame.inherited?.for_member(label)),
         };
     }
 
     fn scan_key(&mut self, key: &Scalar) -> Option<Name> {
-        if key.fired == 0 {
+        if key.fired & (self.scanner.optional | !trigger::PERSONAL) == 0 {
             self.string(key, 0..0);
             return None;
         }
@@ -290,7 +348,7 @@ impl<'w, 'a> Walker<'w, 'a> {
         if let Some(&(_, name)) = self.clean_keys.get(slot).filter(|(clean, _)| *clean == label) {
             return name;
         }
-        let (found, name) = (self.scanner.spans.len(), key.name(self.text));
+        let (found, name) = (self.scanner.spans.len(), key.name(self.text, self.scanner));
         self.string(key, 0..0);
         if self.scanner.spans.len() == found {
             self.clean_keys.resize(REMEMBERED_KEYS, (&[], None));
@@ -304,7 +362,10 @@ impl<'w, 'a> Walker<'w, 'a> {
             self.frames.last().map_or((0..0, None), |frame| (frame.key.clone(), frame.current));
         if self.secret_keys.is_none() {
             if value.is_string {
+                let outer = self.scanner.syntax;
+                self.enter_file(&value, key.clone());
                 self.string(&value, key.clone());
+                self.scanner.syntax = outer;
             } else if !self.bytes.at(value.range.start).is_ascii_alphabetic() {
                 self.number(value.range.clone(), key.clone());
             }
@@ -312,9 +373,12 @@ impl<'w, 'a> Walker<'w, 'a> {
                 return;
             }
             match self.closers.as_slice() {
-                [.., b'}'] => self.note_member(&value, key),
-                [.., outer, b']'] => name = self.note_element(&value, *outer == b']').or(name),
-                _ => name = self.note_element(&value, false).or(name),
+                [.., b'}'] => {
+                    name = name.filter(|&name| name != Name::Token || !self.is_asset(key.clone()));
+                    self.note_member(&value, key);
+                }
+                [.., outer, b']'] => name = self.note_element(&value, name, *outer == b']'),
+                _ => name = self.note_element(&value, name, false),
             }
         }
         if let Some(name) =
@@ -324,34 +388,97 @@ impl<'w, 'a> Walker<'w, 'a> {
         }
     }
 
+    /// Takes on the syntax of the file whose `content` this is, and masks what its name gives away.
+    #[inline]
+    fn enter_file(&mut self, value: &Scalar, key: Range<usize>) {
+        let Some(path) =
+            self.frames.last().map(|frame| frame.path.clone()).filter(|path| !path.is_empty())
+        else {
+            return;
+        };
+        let is_content =
+            self.bytes.part(key).is_any(&["content", "contents", "text", "patch", "diff"]);
+        if !is_content || self.scanner.rules.is_none() {
+            return;
+        }
+        let path = slice(self.text, path);
+        self.scanner.syntax = Syntax::of_file(path);
+        if let Some(file) = SecretFile::named(path) {
+            self.scanner.within(self.text, value.range.clone(), value.codec(), |scanner, text| {
+                file.secrets(text).into_iter().for_each(|span| scanner.push(span));
+            });
+        }
+    }
+
+    /// Whether the `token` at `key` is a coin or a piece of text, as the keys beside it show.
+    fn is_asset(&self, key: Range<usize>) -> bool {
+        #[rustfmt::skip]
+        const BESIDE: &[&str] = &[
+            "symbol", "decimals", "logprob", "start_offset", "lexeme", "lemma", "parent_token", "doc_type", "obj_type",
+        ];
+        let in_object = |byte| byte != b'{' && byte != b'}';
+        let around = self.bytes.run_back(key.start, 256, in_object)
+            ..self.bytes.run_within(key.end, 256, in_object);
+        self.bytes.part(key).is_any(&["token"])
+            && self.bytes.part(around).split(|&byte| byte == b'"').any(|word| word.is_any(BESIDE))
+    }
+
     fn note_member(&mut self, value: &Scalar, key: Range<usize>) {
         let Some(frame) = self.frames.last_mut() else { return };
-        match (self.bytes.part(key), self.bytes.part(value.range.clone())) {
+        match (self.bytes.part(key.clone()), self.bytes.part(value.range.clone())) {
             (b"kind", b"Secret") | (b"type", b"Opaque") => frame.is_secret_manifest = true,
             (b"type", kind) if kind.starts_with(b"kubernetes.io/") => {
                 frame.is_secret_manifest = true
             }
-            (b"kty", _) => frame.is_web_key = true,
+            (b"kty", _) => frame.secret_keys = &["d", "p", "q", "dp", "dq", "qi", "k"],
+            (b"type", b"random_password") => frame.secret_keys = &["result"],
+            (b"type", b"kubernetes_secret" | b"kubernetes_secret_v1") => {
+                frame.secret_keys = &["data"]
+            }
+            // The address of a secret in Azure's or Google's store.
+            (b"id" | b"name", address)
+                if value.fired & trigger::NAME != 0 && is_stored_secret(address) =>
+            {
+                frame.label = Some(Name::Password);
+                frame.secret_keys = &["data"];
+            }
+            (b"path" | b"file" | b"filename" | b"file_path", _) => frame.path = value.range.clone(),
             (b"sensitive" | b"secret" | b"isSecret", b"true")
-            | (b"Type" | b"type", b"SecureString" | b"password") => {
+            | (b"Type" | b"type", b"SecureString" | b"password" | b"github_actions_secret") => {
                 frame.label = Some(Name::Password);
             }
             (key, _) if is_value_field(key) => frame.value = Some(value.clone()),
-            (key, _) if value.fired & trigger::NAME != 0 && is_name_field(key) => {
-                frame.label = value.name(self.text).or(frame.label);
+            (key, _)
+                if value.fired & (trigger::NAME | self.scanner.optional) != 0
+                    && is_name_field(key) =>
+            {
+                frame.label = value.name(self.text, self.scanner).or(frame.label);
             }
             _ => {}
         }
+        if self.scanner.optional != 0 && personal::is_bare_name(self.bytes.part(key)) {
+            frame.name = Some(value.clone());
+        }
     }
 
-    /// Notes what an element says about the next, and gives what its column says about it.
-    fn note_element(&mut self, value: &Scalar, is_row: bool) -> Option<Name> {
+    /// Notes what an element says about the next, and gives what is said about this one.
+    fn note_element(&mut self, value: &Scalar, said: Option<Name>, is_row: bool) -> Option<Name> {
+        if value.is_string {
+            self.argument(value);
+        }
         let frame = self.frames.last_mut()?;
         let (index, content) = (frame.index, slice(self.text, value.range.clone()));
         frame.index += 1;
         let is_key_body = frame.current == Some(Name::Opaque) && !content.contains("-----");
-        let name = value.name(self.text).filter(|_| !content.contains(['=', ':']));
-        frame.header.extend(name.filter(|_| index < WIDEST_HEADER).map(|name| (index, name)));
+        let name = value.name(self.text, self.scanner).filter(|_| !content.contains(['=', ':']));
+        frame.may_be_header |= name.is_some()
+            || (self.scanner.optional != 0 && personal::is_bare_name(content.as_bytes()));
+        let said = said.filter(|said| {
+            let is_other = matches!(said, Name::Authorization | Name::Cookie) || said.is_number();
+            !frame.is_after_name || is_other || is_value_of_neighbour(content.as_bytes())
+        });
+        let said = said.filter(|_| !content.starts_with("--"));
+        frame.is_after_name = name.is_some() && !content.starts_with('-');
         frame.current = match name {
             _ if is_key_body => frame.current,
             _ if value.fired & trigger::NESTED != 0
@@ -362,13 +489,44 @@ impl<'w, 'a> Walker<'w, 'a> {
                 Some(Name::Opaque)
             }
             Some(_) if content.starts_with('-') => name,
-            Some(name) if index == 0 => Some(name.weakened()),
+            Some(name) if index == 0 || is_joined(content.as_bytes()) => Some(name.weakened()),
             _ if matches!(content, "-p" | "-a") => Some(Name::Random),
             _ => frame.inherited.map(Name::in_list),
         };
-        let column =
-            self.columns.binary_search_by_key(&index, |column| column.0).ok().filter(|_| is_row)?;
-        self.columns.get(column).map(|column| column.1)
+        self.columns.get(index).copied().flatten().filter(|_| is_row).or(said)
+    }
+
+    /// Reads an element as an argument of the command that the elements before it name.
+    #[inline]
+    fn argument(&mut self, value: &Scalar) {
+        let Some(frame) = self.frames.last_mut() else { return };
+        let content = self.bytes.part(value.range.clone());
+        let (takes, skipped) = match frame.option.take() {
+            Some(takes) if !content.starts_with(b"-") => (takes, 0),
+            _ if content.starts_with(b"-") => {
+                let lead =
+                    self.bytes
+                        .run_back(value.range.start, command::LONGEST_COMMAND, |byte| byte != b'{');
+                let commands = || command::commands_in(self.bytes.part(lead..value.range.start), 0);
+                match command::option(content, commands) {
+                    Some((takes, length)) if length == content.len() => {
+                        return frame.option = Some(takes);
+                    }
+                    Some((takes, length)) => {
+                        (takes, length + usize::from(content.at(length) == b'='))
+                    }
+                    None => return,
+                }
+            }
+            _ => return,
+        };
+        if let Some((name, part)) = takes.secret_in(content.tail(skipped)) {
+            let start = value.range.start + skipped;
+            self.claim(
+                name,
+                &Scalar { range: start + part.start..start + part.end, ..value.clone() },
+            );
+        }
     }
 
     #[inline]
@@ -384,7 +542,8 @@ impl<'w, 'a> Walker<'w, 'a> {
         if self.scanner.seeks_exact() {
             self.scanner.exact(self.text, range.clone());
         }
-        if string.fired == 0 || self.scanner.rules.is_none() {
+        let fired = string.fired & (self.scanner.optional | !trigger::PERSONAL);
+        if fired == 0 || self.scanner.rules.is_none() {
             return;
         }
         let content = self.bytes.part(range.clone());
@@ -393,7 +552,7 @@ impl<'w, 'a> Walker<'w, 'a> {
             && is_identifier_label(self.bytes.part(key));
         if !is_id {
             self.scanner.within(self.text, range, Codec::Plain, |scanner, text| {
-                Page::new(scanner, text).detect(0..text.len(), string.fired);
+                Page::new(scanner, text).detect(0..text.len(), fired);
             });
         }
     }

@@ -1,15 +1,18 @@
-//! Values in XML elements, and pairs that give the name and the value a field each.
+//! Values in XML and HTML elements.
 
 use std::ops::Range;
 
 use super::{
     Codec, Page,
-    assignment::{in_name, is_quote},
-    name::{Name, is_name_field, is_value_field},
-    page::{margin, trim},
+    assignment::in_name,
+    name::{Name, is_name_field},
+    page::trim,
+    tuple::skip_space,
     value::Written,
 };
-use crate::bytes::{Bytes, is_blank, is_identifier};
+use crate::bytes::Bytes;
+
+const LONGEST_HEADER: usize = 4096;
 
 impl Page<'_, '_> {
     /// The text of the element whose opening tag, or whose label's closing tag, holds `label`.
@@ -44,56 +47,62 @@ impl Page<'_, '_> {
         }
     }
 
-    /// Pairs such as `name: DB_PASSWORD` then `value: x`, in YAML, XML attributes or elements.
-    pub(super) fn paired_value(&mut self, name: Name, label: Range<usize>) -> bool {
+    /// Reads the element that follows `<td>Password</td>` or `<name>password</name>`, and says
+    /// whether `label` is such an element's text.
+    pub(super) fn next_element(&mut self, name: Name, label: Range<usize>) -> bool {
         let bytes = self.bytes;
-        if bytes.before(label.start) == b'>' && bytes.tail(label.end).starts_with(b"</") {
-            let tag = bytes.part(label.end + 2..bytes.run_within(label.end + 2, 16, in_name));
-            self.element(
-                if is_name_field(tag) { name } else { name.weakened().weakened() },
-                label.end..label.end,
-            );
-            return true;
-        }
-        let joint = bytes.run_back(label.start, 6, |byte| is_quote(byte) || b" :=".contains(&byte));
-        let field = bytes.part(bytes.run_back(joint, 16, is_identifier)..joint);
-        let is_joined = bytes.part(joint..label.start).iter().any(|byte| b":=".contains(byte));
-        // Terraform: `variable "db_password" { default = "x" }`.
-        let is_block = field == b"variable" && bytes.tail(label.end).starts_with(b"\" {");
-        if !(is_joined || is_block)
-            || !(is_name_field(field) || field == b"type")
-            || b":=".contains(&bytes.at(label.end))
-        {
+        // `phpinfo` writes `NAME </td>` and `$_ENV['NAME']</td>`.
+        let end = bytes.run_within(label.end, 3, |byte| b" ']:".contains(&byte));
+        if !bytes.tail(end).starts_with(b"</") || !b">'".contains(&bytes.before(label.start)) {
             return false;
         }
-        let mut at = label.end + usize::from(is_quote(bytes.at(label.end)));
-        if bytes.at(at) == b'>' && field != b"id" {
-            let is_wrapped = bytes.part(at + 1..at + 64).trim_ascii_start().starts_with(b"<value");
-            self.element(name, if is_wrapped { at..at } else { label });
-            return true;
-        }
-        // Other members, such as a type or a description, may stand between the two.
-        for _ in 0..3 {
-            at = bytes.run_within(at, 8, |byte| is_blank(byte) || b",\r{".contains(&byte));
-            if bytes.at(at) == b'\n' {
-                at += 1 + margin(bytes.part(at + 1..at + 256));
-            }
-            let start = at + usize::from(is_quote(bytes.at(at)));
-            let end = bytes.run_within(start, 24, is_identifier);
-            let mark = self.skip_blanks(end + usize::from(start > at));
-            let key = bytes.part(start..end);
-            if !b":=".contains(&bytes.at(mark)) || key.is_empty() || key == field {
-                break;
-            }
-            if is_value_field(key) || key == b"content" {
-                self.assigned(name, start..end, mark, mark + 1);
+        let tag = bytes.part(end + 2..bytes.run_within(end + 2, 16, in_name));
+        let next = bytes.tail(skip_space(bytes, end + tag.len() + 3));
+        let name = match tag {
+            _ if (is_name_field(tag) && tag != b"label") || bytes.at(label.start) == b'-' => name,
+            _ if next.part(0..3).is_any(&["<td", "<dd"]) => name.weakened(),
+            _ if tag.is_any(&["th"]) => {
+                self.html_column(name, label.start);
                 return true;
             }
-            at = match self.quoted(self.skip_blanks(mark + 1)) {
-                Some((content, _)) => content.end + 1,
-                None => bytes.run_within(mark, 200, |byte| byte != b'\n'),
-            };
+            _ => name.weakened().weakened(),
+        };
+        self.element(name, end..end);
+        true
+    }
+
+    /// Masks the cells under the `<th>` that holds `at`.
+    fn html_column(&mut self, name: Name, at: usize) {
+        let bytes = self.bytes;
+        let is_tag = |at: usize, tag: &str| {
+            bytes.part(at + 1..at + 1 + tag.len()).is_any(&[tag])
+                && !bytes.at(at + 1 + tag.len()).is_ascii_alphabetic()
+        };
+        let earliest = at.saturating_sub(LONGEST_HEADER);
+        let earlier =
+            memchr::memrchr_iter(b'<', bytes.part(earliest..at)).map(|open| earliest + open);
+        let column = earlier
+            .take_while(|&open| !is_tag(open, "tr"))
+            .filter(|&open| is_tag(open, "th"))
+            .count();
+        let (mut cells, mut read) = (0, at);
+        for open in memchr::memchr_iter(b'<', bytes.tail(at)).map(|open| at + open) {
+            // Without a row in sight, this was no table.
+            if is_tag(open, "/table") || open > read + LONGEST_HEADER {
+                break;
+            }
+            if is_tag(open, "tr") {
+                (cells, read) = (0, open);
+            } else if is_tag(open, "td") || (is_tag(open, "th") && read > at) {
+                cells += 1;
+                if cells == column && is_tag(open, "td") {
+                    self.element(name.weakened(), open + 1..open + 3);
+                }
+            }
+            if cells > column + 64 || (read == at && open > at + 1024) {
+                break;
+            }
         }
-        false
+        self.scanner.spend(read - at);
     }
 }

@@ -4,15 +4,20 @@
 //! decoded and scanned as a text of its own, so each detector sees only plain characters and no
 //! span can split an escape.
 
+mod account;
 mod address;
 mod assignment;
 mod bare_key;
+mod call;
 mod checksum;
 mod codec;
 mod command;
 mod cue;
 mod dialling;
+mod dump;
 mod encoded;
+mod expression;
+mod extent;
 mod file;
 mod grouping;
 mod invisible;
@@ -22,17 +27,28 @@ mod markup;
 mod name;
 mod number;
 mod page;
+mod pair;
+mod personal;
 mod phone;
 mod private_key;
 mod prose;
+mod reference;
+mod row;
+mod snapshot;
 mod span;
+mod spelling;
+mod sql;
+mod stand_in;
+mod syntax;
 mod table;
 mod token;
 mod trigger;
+mod tuple;
 mod unprefixed;
 mod unquoted;
 mod value;
 mod vendors;
+mod wording;
 mod yaml;
 
 use std::ops::Range;
@@ -43,6 +59,7 @@ pub(crate) use file::SecretFile;
 use memchr::{memchr, memchr2, memrchr};
 use page::Page;
 pub(crate) use span::{Span, settle};
+pub(crate) use syntax::Syntax;
 pub(crate) use trigger::is_base64;
 
 use crate::{
@@ -72,34 +89,14 @@ pub enum ScanError {
     TooComplex,
 }
 
-/// Whether an unquoted word after `=` is a value or an expression.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Syntax {
-    Unknown,
-    Source,
-    Config,
-}
-
-impl Syntax {
-    #[rustfmt::skip]
-    pub(crate) fn of_file(path: &str) -> Self {
-        match path.rsplit_once('.').map_or(&[][..], |(_, extension)| extension.as_bytes()) {
-            extension if extension.is_any(&[
-                "c", "cc", "cjs", "clj", "cpp", "cs", "cts", "dart", "ex", "exs", "go", "groovy", "h", "hpp", "hs",
-                "java", "js", "jsx", "kt", "kts", "lua", "m", "mjs", "mts", "php", "pl", "proto", "py", "pyi", "r",
-                "rb", "rs", "scala", "svelte", "swift", "tf", "ts", "tsx", "vue", "zig",
-            ]) => Self::Source,
-            extension if extension.is_any(&["cfg", "cnf", "conf", "env", "ini", "properties", "yaml", "yml"]) => Self::Config,
-            _ => Self::Unknown,
-        }
-    }
-}
-
 pub(crate) struct Scanner<'a> {
     /// Without rules, only known values are sought.
     rules: Option<&'a Rules>,
     known: &'a [&'a Known],
+    /// The syntax of the file that is being read, which a text inside it inherits.
     syntax: Syntax,
+    /// The trigger for optional kinds if the rules ask for one, and otherwise zero.
+    optional: u8,
     spans: Vec<Span>,
     depth: usize,
     /// Whether the text is a JSON value whose key says that it is no line of a file.
@@ -110,7 +107,18 @@ pub(crate) struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub(crate) fn new(rules: Option<&'a Rules>, known: &'a [&'a Known], syntax: Syntax) -> Self {
-        Self { rules, known, syntax, spans: Vec::new(), depth: 0, is_in_field: false, budget: 0 }
+        let is_asked = |kind| rules.is_some_and(|rules| !rules.reveals(kind));
+        let optional = if Kind::OPTIONAL.into_iter().any(is_asked) { trigger::PERSONAL } else { 0 };
+        Self {
+            rules,
+            known,
+            syntax,
+            optional,
+            spans: Vec::new(),
+            depth: 0,
+            is_in_field: false,
+            budget: 0,
+        }
     }
 
     pub(crate) fn scan(mut self, text: &str) -> Result<Vec<Span>, ScanError> {
@@ -189,9 +197,11 @@ impl<'a> Scanner<'a> {
     fn content(&mut self, text: &str) {
         let bytes = text.as_bytes();
         let mut page = Page::new(self, text);
+        page.find_files();
         let (mut read, mut next) = (0, json::opening(text, page.scanner.depth == 1));
         let mut search = 0;
         while let Some(start) = next.take().or_else(|| json::next_object(bytes, search)) {
+            page.scanner.syntax = page.syntax(start);
             let walked = json::walk(page.scanner, text, start);
             search = walked.end.max(start + 1);
             if !walked.is_empty() {
@@ -202,6 +212,7 @@ impl<'a> Scanner<'a> {
             }
         }
         page.read_with_escapes(read..text.len());
+        self.syntax = page.parts.whole;
     }
 
     fn seeks_exact(&self) -> bool {

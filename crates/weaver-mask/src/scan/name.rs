@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::trigger::Lexicon;
-use crate::bytes::Bytes;
+use crate::{Kind, bytes::Bytes};
 
 pub(super) const LONGEST_NAME: usize = 100;
 
@@ -18,6 +18,8 @@ pub(super) enum Name {
     Credential,
     /// Secret if it does not read like words.
     Likely,
+    /// Like `Likely`, but names such as `color.blue.500` are let through.
+    Token,
     /// Secret if it is long and random.
     Random,
     /// Like `Random`, but hashes and UUIDs are let through.
@@ -29,6 +31,8 @@ pub(super) enum Name {
     NationalId,
     Card,
     Account,
+    /// A field of an optional kind.
+    Personal(Kind),
 }
 
 /// How the last word or two of a name are judged.
@@ -48,7 +52,7 @@ pub(super) enum Head {
 pub(super) const HEADS: &[(&str, Head)] = &[
     (
         "password passwd passphrase passcode passwort passord kennwort wachtwoord contrasena senha motdepasse \
-      depasse pword pswd psswd requirepass masterauth storepass keypass bindpw rootpw identifiedby securestring",
+      depasse pword pswd psswd requirepass masterauth storepass keypass bindpw rootpw securestring authpass authenticationstring keycontent",
         Head::Password,
     ),
     ("pass pwd _pw", Head::Pass),
@@ -66,7 +70,7 @@ pub(super) const HEADS: &[(&str, Head)] = &[
         Head::Is(Name::Likely),
     ),
     (
-        "tokens pat sig signature salt pepper hmac sas xsrf csrf sessid phpsessid jsessionid sessioncookie authcode \
+        "tokens pat sig signature salt passwordsalt hashsalt keymaterial pepper hmac sas xsrf csrf sessid phpsessid jsessionid sessioncookie authcode \
       authorizationcode devicecode codeverifier",
         Head::Is(Name::Random),
     ),
@@ -91,7 +95,7 @@ pub(super) const HEADS: &[(&str, Head)] = &[
     ("iban accountnumber accountno acctno bankaccount", Head::Is(Name::Account)),
     (
         "social national tax driver driving account bank seed recovery backup security verification contact \
-      identified call reach",
+      identified add_user mysql mysqli pdo authentication call reach",
         Head::Opening,
     ),
 ];
@@ -114,6 +118,10 @@ const METADATA: &[&str] = &[
     "prefix", "pattern", "regex", "format", "description", "label", "title", "user", "username", "login", "host", "address",
     "algorithm", "chars", "alphabet", "charset", "scope", "issuer", "audience", "owner", "by", "namespace", "class", "oid",
     "region", "method", "provider", "mode", "key", "example", "shape", "documentation", "target", "length", "age", "ttl", "policy",
+    "hasher", "hashers", "validators", "field", "fields", "param", "parameter", "hint", "placeholder", "message", "error", "help",
+    "count", "size", "limit", "timeout", "lifetime", "duration", "interval", "strength", "env", "var", "variable", "command", "cmd",
+    "source", "store", "manager", "encoder", "encoding", "scheme", "strategy", "location", "prompt", "symbol", "usage", "mount",
+    "email", "selector", "status", "question", "link", "route", "view", "template", "subject", "on", "until",
 ];
 
 #[rustfmt::skip]
@@ -123,14 +131,41 @@ const SECRET_QUALIFIERS: &[&str] = &[
     "deploy", "bot", "oauth", "security", "personal", "webhook", "aes", "crypto", "decryption", "unseal", "recovery", "role",
 ];
 
+/// Before "key", these name an entry of a map as often as a credential.
+const ENTRY_QUALIFIERS: &[&str] =
+    &["session", "account", "service", "role", "security", "personal"];
+
+/// Before "token", these make it the id of a thing, or an asset.
+#[rustfmt::skip]
+const ID_QUALIFIERS: &[&str] = &[
+    "doc", "docs", "docx", "document", "file", "folder", "wiki", "node", "obj", "sheet", "spreadsheet", "table", "block", "parent",
+    "image", "media", "space", "record", "item", "marker", "scroll", "query", "version", "concurrency", "lease", "fencing",
+    "dedupe", "deduplication", "correlation", "trace", "design", "color", "theme", "lexer", "syntax", "special", "word", "sell",
+    "buy", "base", "quote", "from", "to", "lp", "reward", "collateral", "forward", "backward", "batch", "offset", "after", "before",
+];
+
+/// Before a secret's name, these make it an action, a question or the name of a stored secret.
+#[rustfmt::skip]
+const PREDICATES: &[&str] = &[
+    "is", "has", "use", "show", "hide", "require", "requires", "forgot", "enable", "allow", "no", "invalid", "missing", "wrong",
+    "incorrect", "empty", "pull", "existing", "tls", "change", "update", "reset", "validate", "check", "generate", "enter",
+    "remember", "save", "send", "edit", "toggle", "copy", "create", "delete", "remove", "forget", "lost", "verbose", "ask", "skip",
+];
+
+/// Anywhere in a name, these make it the key of something that a user interface says.
+#[rustfmt::skip]
+const INTERFACE_WORDS: &[&str] = &[
+    "label", "labels", "hint", "placeholder", "error", "errors", "err", "help", "title", "tooltip", "menu", "button", "btn",
+    "validation", "existing", "field", "prompt", "msg",
+];
+
 #[rustfmt::skip]
 const PUBLIC_QUALIFIERS: &[&str] = &[
     "page", "next", "prev", "previous", "continuation", "continue", "pagination", "paging", "cursor", "sync", "delta", "skip", "resume",
     "progress", "max", "min", "num", "total", "input", "output", "prompt", "completion", "pad", "eos", "bos", "unk", "sep", "cls",
     "mask", "start", "end", "stop", "cancel", "cancellation", "lock", "change", "starting", "sequence", "idempotency", "request", "public", "pub", "publishable", "foreign",
     "sort", "partition", "range", "hash", "cache", "object", "row", "issue", "project", "dedup", "unique", "routing", "site", "host",
-    "pull", "existing", "tls", "is", "has", "use", "show", "hide", "require", "requires", "forgot", "enable", "allow", "no", "invalid",
-    "missing", "wrong", "incorrect", "empty",
+    "tenant",
 ];
 
 /// The words of a name, last first, without digits: `dbPassword2` gives `Password`, `db`.
@@ -172,6 +207,14 @@ fn compound(word: &[u8]) -> Option<(&[u8], Head)> {
                 "sql",
                 "mysql",
                 "secretaccess",
+                "control",
+                "bind",
+                "mail",
+                "ldap",
+                "redis",
+                "wifi",
+                "rpc",
+                "login",
             ]);
         (end.is_any(&[head]) && is_meant).then_some((qualifier, WORDS.get(end)?))
     })
@@ -210,7 +253,11 @@ impl Name {
                 None => WORDS.get(last).map(|head| (before, head)).or_else(|| compound(last)),
             };
             if let Some((qualifier, head)) = found {
-                return Self::judge(head, qualifier, name);
+                let is_said = || self::words(name).any(|word| word.is_any(INTERFACE_WORDS));
+                return Self::judge(head, qualifier, name).map(|found| match found {
+                    Self::Password | Self::Credential if is_said() => Self::Token,
+                    found => found,
+                });
             }
             if !last.is_any(NOISE) {
                 break;
@@ -228,20 +275,25 @@ impl Name {
             Self::Password | Self::Credential if !name.iter().any(u8::is_ascii_lowercase) => {
                 Some(Self::Likely)
             }
-            Self::Password | Self::Credential | Self::Likely => Some(Self::Random),
+            Self::Password | Self::Credential | Self::Likely | Self::Token => Some(Self::Random),
             _ => None,
         }
     }
 
     fn judge(head: Head, qualifier: &[u8], name: &[u8]) -> Option<Self> {
         // "Invalid password: x" quotes a password; `invalid_password` names a message.
-        let is_public = || qualifier.is_any(PUBLIC_QUALIFIERS);
+        // A router's `enable secret x` sets one.
+        let is_predicate = || qualifier.is_any(PREDICATES) && !name.starts_with(b"enable ");
+        let is_public = || qualifier.is_any(PUBLIC_QUALIFIERS) || is_predicate();
+        let is_variable = !name.iter().any(u8::is_ascii_lowercase);
         let is_phrase = name.contains(&b' ');
         match head {
             Head::Opening => None,
             Head::Is(Self::Random) if is_public() => None,
+            Head::Is(Self::Credential) if is_predicate() => Some(Self::Random),
+            Head::Is(Self::Likely) => Some(Self::Token),
             Head::Is(name) => Some(name),
-            Head::Password if is_public() => Some(Self::Likely),
+            Head::Password if is_predicate() => Some(Self::Likely),
             Head::Token | Head::Key | Head::Secret
                 if is_phrase && qualifier.is_any(&["invalid", "wrong", "incorrect", "request"]) =>
             {
@@ -254,7 +306,17 @@ impl Name {
             {
                 Some(Self::Random)
             }
-            Head::Secret | Head::Pass | Head::Token | Head::Key if is_public() => None,
+            Head::Token
+                if qualifier.is_any(&["reset", "remember", "delete", "project", "tenant"]) =>
+            {
+                Some(Self::Token)
+            }
+            Head::Secret | Head::Pass if is_predicate() => None,
+            Head::Secret | Head::Pass if is_public() => Some(Self::Token),
+            Head::Token | Head::Key if is_public() => None,
+            // In the environment, `NODE_TOKEN` or `WIKI_TOKEN` is what a service is entered with.
+            Head::Token if qualifier.is_any(ID_QUALIFIERS) && !is_variable => None,
+            Head::Key if qualifier.is_any(ENTRY_QUALIFIERS) => Some(Self::Token),
             Head::Pass
                 if qualifier.is_any(&[
                     "first", "second", "render", "single", "multi", "low", "high", "old",
@@ -275,12 +337,11 @@ impl Name {
             {
                 None
             }
-            Head::Token => Some(Self::Likely),
+            Head::Token => Some(Self::Token),
+            Head::Key if name == b"--key" => Some(Self::Random),
             Head::Key if qualifier.is_empty() || is_phrase => Some(Self::Doubtful),
             // `STRIPE_KEY` is a variable of the environment, where `MAX_LINE_LENGTH_KEY` is a constant.
-            Head::Key if !name.iter().any(u8::is_ascii_lowercase) && words(name).count() <= 3 => {
-                Some(Self::Likely)
-            }
+            Head::Key if is_variable && words(name).count() <= 3 => Some(Self::Token),
             Head::Key => Some(Self::Random),
         }
     }
@@ -289,16 +350,21 @@ impl Name {
     pub(super) fn weakened(self) -> Self {
         match self {
             Self::Password | Self::Credential => Self::Likely,
-            Self::Likely => Self::Random,
+            Self::Likely | Self::Token => Self::Random,
             other => other,
         }
+    }
+
+    /// Whether the value is a number that identifies a person or an account.
+    pub(super) fn is_number(self) -> bool {
+        matches!(self, Self::Phone | Self::NationalId | Self::Card | Self::Account)
     }
 
     /// What the name of a list means for its elements.
     pub(super) fn in_list(self) -> Self {
         match self {
             Self::Password => Self::Credential,
-            Self::Credential => Self::Likely,
+            Self::Credential => Self::Token,
             other => other,
         }
     }
@@ -310,9 +376,10 @@ impl Name {
             Self::Phone | Self::Card | Self::Account | Self::NationalId => {
                 key.is_any(NOISE).then_some(self)
             }
-            _ if words(key).next().is_some_and(|last| last.is_any(METADATA)) => None,
+            Self::Personal(kind) => super::personal::is_part(kind, key).then_some(self),
+            _ if words(key).next().is_some_and(is_metadata) => None,
             Self::Password | Self::Credential => Some(Self::Likely),
-            Self::Likely | Self::Cookie => Some(Self::Random),
+            Self::Likely | Self::Token | Self::Cookie => Some(Self::Random),
             _ => None,
         }
     }
@@ -322,36 +389,43 @@ impl Name {
 pub(super) const FOREIGN_PASSWORDS: &[&str] =
     &["密码", "密碼", "パスワード", "비밀번호", "пароль", "Пароль", "ontraseña"];
 
+/// Whether a name that ends in `word` describes a secret without holding it.
+pub(super) fn is_metadata(word: &[u8]) -> bool {
+    word.is_any(METADATA)
+}
+
+/// Whether `label` is written as programs name settings: `smtp_password`, but not "Password".
+pub(super) fn is_joined(label: &[u8]) -> bool {
+    !label.contains(&b' ') && (words(label).count() > 1 || label.len() > "passphrase".len())
+}
+
+/// Whether `key` is `last`, alone or after a word that means a setting, as in `option_name`.
+fn is_field_of_setting(key: &[u8], last: &str) -> bool {
+    #[rustfmt::skip]
+    const SETTINGS: &[&str] = &[
+        "", "parameter", "param", "option", "variable", "var", "meta", "config", "setting", "output", "attribute", "property", "field",
+        "env", "header", "plaintext", "string", "current", "default", "local", "resolved", "new", "old",
+    ];
+    let Some((lead, end)) = key.split_at_checked(key.len().wrapping_sub(last.len())) else {
+        return false;
+    };
+    end.is_any(&[last])
+        && lead
+            .part(0..lead.run_back(lead.len(), 1, |byte| b"_- ".contains(&byte)))
+            .is_any(SETTINGS)
+}
+
 /// Whether this is the key of the first half of a pair such as `name: X` and `value: Y`.
 pub(super) fn is_name_field(key: &[u8]) -> bool {
-    key.is_any(&[
-        "name",
-        "key",
-        "ParameterKey",
-        "ParameterName",
-        "OptionName",
-        "variable",
-        "variable_name",
-        "field",
-        "label",
-        "header",
-        "setting",
-        "property",
-        "id",
-    ])
+    #[rustfmt::skip]
+    const FIELDS: &[&str] = &[
+        "variable", "field", "label", "header", "setting", "property", "id", "option", "parameter", "param", "secretName", "keyName",
+    ];
+    key.is_any(FIELDS) || is_field_of_setting(key, "name") || is_field_of_setting(key, "key")
 }
 
 pub(super) fn is_value_field(key: &[u8]) -> bool {
-    key.is_any(&[
-        "value",
-        "val",
-        "ParameterValue",
-        "stringValue",
-        "currentValue",
-        "default",
-        "defaultValue",
-        "plaintext",
-    ])
+    key.is_any(&["val", "default", "plaintext"]) || is_field_of_setting(key, "value")
 }
 
 /// Whether a number under this label identifies a thing, however much it looks like a card.

@@ -6,18 +6,17 @@ use memchr::{memchr, memchr2, memchr3, memrchr};
 
 use super::{
     Codec, Scanner, Span, Syntax,
-    looks::looks_secret,
     name::Name,
+    reference::is_template,
+    row::Block,
+    syntax::Parts,
     trigger::{self, Triggers},
     value::Written,
 };
 use crate::{
     Kind,
-    bytes::{Bytes, is_blank, slice},
+    bytes::{Bytes, is_blank},
 };
-
-/// How far around a name to look for signs of source code.
-const NEIGHBOURHOOD: usize = 512;
 
 /// One decoded text.
 pub(super) struct Page<'p, 'a> {
@@ -25,10 +24,8 @@ pub(super) struct Page<'p, 'a> {
     pub(super) text: &'p str,
     pub(super) bytes: &'p [u8],
     pub(super) done: Done,
+    pub(super) parts: Parts,
     line: Range<usize>,
-    neighbourhood: Option<(usize, bool)>,
-    /// Where each file of a diff begins. They are sought on first use.
-    files: Option<Vec<(usize, Syntax)>>,
 }
 
 /// How far each detector has read. None goes back, which keeps the scan linear.
@@ -43,15 +40,21 @@ pub(super) struct Done {
     pub(super) option: usize,
     /// How far commands' names have been sought, and which have been seen since the last command ended.
     pub(super) commands: (usize, u16),
+    pub(super) personal: usize,
+    /// The rows that were last followed up to their header.
+    pub(super) rows: Option<Block>,
     pub(super) run: usize,
+    /// Whether the rows of SQL statements have been read, which is done for the whole page at once.
+    pub(super) sql: bool,
     pub(super) table: usize,
     pub(super) token: usize,
+    pub(super) tuples: usize,
 }
 
 impl<'p, 'a> Page<'p, 'a> {
     pub(super) fn new(scanner: &'p mut Scanner<'a>, text: &'p str) -> Self {
-        let (bytes, done) = (text.as_bytes(), Done::default());
-        Self { scanner, text, bytes, done, line: 0..0, neighbourhood: None, files: None }
+        let parts = Parts::new(scanner.syntax);
+        Self { scanner, text, bytes: text.as_bytes(), done: Done::default(), parts, line: 0..0 }
     }
 
     /// Reads a stretch in which quoted strings may hold backslash escapes.
@@ -72,6 +75,7 @@ impl<'p, 'a> Page<'p, 'a> {
             for string in escaped_strings(bytes.part(0..line.end), line.start) {
                 self.read_unescaped(read..string.start);
                 read = string.end;
+                self.scanner.syntax = self.syntax(string.start);
                 self.scanner.within(self.text, string, Codec::Backslash, Scanner::layer);
             }
             from = line.end.max(backslash + 1);
@@ -82,7 +86,7 @@ impl<'p, 'a> Page<'p, 'a> {
     fn read_unescaped(&mut self, range: Range<usize>) {
         self.scanner.web_escapes(self.text, range.clone());
         if self.scanner.rules.is_some() {
-            self.detect(range, trigger::DETECTORS);
+            self.detect(range, trigger::DETECTORS | self.scanner.optional);
         }
     }
 
@@ -106,6 +110,9 @@ impl<'p, 'a> Page<'p, 'a> {
         }
         if fired & trigger::NAME != 0 && at >= self.done.name + 2 {
             self.named_value(at - 2);
+        }
+        if fired & trigger::PERSONAL != 0 && at >= self.done.personal {
+            self.personal_field(at);
         }
         if fired & trigger::RUN != 0 && at >= self.done.run {
             self.long_run(at + 1 - trigger::LONG_RUN);
@@ -138,18 +145,18 @@ impl<'p, 'a> Page<'p, 'a> {
         written: Written,
     ) -> bool {
         let before = self.scanner.spans.len();
-        let (start, is_word) = (range.start, !looks_secret(self.bytes.part(range.clone())));
+        self.scanner.syntax = self.syntax(range.start);
+        let is_expanded =
+            self.scanner.syntax == Syntax::Shell && self.bytes.before(range.start) != b'\'';
+        if is_expanded && is_template(self.bytes.part(range.clone()), true) {
+            return false;
+        }
         if !range.is_empty() && self.scanner.spend(range.len()) {
             self.scanner.within(self.text, range, codec, |scanner, value| {
                 scanner.claim(name, value, written)
             });
         }
-        let is_claimed = self.scanner.spans.len() > before;
-        // Elsewhere in source code, the same word is a name.
-        if is_claimed && is_word && self.is_source(start) {
-            self.scanner.spans.iter_mut().skip(before).for_each(|span| span.is_contextual = false);
-        }
-        is_claimed
+        self.scanner.spans.len() > before
     }
 
     /// The line around `at`, without its ending.
@@ -170,6 +177,13 @@ impl<'p, 'a> Page<'p, 'a> {
     pub(super) fn line_after(&mut self, end: usize) -> Option<Range<usize>> {
         let start = end + memchr(b'\n', self.bytes.part(end..end + 2))? + 1;
         (start < self.bytes.len()).then(|| self.line(start))
+    }
+
+    /// The line before the one that starts at `start`.
+    pub(super) fn line_before(&mut self, start: usize) -> Option<Range<usize>> {
+        (self.bytes.before(start) == b'\n').then_some(())?;
+        let line = self.line(start - 1);
+        Some(line.start..line.end - usize::from(self.bytes.part(line).ends_with(b"\r")))
     }
 
     /// Whether a word may begin at `at`. A literal `\n` ends the word before it.
@@ -210,53 +224,6 @@ impl<'p, 'a> Page<'p, 'a> {
             }
         }
     }
-
-    /// The syntax of the file that `at` is in: the whole text's, or in a diff the one named above.
-    pub(super) fn syntax(&mut self, at: usize) -> Syntax {
-        if self.scanner.syntax != Syntax::Unknown {
-            return self.scanner.syntax;
-        }
-        let files = self.files.get_or_insert_with(|| diffed_files(self.text));
-        let above = files.partition_point(|(start, _)| *start <= at).checked_sub(1);
-        above.and_then(|index| files.get(index)).map_or(Syntax::Unknown, |(_, syntax)| *syntax)
-    }
-
-    /// Whether the text around `at` is source code, by the file's name or else by its looks.
-    pub(super) fn is_source(&mut self, at: usize) -> bool {
-        let block = at / NEIGHBOURHOOD;
-        match (self.syntax(at), self.neighbourhood) {
-            (Syntax::Source, _) => true,
-            (Syntax::Config, _) => false,
-            (_, Some((judged, is_source))) if judged == block => is_source,
-            _ => {
-                let start = self.text.floor_char_boundary(block.saturating_sub(1) * NEIGHBOURHOOD);
-                let end = self.text.floor_char_boundary((block + 2) * NEIGHBOURHOOD);
-                let lines = slice(self.text, start..end).trim_start_matches('\u{feff}').lines();
-                let (all, code) = lines
-                    .fold((0, 0), |(all, code), line| (all + 1, code + usize::from(is_code(line))));
-                self.neighbourhood.insert((block, code * 10 > all)).1
-            }
-        }
-    }
-}
-
-/// Where each file's hunks begin and end in a unified diff, with the syntax from there on.
-fn diffed_files(text: &str) -> Vec<(usize, Syntax)> {
-    let mut files: Vec<(usize, Syntax)> = Vec::new();
-    if !text.contains("\n+++ ") {
-        return files;
-    }
-    let mut start = 0;
-    for line in text.split_inclusive('\n') {
-        let is_in_file = files.last().is_some_and(|(_, syntax)| *syntax != Syntax::Unknown);
-        if let Some(path) = line.strip_prefix("+++ ") {
-            files.push((start, Syntax::of_file(path.split('\t').next().unwrap_or(path).trim())));
-        } else if is_in_file && !line.starts_with(['+', '-', ' ', '@', '\\', '\r', '\n']) {
-            files.push((start, Syntax::Unknown));
-        }
-        start += line.len();
-    }
-    files
 }
 
 pub(super) fn trim(text: &[u8], range: Range<usize>) -> Range<usize> {
@@ -285,23 +252,6 @@ pub(super) fn margin(line: &[u8]) -> usize {
     let is_signed = number == 0
         && matches!(line, [b'+', ..] | [b'-', b' ', b' ', ..] | [b'-', b'A'..=b'z', ..]);
     line.run(number + usize::from(is_signed), is_blank)
-}
-
-#[rustfmt::skip]
-fn is_code(line: &str) -> bool {
-    const OPENINGS: &[&str] = &[
-        "import ", "def ", "fn ", "pub ", "func ", "function ", "const ", "let ", "var ", "class ", "return ", "self.",
-        "this.", "#include", "package ", "use ", "public ", "private ", "async ", "await ", "elif ", "else:", "try:",
-        "raise ", "if (", "/**", "* @", "///", ">>> ", "interface ", "// ", "//!", "** ", "\"\"\"", "#define ", "export const ", "export declare ",
-    ];
-    let line = line.as_bytes().tail(margin(line.as_bytes())).trim_ascii_end();
-    let call = line.iter().position(|&byte| byte == b'(').filter(|&at| line.before(at).is_ascii_alphanumeric());
-    OPENINGS.iter().any(|opening| line.starts_with(opening.as_bytes()))
-        || matches!(line, [.., b')', b';' | b':' | b','] | [.., b')', b' ', b'{'] | [.., b'('] | [b')'])
-        || (line.starts_with(b"from ") && line.windows(8).any(|word| word == b" import "))
-        || (line.ends_with(b";") && line.contains(&b' '))
-        || matches!(line, [b'@', b'A'..=b'z', ..])
-        || (call.is_some() && line.ends_with(b")"))
 }
 
 /// The quoted strings with backslashes in them, on the last line of `text`.

@@ -3,12 +3,16 @@
 use std::ops::Range;
 
 use super::{
-    Codec, Page,
-    looks::looks_secret,
+    Codec, Page, Syntax,
+    assignment::without_source,
+    expression::is_expression,
+    extent::{is_operator, trim_punctuation},
+    looks::{looks_random, looks_secret},
     name::Name,
     number::count_digits,
     page::margin,
-    unquoted::{is_expression, trim_punctuation},
+    spelling::{is_joined_words, is_plain_word, is_spelled},
+    tuple::skip_space,
     value::Written,
 };
 use crate::bytes::{Bytes, is_identifier};
@@ -33,8 +37,8 @@ impl Page<'_, '_> {
         let bytes = self.bytes;
         let line = self.line(label.start);
         let word = bytes.part(label.clone());
-        // Only in capitals is this Canada's number rather than the sine.
-        if word == b"sin" {
+        // Only in capitals is this Canada's number rather than the sine. The others are nginx's.
+        if matches!(word, b"sin" | b"proxy_pass" | b"fastcgi_pass" | b"uwsgi_pass" | b"grpc_pass") {
             return;
         }
         if (word.starts_with(b"-") && word.len() > 2) || word.ends_with(b"-SecureString") {
@@ -42,20 +46,29 @@ impl Page<'_, '_> {
         }
         let lead = bytes.part(line.start.max(label.start.saturating_sub(128))..label.start);
         let lead = lead.tail(margin(lead)).trim_ascii();
-        let is_netrc = word == b"password"
-            && bytes
-                .part(label.start.saturating_sub(80)..label.start)
-                .trim_ascii()
-                .rsplit(u8::is_ascii_whitespace)
-                .nth(1)
-                == Some(b"login");
+        // Redis is told `AUTH password` or `AUTH user password`.
+        if word.is_any(&["auth"])
+            && matches!(lead, [.., b'0'..=b'9' | b']', b'>'] | [.., b']', b' ', b'"'])
+            && lead.contains(&b':')
+            && !lead.contains(&b'<')
+        {
+            return self
+                .argument(Name::Password, bytes.run_back(line.end, 256, |byte| byte != b' '));
+        }
+        let is_netrc = word == b"password" && follows_login(bytes.part(0..label.start));
         let is_key =
             word.contains(&b'_') || word.is_any(&["requirepass", "masterauth", "bindpw", "rootpw"]);
         let is_last =
             bytes.part(0..line.end).run_within(start, 256, |byte| byte > b' ') == line.end;
         let is_directive = is_netrc
             || lead.is_any(&["env", "#define", "setenv", "setx"])
-            || (is_key && is_last && (lead.is_empty() || lead.ends_with(b" set")));
+            || (word == b"password" && lead.starts_with(b"mysqladmin "))
+            || (is_key
+                && is_last
+                && (lead.is_empty() || lead.tail(lead.len().saturating_sub(4)).is_any(&[" set"])));
+        if lead.is_any(&["fastcgi_param", "uwsgi_param", "php_value"]) {
+            return self.argument(name, start);
+        }
         if is_directive
             && (bytes.at(start) == b'"' || !(lead == b"#define" || self.is_source(start)))
         {
@@ -68,39 +81,76 @@ impl Page<'_, '_> {
                     byte.is_ascii_graphic() && !b"`=".contains(&byte)
                 }),
         );
+        let follows_auxiliary = lead.rsplit(|&byte| byte == b' ').next().is_some_and(|last| {
+            last.is_any(&["to", "can", "will", "must", "should", "and", "or", "not"])
+        });
         let name = if word.is_any(&["pass"])
-            && (next.starts_with(b"-") || !next.iter().any(u8::is_ascii_digit))
+            && (next.starts_with(b"-") || !next.iter().any(u8::is_ascii_digit) || follows_auxiliary)
         {
             Name::Doubtful
         } else {
             name
         };
-        if !self.after_type(name, start) {
+        if !self.after_type(name, start) && !matches!(name, Name::Personal(_)) {
             self.sentence(name, word, start, line.end);
+            if name == Name::Password && word.is_any(&["password"]) {
+                self.announced(label, line);
+            }
+        }
+    }
+
+    /// "A temporary password is generated for root: x", where the value may also have its own line.
+    fn announced(&mut self, label: Range<usize>, line: Range<usize>) {
+        const SIGNS: &[&str] = &["generated", "temporary", "initial", "following", "one-time"];
+        let text = self.bytes.part(line.clone());
+        let is_announced = line.len() < 256
+            && (text.tail(margin(text)).starts_with(b"Password for ")
+                || text.split(|&byte| byte == b' ').any(|word| word.is_any(SIGNS)));
+        if !is_announced || self.syntax(label.start) == Syntax::Source {
+            return;
+        }
+        let value = if text.ends_with(b":") {
+            let start = self.bytes.run_within(line.end, 32, |byte| byte.is_ascii_whitespace());
+            start..self.line(start).end
+        } else {
+            let start = self.bytes.run_back(line.end, 128, |byte| byte != b' ');
+            start..if start > label.end && self.bytes.before(start - 1) == b':' {
+                line.end
+            } else {
+                start
+            }
+        };
+        let word = self.bytes.part(value.clone());
+        if count_digits(word) > 0 && !is_markup(word) && !word.starts_with(b"`") {
+            self.claim(Name::Likely, value, Codec::Plain, Written::Bare);
         }
     }
 
     /// One word of a command line.
     pub(super) fn argument(&mut self, name: Name, start: usize) {
+        let is_continued = matches!(self.bytes.tail(start), [b'\\', b'\r' | b'\n', ..]);
+        let start = if is_continued { skip_space(self.bytes, start + 1) } else { start };
         if self.literal(name, start).is_some() {
             return;
         }
-        let end =
-            self.bytes.run_within(start, 4096, |byte| byte > b' ' && !b"\"'`".contains(&byte));
-        let value = trim_punctuation(self.bytes, start..end);
+        let bytes = self.bytes;
+        let end = bytes.run_within(start, 4096, |byte| byte > b' ' && !b"\"'`".contains(&byte));
+        let end = (start..end).find(|&at| is_operator(bytes, at)).unwrap_or(end);
+        let end = self.end_in_cell(start..end);
+        let value = without_source(bytes, trim_punctuation(bytes, start..end));
         let word = self.bytes.part(value.clone());
         // The next option, unless it is a generated value that happens to begin with a dash.
         let is_generated = || {
-            word.iter().any(u8::is_ascii_uppercase)
-                && !word.contains(&b'=')
-                && super::looks::looks_random(word)
+            word.iter().any(u8::is_ascii_uppercase) && !word.contains(&b'=') && looks_random(word)
         };
-        if self.bytes.at(start) == b'-' && !is_generated() {
+        let is_slot =
+            b"<[".contains(&word.at(0)) && bytes.at(end) == b' ' && count_digits(word) == 0;
+        if is_slot || (bytes.at(start) == b'-' && !is_generated()) {
             return;
         }
         // Help text: "--password PASSWORD", "--token   The token", "the --password option".
         let is_help = word.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_')
-            || self.bytes.before(start.saturating_sub(1)) == b' '
+            || (self.bytes.before(start.saturating_sub(1)) == b' ' && self.bytes.at(end) == b' ')
             || word.is_any(&[
                 "option",
                 "options",
@@ -119,6 +169,8 @@ impl Page<'_, '_> {
                 "can",
                 "must",
                 "requires",
+                "command",
+                "setting",
             ]);
         if !is_expression(word) && !is_setting(word) {
             self.claim(
@@ -133,34 +185,49 @@ impl Page<'_, '_> {
     /// "password 'x' rejected", "the password for bob is x", "Bearer x".
     fn sentence(&mut self, name: Name, label: &[u8], mut at: usize, line_end: usize) {
         let bytes = self.bytes.part(0..line_end);
-        let is_spelled_out = label.len() >= "password".len() && name == Name::Password;
+        let is_keyword = label == b"SECRET";
+        let is_spelled_out =
+            name == Name::Password && (label.len() >= "password".len() || is_keyword);
         let (mut free_words, mut previous): (u8, &[u8]) = (0, b"");
         for _ in 0..8 {
             let is_linked = previous.is_empty()
                 || previous.ends_with(b":")
                 || previous.is_any(&["is", "was", "to", "as", "now", "be", "="]);
             let is_value = is_linked || free_words == 0;
-            if matches!(name, Name::Phone | Name::NationalId | Name::Card | Name::Account) {
+            // SQL marks a string as national or escaped with a letter.
+            let quote = at + usize::from(matches!(bytes.tail(at), [b'N' | b'E', b'\'', ..]));
+            if name.is_number() {
                 self.labelled_number(name, at);
-            } else if is_value && let Some((content, codec)) = self.quoted(at) {
+            } else if is_value && let Some((content, codec)) = self.quoted(quote) {
                 let value = bytes.part(content.clone());
                 let is_mention = bytes.at(at) == b'`'
                     || value.starts_with(b" ")
+                    || (previous == b"is" && is_state(value))
                     || Name::of(value).is_some_and(|_| !looks_secret(value));
                 let name =
                     if is_spelled_out && !is_mention { name } else { self.in_prose(name, at) };
-                if bytes.at(at) != b'`' || !(is_expression(value) || is_setting(value)) {
+                let is_code = is_expression(value) || is_setting(value) || is_variable_name(value);
+                if !(is_code && (bytes.at(at) == b'`' || !is_spelled_out)) {
                     self.claim(name, content, codec, Written::Quoted);
                 }
                 return;
             }
             let end = bytes.run_within(at, 2048, |byte| byte > b' ');
-
+            let end = self.end_in_cell(at..end);
             let word = bytes.part(at..end);
             let bare = word.strip_suffix(b":").unwrap_or(word);
+            // PostgreSQL also quotes with dollars.
+            if let [b'$', b'$', content @ .., b'$', b'$'] = word.strip_suffix(b";").unwrap_or(word)
+            {
+                self.claim(name, at + 2..at + 2 + content.len(), Codec::Plain, Written::Quoted);
+                return;
+            }
             if word.is_any(&["for", "of"]) {
                 free_words = 4;
-            } else if bare.is_any(LINKS) {
+            } else if bare.is_any(LINKS)
+                || bare.starts_with(b"....")
+                || (is_spelled_out && previous.is_empty() && matches!(word, b"0" | b"7"))
+            {
                 free_words = 0;
             } else if is_value {
                 let start = bytes.run_within(at, 2, |byte| {
@@ -183,12 +250,21 @@ impl Page<'_, '_> {
                     || (!previous.is_any(&["is", "was", "to", "="])
                         && !label.iter().any(u8::is_ascii_lowercase)
                         && is_variable_name(word))
-                    || word.windows(2).any(|pair| pair == b"](")
+                    || is_markup(word)
+                    || (word.ends_with(b"=")
+                        && b"\"'".contains(&bytes.at(end))
+                        && word.contains(&b'-')
+                        && is_joined_words(word.part(0..word.len() - 1)))
                     || (word.iter().any(|byte| b"([=".contains(byte)) && self.is_source(at));
                 let stem =
                     word.part(0..word.run_back(word.len(), 3, |byte| b"!?*".contains(&byte)));
                 let is_odd = looks_secret(word)
-                    && (looks_secret(stem) || stem.iter().any(u8::is_ascii_digit));
+                    && (looks_secret(stem) || stem.iter().any(u8::is_ascii_digit))
+                    && (count_digits(word) > 0
+                        || !previous.is_empty()
+                        || looks_random(word)
+                        || (word.len() >= 10 && word.iter().all(u8::is_ascii_alphabetic)))
+                    && (!previous.is_empty() || count_digits(word) > 1 || !is_joined_words(word));
                 if !is_expression(word) && !is_code && (is_stated || is_odd || name == Name::Pin) {
                     let name = if is_stated || (is_spelled_out && !self.is_source(at)) {
                         name
@@ -203,7 +279,9 @@ impl Page<'_, '_> {
                 free_words -= 1;
             }
             if bytes.at(end) != b' '
-                || !(is_identifier(bytes.before(end)) || b":=->#'\"".contains(&bytes.before(end)))
+                || !(is_identifier(bytes.before(end))
+                    || b":=->#'\"".contains(&bytes.before(end))
+                    || word.ends_with(b"...."))
             {
                 return;
             }
@@ -218,6 +296,36 @@ impl Page<'_, '_> {
             _ => name.weakened(),
         }
     }
+}
+
+/// Whether `lead` ends as an entry of `.netrc` does before its password.
+fn follows_login(lead: &[u8]) -> bool {
+    let lead = lead.tail(lead.len().saturating_sub(200));
+    let mut words = lead.rsplit(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    words.next().is_some_and(|user| !user.is_any(&["and", "or"])) && words.next() == Some(b"login")
+}
+
+/// A word that is an option, a link, a tag, a redirection or several cells, and so no value.
+fn is_markup(word: &[u8]) -> bool {
+    let holds = |mark: &[u8]| word.windows(mark.len()).any(|part| part == mark);
+    let in_words = || {
+        word.split(|byte| !byte.is_ascii_alphanumeric()).all(is_plain_word)
+            && (is_spelled(word) || !word.is_ascii())
+    };
+    let first = word.part(0..word.run(0, |byte| byte.is_ascii_alphabetic()));
+    let is_word_and_comma = word.at(first.len()) == b',' && is_spelled(first);
+    holds(b"](")
+        || word.ends_with(b"{%")
+        || word.ends_with(b"{{")
+        || holds(b">/dev/")
+        || word.starts_with(b"--")
+        || (word.starts_with(b"[") && word.ends_with(b"]") && word.contains(&b'='))
+        || (word.iter().filter(|&&byte| byte == b',').count() > 1 && is_word_and_comma)
+        || ((!word.is_ascii()
+            || b"([{-/".contains(&word.at(0))
+            || word.contains(&b'/')
+            || (word.contains(&b'+') && count_digits(word) == 0))
+            && in_words())
 }
 
 fn is_state(word: &[u8]) -> bool {
@@ -245,8 +353,8 @@ fn is_variable_name(word: &[u8]) -> bool {
 
 /// `verbose=True`, as opposed to a value that happens to hold `=`.
 fn is_setting(word: &[u8]) -> bool {
-    let key = word.part(0..word.run(0, |byte| byte.is_ascii_alphabetic() || byte == b'_'));
+    let key = word.part(0..word.run(0, |byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte)));
     key.len() >= 4
         && word.at(key.len()) == b'='
-        && key.tail(1).iter().all(|byte| !byte.is_ascii_uppercase())
+        && (key.tail(1).iter().all(|byte| !byte.is_ascii_uppercase()) || is_joined_words(key))
 }

@@ -1,262 +1,256 @@
-//! Columns under a telling header: CSV, TSV, Markdown, aligned output and SQL inserts.
+//! Columns under a telling header: CSV, TSV, Markdown, boxed and aligned output.
 
 use std::ops::Range;
 
 use super::{
-    Codec, Page,
-    looks::looks_secret,
-    name::{Name, is_identifier_label},
-    number::count_digits,
+    Codec, Page, Syntax,
+    name::Name,
     page::{margin, trim},
+    row::{Cell, GAP, LONGEST_ROW, SEPARATORS, cells_of, is_drawn, is_rule, is_title, split_row},
+    stand_in::is_type,
     value::Written,
 };
-use crate::bytes::{Bytes, is_blank, is_identifier};
+use crate::bytes::{Bytes, is_blank};
 
-const LONGEST_HEADER: usize = 1 << 14;
-/// Two spaces stand for any wider gap.
-const SEPARATORS: [&str; 6] = ["|", "│", "\t", ",", ";", "  "];
+const BAR: &[u8] = "│".as_bytes();
+const WIDEST_ALIGNED: usize = 64;
 
-type Cell = (Range<usize>, Codec);
-
-/// Splits the row at `start` into `cells`, and gives its end. A quoted cell may span lines.
-fn split_row(text: &[u8], start: usize, separator: &[u8], cells: &mut Vec<Cell>) -> usize {
-    cells.clear();
-    let is_space = |byte| byte == b' ';
-    let mut at = start;
-    loop {
-        at = text.run(at, is_space);
-        let mut quoted = None;
-        if text.at(at) == b'"' {
-            let mut close = text.run_within(at + 1, LONGEST_HEADER, |byte| byte != b'"');
-            while text.tail(close).starts_with(b"\"\"") {
-                close = text.run_within(close + 2, LONGEST_HEADER, |byte| byte != b'"');
-            }
-            let after = text.tail(close + 1);
-            if text.at(close) == b'"' && (after.starts_with(separator) || after.at(0) <= b' ') {
-                (quoted, at) = (Some((at + 1..close, Codec::Doubled(b'"'))), close + 1);
-            }
-        }
-        let ends = |&end: &usize| {
-            text.at(end) == b'\n'
-                || (text.at(end) == separator.at(0)
-                    && text.tail(end).starts_with(separator)
-                    && text.before(end) != b'\\')
-        };
-        let end = (at..text.len()).find(ends).unwrap_or(text.len());
-        cells.push(quoted.unwrap_or_else(|| {
-            let cell = trim(text, at..end);
-            let ticks = usize::from(matches!(text.part(cell.clone()), [b'`', _, .., b'`']));
-            (cell.start + ticks..cell.end - ticks, Codec::Plain)
-        }));
-        at = end + separator.len();
-        if end == text.len() || text.at(end) == b'\n' {
-            return end;
-        }
-    }
+/// How the rows under a header are cut into cells.
+struct Layout {
+    separator: &'static [u8],
+    /// Whether each line begins with a number, a diff's sign or a search's prefix.
+    has_margin: bool,
+    /// In underlined output, the character at which each column begins.
+    offsets: Vec<usize>,
+    /// Whether the line only looks like a header, so that its names count for less.
+    is_unsure: bool,
 }
 
-fn is_rule(line: &[u8]) -> bool {
-    line.iter().all(|&byte| !byte.is_ascii_alphanumeric())
+/// Cuts `line` at the character `offsets`, if a blank stands before each.
+fn split_at_offsets(text: &[u8], line: Range<usize>, offsets: &[usize]) -> Option<Vec<Cell>> {
+    let mut characters = line.clone().filter(|&at| text.at(at) & 0xc0 != 0x80).enumerate();
+    let mut starts = Vec::new();
+    offsets.first()?;
+    for &offset in offsets {
+        let start = characters.find(|&(index, _)| index == offset).map_or(line.end, |(_, at)| at);
+        (offset == 0 || start == line.end || text.before(start) == b' ').then_some(())?;
+        starts.push(start);
+    }
+    let ends = starts.iter().skip(1).copied().chain([line.end]);
+    Some(
+        starts
+            .iter()
+            .zip(ends)
+            .map(|(&start, end)| (trim(text, start..end), Codec::Plain))
+            .collect(),
+    )
+}
+
+/// The cell that shares an edge with each title, or nothing if hardly any does. A cell may be
+/// empty, and a data frame numbers its rows in a column that has no title.
+fn aligned(titles: &[Cell], header: usize, cells: &[Cell], row: usize) -> Vec<Cell> {
+    let under = |(title, _): &Cell| {
+        let by_start =
+            cells.binary_search_by_key(&(title.start - header), |(cell, _)| cell.start - row);
+        let by_end =
+            || cells.binary_search_by_key(&(title.end - header), |(cell, _)| cell.end - row);
+        let index = by_start.or_else(|_| by_end()).ok();
+        index.and_then(|index| cells.get(index).cloned()).unwrap_or((row..row, Codec::Plain))
+    };
+    let found: Vec<_> = titles.iter().take(WIDEST_ALIGNED).map(under).collect();
+    if found.iter().filter(|(cell, _)| !cell.is_empty()).count() < 2 { Vec::new() } else { found }
+}
+
+/// The titles in ClickHouse's `┌─id─┬─name─┐`, with an empty one outside each border.
+fn titles_in_border(text: &[u8], line: Range<usize>) -> Vec<Cell> {
+    let in_title = |at: usize| at < line.end && text.at(at).is_ascii_graphic();
+    let starts = line.clone().filter(|&at| in_title(at) && (at == line.start || !in_title(at - 1)));
+    let titles = starts.map(|start| start..text.run(start, |byte| byte.is_ascii_graphic()));
+    let outside = || std::iter::once(line.start..line.start);
+    outside().chain(titles).chain(outside()).map(|title| (title, Codec::Plain)).collect()
+}
+
+/// Where each run of dashes begins in a rule such as `--  --------  ----`.
+fn underlined_columns(rule: &[u8]) -> Vec<usize> {
+    let is_underline = rule.iter().all(|byte| b"-= ".contains(byte));
+    let starts = (0..rule.len()).filter(|&at| rule.at(at) != b' ' && rule.before(at) <= b' ');
+    if is_underline { starts.collect() } else { Vec::new() }
 }
 
 impl Page<'_, '_> {
-    /// Treats `label` as a header cell if it is one, and says whether it was.
+    /// Treats `label` as a cell of a header or of a row if it is one, and says whether it was.
     pub(super) fn table(&mut self, name: Name, label: Range<usize>) -> bool {
         let bytes = self.bytes;
         let after = label.end + usize::from(b"\"`".contains(&bytes.at(label.end)));
-        let next = bytes.at(bytes.run_within(after, 64, |byte| b" *".contains(&byte)));
-        let may_be_cell =
-            b",;|\t\r\n)\0\xe2".contains(&next) || bytes.tail(after).starts_with(b"  ");
-        if !may_be_cell || next == 0 {
+        let next = bytes.run_within(after, 256, |byte| b" *".contains(&byte));
+        let parts = |separator: &&[u8]| {
+            bytes.tail(if *separator == GAP { after } else { next }).starts_with(separator)
+        };
+        let separator = SEPARATORS.into_iter().find(parts);
+        if separator.is_none() && !b" \r\n)\xe2".contains(&bytes.at(after)) {
             return false;
         }
         let line = self.line(label.start);
-        if label.start >= self.done.table {
-            self.done.table = line.end;
-            if self.sql_insert(label.start)
-                || (line.len() <= LONGEST_HEADER && self.columns(line.clone()))
-            {
-                return true;
+        if label.start >= self.done.table && line.len() <= LONGEST_ROW {
+            let is_cell = separator.is_some()
+                || bytes.tail(after).starts_with("─".as_bytes())
+                || next >= line.end
+                || bytes.at(next) == b')';
+            let is_underlined =
+                || bytes.part(line.end..line.end + 4).trim_ascii().starts_with(b"--");
+            if is_cell || is_underlined() {
+                self.done.table = line.end;
+                if self.columns(line) {
+                    return true;
+                }
             }
         }
-        // A row of a table of settings: `| password | hunter2 |`.
-        let separator = bytes.run_within(after, 64, |byte| b" *".contains(&byte));
-        if b"|,\t".contains(&next)
-            && (label.start == line.start
-                || (next == b'|'
-                    && bytes
-                        .part(line.start..label.start.min(line.start + 16))
-                        .trim_ascii_start()
-                        .starts_with(b"|")))
-        {
-            let end = bytes.part(0..line.end).run_within(separator + 1, 512, |byte| byte != next);
-            let cell = trim(bytes, separator + 1..end);
-            let ticks = usize::from(matches!(
-                bytes.part(cell.clone()),
-                [b'`', _, .., b'`'] | [b'"', _, .., b'"']
-            ));
-            if !self.is_source(separator) {
-                let is_plain = looks_secret(bytes.part(cell.clone())) && name == Name::Likely;
-                return self.claim(
-                    if is_plain { name } else { name.weakened() },
-                    cell.start + ticks..cell.end - ticks,
-                    Codec::Plain,
-                    Written::Bare,
-                );
-            }
-        }
-        false
+        separator.is_some_and(|separator| self.named_row(name, label, separator))
     }
 
+    /// Masks the telling columns under `line` if it is a header, and says whether it was.
     fn columns(&mut self, line: Range<usize>) -> bool {
         let bytes = self.bytes;
-        let start = line.start;
-        let indent = margin(bytes.part(start..line.end));
-        let has_margin = !bytes.part(start..start + indent).iter().all(|&byte| is_blank(byte));
-        let header = bytes.part(start + indent..line.end).trim_ascii_end();
-        let separator = SEPARATORS
-            .map(str::as_bytes)
-            .into_iter()
-            .find(|separator| header.windows(separator.len()).any(|window| window == *separator));
-        let Some(separator) = separator else { return false };
-        let is_drawn = matches!(separator.at(0), b'|' | 0xe2);
-        let is_label = |cell: &[u8]| {
-            cell.len() <= 64
-                && !cell.at(0).is_ascii_digit()
-                && cell.split(|&byte| byte == b' ').count() <= 5
-                && cell.iter().all(|&byte| {
-                    is_identifier(byte) || !byte.is_ascii() || b" -.#/()*?%".contains(&byte)
-                })
-                && cell.contains(&b'(') == cell.contains(&b')')
-        };
-        let mut cells = Vec::new();
-        let mut end = split_row(
-            bytes.part(0..line.end),
-            start + if has_margin { indent } else { 0 },
-            separator,
-            &mut cells,
-        );
-        let labels = || cells.iter().map(|(cell, _)| bytes.part(cell.clone()));
-        let is_list = !is_drawn
-            && (header.ends_with(b",")
-                || header.ends_with(b";")
-                || (indent > 0 && !has_margin && separator == b","));
-        if is_list
-            || !labels().all(is_label)
-            || labels().any(|label| looks_secret(label) && count_digits(label) > 1)
-            || (!is_drawn && self.scanner.syntax == super::Syntax::Source)
-        {
+        let Some((layout, header)) = self.header(line.clone()) else { return false };
+        let titles: Vec<_> = header.iter().map(|(cell, _)| bytes.part(cell.clone())).collect();
+        let names = self.scanner.column_names(&titles);
+        if names.iter().all(Option::is_none) {
             return false;
         }
-        let names: Vec<_> = labels().map(Name::of).collect();
-        // With a drawn table's rule missing, this line is a row and not the header.
-        let next = self.line_after(end).map(|next| bytes.part(next));
-        let is_spaced_list = header.windows(2).any(|pair| pair == b", ") && separator == b",";
-        if (header.starts_with(b"|") || (is_drawn && self.is_source(line.start)))
-            && !next.is_some_and(|next| is_rule(next.tail(margin(next))))
-            || names.iter().all(Option::is_none)
-        {
-            return false;
-        }
-        let (mut misfits, mut rows) = (0, 0);
+        let (mut end, mut misfits, mut rows, mut cells) = (line.end, 0, 0, Vec::new());
         while let Some(row) = self.line_after(end).filter(|_| misfits < 2) {
-            let skipped = if has_margin { margin(bytes.part(row.clone())) } else { 0 };
-            if is_rule(bytes.part(row.start + skipped..row.end)) {
+            let skipped = if layout.has_margin { margin(bytes.part(row.clone())) } else { 0 };
+            let content = row.start + skipped..row.end;
+            if is_rule(bytes.part(content.clone())) {
                 end = row.end;
+                // Only a blank line tells aligned output from the text below it.
+                misfits +=
+                    2 * usize::from(content.is_empty() && layout.separator == GAP && rows > 0);
                 continue;
             }
-            end = split_row(bytes, row.start + skipped, separator, &mut cells);
-            let fits = cells.len() == names.len()
-                || (rows > 0 && cells.len() > 1 && cells.len().abs_diff(names.len()) == 1);
-            misfits = if fits {
-                0
-            } else if rows == 0 {
-                2
-            } else {
-                misfits + 1
+            end = split_row(bytes, content.start, layout.separator, &mut cells);
+            if layout.separator == GAP && cells.len() != names.len() {
+                let underlined = split_at_offsets(bytes, content, &layout.offsets);
+                cells =
+                    underlined.unwrap_or_else(|| aligned(&header, line.start, &cells, row.start));
+            }
+            let is_ragged = rows > 0 && cells.len() > 1 && cells.len().abs_diff(names.len()) == 1;
+            if cells.len() != names.len() && !is_ragged {
+                misfits += if rows == 0 { 2 } else { 1 };
+                continue;
+            }
+            // A header's words do not come again in the row below it.
+            let repeats = |(title, (cell, _)): (&&[u8], &Cell)| {
+                !title.is_empty() && *title == bytes.part(cell.clone()) && Name::of(title).is_none()
             };
-            if fits {
-                (rows, self.done.table) = (rows + 1, end);
-                for (name, (cell, codec)) in names
-                    .iter()
-                    .zip(cells.drain(..))
-                    .filter_map(|(name, cell)| Some(((*name)?, cell)))
-                {
-                    let is_unsure = is_spaced_list
-                        || (separator == b"  " && header.iter().any(u8::is_ascii_lowercase));
-                    self.claim(
-                        if is_unsure { name.weakened() } else { name },
-                        cell,
-                        codec,
-                        Written::Quoted,
-                    );
+            if rows == 0
+                && titles.iter().zip(&cells).filter(|&pair| repeats(pair)).count() == 1
+                && titles.len() > 2
+            {
+                return false;
+            }
+            (rows, misfits, self.done.table) = (rows + 1, 0, end);
+            for (name, (cell, codec)) in names.iter().zip(cells.drain(..)) {
+                if let Some(name) = *name {
+                    let name = if layout.is_unsure { name.weakened() } else { name };
+                    self.cell(name, cell, codec, Written::Quoted);
                 }
             }
         }
         rows > 0
     }
 
-    /// `INSERT INTO users (name, password) VALUES ('a', 'x'), ('b', 'y')`.
-    fn sql_insert(&mut self, at: usize) -> bool {
+    /// The titles in `line` and how the rows below are cut, if it is the top of a table.
+    fn header(&mut self, line: Range<usize>) -> Option<(Layout, Vec<Cell>)> {
         let bytes = self.bytes;
-        let in_list = |byte: u8| {
-            is_identifier(byte) || byte.is_ascii_whitespace() || b",\"`[]".contains(&byte)
-        };
-        let skip_space = |at| bytes.run_within(at, 64, |byte| byte.is_ascii_whitespace());
-        let close = bytes.run_within(at, 1024, in_list);
-        let keyword = skip_space(close + 1);
-        if bytes.at(close) != b')' || !bytes.part(keyword..keyword + 6).is_any(&["values"]) {
-            return false;
+        let indent = margin(bytes.part(line.clone()));
+        let has_margin =
+            !bytes.part(line.start..line.start + indent).iter().all(|&byte| is_blank(byte));
+        let start = line.start + if has_margin { indent } else { 0 };
+        let text = bytes.part(line.start + indent..line.end).trim_ascii_end();
+        if text.starts_with("┌".as_bytes()) {
+            let layout =
+                Layout { separator: BAR, has_margin: false, offsets: Vec::new(), is_unsure: false };
+            return Some((layout, titles_in_border(bytes, line)));
         }
-        let list = bytes.part(bytes.run_back(at, 1024, in_list)..close);
-        let names: Vec<_> =
-            list.split(|&byte| byte == b',').map(|column| Name::of(column.trim_ascii())).collect();
-        let (mut at, mut depth, mut column) = (keyword + 6, 0, 0);
-        loop {
-            at = skip_space(at);
-            let name = names.get(column).copied().flatten();
-            match bytes.at(at) {
-                b'(' if depth == 0 => (depth, column) = (1, 0),
-                b',' => column += usize::from(depth == 1),
-                _ if depth == 0 || at >= bytes.len() => break,
-                b'(' => depth += 1,
-                b')' => depth -= 1,
-                b'\'' | b'"' => {
-                    let Some((content, codec)) = self.quoted(at) else { break };
-                    at = content.end;
-                    name.map(|name| self.claim(name, content, codec, Written::Quoted));
-                }
-                b'0'..=b'9' if !is_identifier(bytes.before(at)) && bytes.before(at) != b'$' => {
-                    let digits = at..bytes.run(at, |byte| byte.is_ascii_digit());
-                    at = digits.end - 1;
-                    name.map(|name| self.claim(name, digits, Codec::Plain, Written::Bare));
-                }
-                _ => {}
+        let below = bytes.part(self.line_after(line.end)?);
+        let below = below.tail(if has_margin { margin(below) } else { 0 });
+        // DuckDB puts the types between the titles and the rule.
+        let is_typed = below.starts_with(BAR) && below.windows(7).any(|word| word == b"varchar");
+        let is_ruled = is_typed || (is_rule(below) && !below.trim_ascii().is_empty());
+        let mut offsets = underlined_columns(below);
+        let holds =
+            |separator: &&[u8]| text.windows(separator.len()).any(|mark| mark == *separator);
+        let separator = SEPARATORS.into_iter().find(holds).or(is_ruled.then_some(GAP))?;
+        let mut cells = Vec::new();
+        split_row(bytes.part(0..line.end), start, separator, &mut cells);
+        if separator == GAP && offsets.len() > 1 {
+            cells = split_at_offsets(bytes, start..line.end, &offsets).unwrap_or(cells);
+        }
+        let mut titles = cells.iter().map(|(cell, _)| bytes.part(cell.clone()));
+        let is_list = !is_drawn(separator)
+            && (text.ends_with(b",")
+                || text.ends_with(b";")
+                || (indent > 0 && !has_margin && separator == b","));
+        if is_list || !titles.clone().all(is_title) {
+            return None;
+        }
+        let is_capitals = !text.iter().any(u8::is_ascii_lowercase);
+        let is_table = match separator {
+            // With a drawn table's rule missing, this line is a row and not the header.
+            _ if is_drawn(separator) => {
+                is_ruled
+                    || !(text.starts_with(separator)
+                        || text.windows(3).any(|mark| mark == b" | ")
+                        || self.is_source(line.start))
             }
-            at += 1;
+            _ if self.syntax(line.start) == Syntax::Source => false,
+            // One title over a rule is a heading in Markdown, and a query's only column in `psql`.
+            GAP if cells.len() == 1 => indent > 0 && !has_margin && below.len() > text.len(),
+            // The fields of a struct and the items of a list are aligned too.
+            GAP | b"\t" if !is_ruled => {
+                let is_field = bytes.at(start) == b'\t'
+                    || titles.any(|title| {
+                        is_type(title) && title.at(0).is_ascii_lowercase() && cells.len() == 2
+                    });
+                !is_field
+                    && !b"-*#/".contains(&text.at(0))
+                    && (is_capitals || separator != GAP || !self.is_source(line.start))
+            }
+            _ => true,
+        };
+        if !is_table || self.is_under_rows(&line, separator, &cells) {
+            return None;
         }
-        self.done.table = at;
-        true
+        if offsets.len() != cells.len() {
+            offsets.clear();
+        }
+        let is_spaced_list = separator == b"," && text.windows(2).any(|pair| pair == b", ");
+        let is_unsure = is_spaced_list || (separator == GAP && !is_capitals && !is_ruled);
+        // A header may be drawn with heavier lines than its rows.
+        let separator = if separator.at(0) == BAR.at(0) { BAR } else { separator };
+        Some((Layout { separator, has_margin, offsets, is_unsure }, cells))
     }
 
-    /// Whether the text is a table, and `cell` stands in a column of ids.
-    pub(super) fn is_in_id_column(&self, cell: Range<usize>) -> bool {
+    /// Whether `line` continues a table that began above it, and so holds data.
+    fn is_under_rows(&mut self, line: &Range<usize>, separator: &[u8], cells: &[Cell]) -> bool {
         let bytes = self.bytes;
-        let header = bytes.part(0..bytes.run_within(0, 1024, |byte| byte != b'\n'));
-        let separator = b"|\t,;".iter().find(|separator| header.contains(separator));
-        let Some(separator) = separator.filter(|_| cell.start > header.len()) else { return false };
-        let in_row = |byte| byte != b'\n';
-        let before = bytes
-            .part(bytes.run_back(cell.start, 1024, in_row)..cell.start)
-            .split(|byte| byte == separator);
-        let mut after = bytes
-            .part(cell.end..bytes.run_within(cell.end, 1024, in_row))
-            .split(|byte| byte == separator);
-        let is_whole =
-            [before.clone().next_back(), after.next()].into_iter().flatten().all(is_rule);
-        let label = header.split(|byte| byte == separator).nth(before.count() - 1);
-        is_whole
-            && label
-                .is_some_and(|label| label.trim_ascii().len() < 32 && is_identifier_label(label))
+        let Some(first) = self.row_above(line, separator, cells.len()).filter(|_| cells.len() > 1)
+        else {
+            return false;
+        };
+        let above = cells_of(bytes, &first, separator);
+        // A title that spans several columns leaves cells empty.
+        let is_caption = self.row_above(&first, separator, cells.len()).is_none()
+            && above
+                .iter()
+                .zip(cells)
+                .any(|((over, _), (under, _))| over.is_empty() && !under.is_empty());
+        // Tables that are printed one after another each begin with such a title.
+        let is_new_table = cells
+            .iter()
+            .any(|(cell, _)| bytes.part(cell.clone()).is_any(&["id", "user", "username", "email"]))
+            && cells.len() > 2;
+        !is_caption && !is_new_table
     }
 }

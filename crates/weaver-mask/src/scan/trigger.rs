@@ -2,7 +2,7 @@
 //!
 //! The tables are built at compile time, so the first use costs nothing.
 
-use super::{name::HEADS, number::FEWEST_DIGITS, vendors::FORMATS};
+use super::{name::HEADS, number::FEWEST_DIGITS, personal, vendors::FORMATS};
 use crate::bytes::Bytes;
 
 /// The last three bytes begin a word that may name a sensitive value.
@@ -19,6 +19,8 @@ pub(super) const MARK: u8 = 16;
 pub(super) const RUN: u8 = 32;
 /// Something that may begin an escape, an object or a private key.
 pub(super) const NESTED: u8 = 64;
+/// The last three bytes may be part of the name of an optional kind's field.
+pub(super) const PERSONAL: u8 = 128;
 pub(super) const DETECTORS: u8 = NAME | VENDOR | DIGITS | OPTION | MARK | RUN;
 
 pub(super) const LONG_RUN: usize = 20;
@@ -102,10 +104,14 @@ static TRIGRAMS: [u8; 1 << 15] = {
             (_, _, NESTED_CLASS) | (JOINER_CLASS, JOINER_CLASS, 2 | 5) => NESTED,
             (_, before, DIGIT_CLASS) if before != DIGIT_CLASS => DIGITS,
             (BLANK_CLASS, JOINER_CLASS, 1..=26 | JOINER_CLASS) => OPTION,
+            // In a list of arguments a quote stands before `-a`, `-p`, `-u` or `-w`.
+            (0, JOINER_CLASS, 1 | 16 | 21 | 23) => OPTION,
+            (_, 9, 16) => PERSONAL,
             _ => 0,
         };
         index += 1;
     }
+    flag(&mut table, personal::STEMS, PERSONAL);
     index = 0;
     while index < HEADS.len() {
         flag(&mut table, HEADS[index].0, NAME);

@@ -1,17 +1,19 @@
-//! Values without quotes: where they end, and whether they are values at all.
+//! Values without quotes, and whether they are values at all.
 
 use std::ops::Range;
 
 use super::{
     Codec, Page, Syntax,
-    assignment::{in_name, is_quote},
-    looks::{is_gibberish, is_wordy, looks_secret},
+    assignment::is_quote,
+    expression::{is_expression, is_name},
+    extent::{Words, end_of_header, end_of_inline_value, end_of_line_value},
+    looks::looks_secret,
     name::Name,
-    number::count_digits,
     page::{margin, trim},
+    spelling::is_joined_words,
     value::Written,
 };
-use crate::bytes::{Bytes, is_identifier};
+use crate::bytes::Bytes;
 
 const LONGEST_REREAD: usize = 4096;
 
@@ -29,11 +31,10 @@ impl Page<'_, '_> {
             return;
         }
         let lead = bytes.part(line.start..label.start);
-        let opens_line = lead.len() < 256 && {
-            let lead = lead.tail(margin(lead)).trim_ascii();
-            lead.iter().all(|byte| b"-*#;/>\"'  ".contains(byte))
-                || lead.is_any(&["export", "set", "env", "arg"])
-        };
+        let opening = (lead.len() < 256).then(|| lead.tail(margin(lead)).trim_ascii());
+        let is_exported = opening.is_some_and(|it| it.is_any(&["export", "set", "env", "arg"]));
+        let opens_line = is_exported
+            || opening.is_some_and(|it| it.iter().all(|byte| b"-+~*#;/>[\"' ".contains(byte)));
         let is_tight = bytes.at(mark) == b'=' && mark == label.end && start == mark + 1;
         let before = bytes.before(label.start);
         let in_url = is_tight && b"?&#".contains(&before) && !(opens_line && before == b'#');
@@ -41,18 +42,38 @@ impl Page<'_, '_> {
         let is_cut_off = is_quote(bytes.at(start));
         start += usize::from(is_cut_off);
         let rest = bytes.part(0..line.end);
+        let words = match name {
+            _ if is_tight && self.syntax(mark) == Syntax::Shell => Words::One,
+            Name::Password if is_tight => Words::UpToCommand,
+            Name::Password => Words::Several,
+            _ => Words::One,
+        };
         let end = match name {
+            Name::Personal(kind) => return self.unquoted_personal(kind, start, opens_line),
             Name::Authorization | Name::Cookie => {
                 end_of_header(rest, start, name, is_quote(before))
             }
-            Name::Phone | Name::NationalId | Name::Card | Name::Account => {
-                return self.labelled_number(name, start);
-            }
+            _ if name.is_number() => return self.labelled_number(name, start),
             _ if in_url => rest.run(start, |byte| byte > b' ' && !b"&#\"'<>)`\\".contains(&byte)),
-            _ if opens_line && !is_quote(before) => end_of_line_value(rest, start, name),
+            _ if opens_line && !is_quote(before) => end_of_line_value(rest, start, words),
             _ => end_of_inline_value(rest, start, before),
         };
-        let mut value = trim(bytes, start..end);
+        let mut value = trim(bytes, start..self.end_in_cell(start..end));
+        // A slot such as `<your password>` or `{{ name }}` is cut at its first space.
+        let close = match bytes.at(value.start) {
+            b'<' => Some(b'>'),
+            b'(' => Some(b')'),
+            _ => None,
+        };
+        let is_slot = close.is_some_and(|close| {
+            let end = rest.run_within(start + 1, 128, |byte| byte != close);
+            rest.at(end) == close
+                && end > value.end
+                && bytes.part(start + 1..value.end).iter().all(u8::is_ascii_alphabetic)
+        });
+        if is_slot {
+            return;
+        }
         let is_variable = is_tight && !bytes.part(label.clone()).iter().any(u8::is_ascii_lowercase);
         // Configuration is often quoted between pieces of code.
         let is_yaml = opens_line
@@ -66,7 +87,7 @@ impl Page<'_, '_> {
         let content = bytes.part(value.clone());
         let mut name = if in_url && name == Name::Doubtful { Name::Random } else { name };
         let is_refused = if is_literal {
-            !in_url && is_expression(content)
+            (!in_url && is_expression(content)) || (is_cut_off && in_url)
         } else if self.is_source(mark) && !(is_setting && self.syntax(mark) != Syntax::Source) {
             // Only a number, or text inside a string or a comment, is a literal here.
             let lead = lead.tail(lead.len().saturating_sub(256));
@@ -105,7 +126,18 @@ impl Page<'_, '_> {
             let is_argument = bytes.part(value.end..line.end) == b","
                 && !looks_secret(content)
                 && self.syntax(mark) != Syntax::Config;
-            is_argument || is_expression(content) || self.repeats_name(start, content)
+            // So does a variable that is named after what it holds, unless this is a setting.
+            let is_passed_on = !is_setting
+                && !matches!(self.syntax(mark), Syntax::Config | Syntax::Shell)
+                && (!opens_line || bytes.at(mark) == b'=' || value.end < line.end)
+                && bytes.at(label.start) != b'-'
+                && !content.iter().any(|byte| byte.is_ascii_digit() || *byte == b'-')
+                && is_joined_words(content)
+                && Name::of(content).is_some();
+            is_argument
+                || is_passed_on
+                || is_expression(content)
+                || self.repeats_name(start, content)
         };
         let is_claimed = !is_refused
             && (self.claim(
@@ -117,6 +149,7 @@ impl Page<'_, '_> {
                 let first =
                     value.start..bytes.part(0..value.end).run(value.start, |byte| byte > b' ');
                 first.end < value.end
+                    && bytes.part(first.clone()).iter().any(u8::is_ascii_digit)
                     && !matches!(name, Name::Authorization | Name::Cookie)
                     && self.claim(name.weakened(), first, Codec::Plain, Written::Bare)
             });
@@ -143,140 +176,4 @@ impl Page<'_, '_> {
             self.claim(Name::Opaque, trim(self.bytes, start..close), Codec::Plain, Written::Quoted);
         }
     }
-}
-
-/// Whether another `key=` begins after the separator at `at`.
-fn starts_next_pair(line: &[u8], at: usize) -> bool {
-    let key = line.run_within(at + 1, 32, |byte| {
-        byte.is_ascii_alphabetic() || byte == b'_' || (byte == b' ' && line.at(at) == b';')
-    });
-    key > at + 2 && line.at(key) == b'='
-}
-
-/// A header in a log line ends after its scheme and credentials, or after its last cookie.
-fn end_of_header(line: &[u8], start: usize, name: Name, is_in_quotes: bool) -> usize {
-    let mut spaces_left = usize::from(name == Name::Authorization);
-    let ends = |&at: &usize| match line.at(at) {
-        b'\'' | b'`' => true,
-        b'"' => is_in_quotes,
-        b' ' if b";, ".contains(&line.before(at)) => false,
-        b' ' => spaces_left.checked_sub(1).map(|left| spaces_left = left).is_none(),
-        _ => false,
-    };
-    (start..line.len()).find(ends).unwrap_or(line.len())
-}
-
-/// A value that has its line to itself runs to the end, short of a comment or another setting.
-fn end_of_line_value(line: &[u8], start: usize, name: Name) -> usize {
-    let ends = |&at: &usize| match line.at(at) {
-        b' ' | b'\t' => {
-            name != Name::Password
-                || b"#;/-&|\\.".contains(&line.at(at + 1))
-                || starts_next_pair(line, at)
-        }
-        b';' | b'&' => starts_next_pair(line, at) || (at + 1 == line.len() && line.at(at) == b';'),
-        b',' => at + 1 == line.len() || line.at(at + 1) == b' ',
-        0 => true,
-        _ => false,
-    };
-    (start..line.len()).find(ends).unwrap_or(line.len())
-}
-
-fn end_of_inline_value(line: &[u8], start: usize, before: u8) -> usize {
-    if before == b';' && line.at(start) == b'{' {
-        return (line.run_within(start, 256, |byte| byte != b'}') + 1).min(line.len());
-    }
-    let ends = |&at: &usize| match line.at(at) {
-        b';' if before == b';' => true,
-        b';' | b'&' | b',' | b'|' => starts_next_pair(line, at),
-        b'<' => line.at(at + 1) == b'/',
-        b'\\' => b"nr\"".contains(&line.at(at + 1)),
-        byte @ (b'"' | b'\'' | b'`') => byte == before || !line.at(at + 1).is_ascii_alphanumeric(),
-        byte => byte <= b' ',
-    };
-    let end = (start..line.len()).find(ends).unwrap_or(line.len());
-    trim_punctuation(line, start..end).end
-}
-
-/// Leaves out the punctuation that closes a clause or an outer bracket.
-pub(super) fn trim_punctuation(text: &[u8], mut range: Range<usize>) -> Range<usize> {
-    for _ in 0..4 {
-        let opens = |bracket| text.part(range.clone()).contains(&bracket);
-        match text.part(range.clone()) {
-            [.., b'.', b'.'] => break,
-            [.., b',' | b';' | b'.' | b':'] => range.end -= 1,
-            [.., b')'] if !opens(b'(') => range.end -= 1,
-            [.., close @ (b']' | b'}' | b'>')] if !opens(close - 2) => range.end -= 1,
-            _ => break,
-        }
-    }
-    range
-}
-
-/// `get_password()`, `config.db.password`, `env["X"]`, `Option<String>`, `*alias` or `!Ref x`.
-pub(super) fn is_expression(value: &[u8]) -> bool {
-    let start = value.run_within(0, 2, |byte| b"&*!@:$".contains(&byte));
-    let end = value.run_within(start, 256, |byte| is_identifier(byte) || b".:?".contains(&byte));
-    let (path, rest) = (value.part(start..end), value.tail(end));
-    let parts = || path.split(|byte| b".:?_".contains(byte));
-    if path.is_empty() {
-        return matches!(value, [b'{' | b'[' | b'(', ..])
-            && (value.len() < 4 || value.contains(&b' ') || value.contains(&b'"'));
-    }
-    let is_qualified = path.windows(2).any(|pair| pair == b"::")
-        || (path.contains(&b'.') && rest.is_empty() && Name::of(path).is_some());
-    if is_qualified
-        || value.starts_with(b"*const ")
-        || value.starts_with(b"*mut ")
-        || (rest.starts_with(b"![") && is_wordy(value))
-    {
-        return true;
-    }
-    let is_scrambled = !value.iter().any(|byte| b" \"'".contains(byte))
-        && (value.tail(start).iter().any(|byte| b"#%^~@$".contains(byte))
-            || (is_gibberish(value) && value.iter().any(u8::is_ascii_digit)));
-    if is_scrambled
-        || path.at(0).is_ascii_digit()
-        || parts().any(|part| is_gibberish(part) || (looks_secret(part) && count_digits(part) > 1))
-    {
-        return false;
-    }
-    match rest {
-        [b'(' | b'[' | b'<' | b'{', inner @ ..] => {
-            inner.is_empty()
-                || inner.iter().any(|byte| b")]>}\"' ".contains(byte))
-                    && !inner.last().is_some_and(|last| {
-                        last.is_ascii_alphanumeric()
-                            && !inner.contains(&b'.')
-                            && !inner.contains(&b' ')
-                    })
-                || (path.len() > 3
-                    && !inner.iter().any(u8::is_ascii_digit)
-                    && inner.iter().all(|&byte| in_name(byte)))
-        }
-        [b'-', b'>', ..] => true,
-        [b' ', ..] if value.at(0) == b'!' => true,
-        [] => {
-            (start > 0 && !looks_secret(path))
-                || (path.iter().any(|byte| b".:".contains(byte))
-                    && (Name::of(path).is_some()
-                        || parts().next().is_some_and(|root| {
-                            root.is_any(&[
-                                "self", "this", "var", "local", "process", "os", "env", "config",
-                                "settings", "args", "options", "data", "module",
-                            ])
-                        })))
-        }
-        _ => false,
-    }
-}
-
-/// Whether a word with digits in it is still more like a variable than a password.
-fn is_name(word: &[u8]) -> bool {
-    let is_path = word.iter().all(|&byte| is_identifier(byte) || b".:".contains(&byte));
-    is_path
-        && !is_gibberish(word)
-        && (Name::of(word).is_some()
-            || word.iter().any(|byte| b"_.:".contains(byte))
-            || (is_wordy(word) && !word.before(word.len()).is_ascii_digit()))
 }

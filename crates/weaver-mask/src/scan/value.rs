@@ -1,15 +1,16 @@
 //! Whether a value suits the name beside it.
 
 use super::{
-    Scanner, Span,
-    looks::{is_gibberish, is_wordy, looks_random, looks_secret},
-    name::{Name, is_identifier_label},
+    Scanner, Span, Syntax,
+    looks::{is_gibberish, looks_random, looks_secret},
+    name::Name,
     number,
+    reference::is_reference,
+    spelling::{is_joined_words, is_spelled},
+    stand_in::{is_blotted, is_location, is_public_id, is_stand_in},
+    wording::is_wording,
 };
-use crate::{
-    Kind,
-    bytes::{Bytes, is_identifier},
-};
+use crate::{Kind, bytes::Bytes};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Written {
@@ -18,22 +19,6 @@ pub(super) enum Written {
     /// Without quotes, so it might be a type, a variable or the start of a sentence.
     Bare,
 }
-
-#[rustfmt::skip]
-const NOT_VALUES: &[&str] = &[
-    "true", "false", "null", "none", "nil", "undefined", "yes", "no", "on", "off", "n/a", "na", "nan", "empty", "unset", "unknown",
-    "required", "optional", "enabled", "disabled", "redacted", "filtered", "masked", "hidden", "removed", "omitted", "sensitive",
-    "string", "str", "text", "bytes", "int", "integer", "number", "bool", "boolean", "object", "any", "array", "varchar", "secretstr",
-    "read", "write", "inherit", "include", "omit", "same-origin", "bearer", "basic", "todo", "tbd", "ok", "invalid", "missing",
-    "incorrect", "expired", "error", "failed", "auto", "always", "never", "keyword", "identifier", "latest",
-];
-
-#[rustfmt::skip]
-const SENTENCE_WORDS: &[&str] = &[
-    "the", "a", "an", "to", "of", "for", "is", "are", "was", "be", "must", "not", "if", "or", "and", "in", "with", "your", "you", "that",
-    "this", "should", "can", "cannot", "will", "has", "when", "used", "please", "enter", "required", "optional", "invalid", "password",
-    "from", "by", "as", "it", "no", "see", "use", "key", "token", "error", "failed", "denied", "string", "str",
-];
 
 impl Scanner<'_> {
     /// Masks `value`, or the sensitive part of it, if it suits `name`.
@@ -47,6 +32,8 @@ impl Scanner<'_> {
                     .all(|&byte| byte.is_ascii_uppercase() || b"0123456789 -./".contains(&byte))
         };
         let kind = match name {
+            Name::Personal(kind) => return self.claim_personal(kind, value),
+            _ if self.syntax == Syntax::Messages && !is_made_up(value) => return,
             Name::Authorization => return self.claim_authorization(value),
             Name::Cookie => return self.claim_cookies(value),
             Name::Phone if number::may_be_phone(bytes) => Kind::Phone,
@@ -95,7 +82,7 @@ impl Scanner<'_> {
         }
         let word = rest.trim_start().split([' ', '"', ',']).next().unwrap_or_default();
         let start = value.len() - rest.trim_start().len();
-        if is_secret(if is_known { Name::Credential } else { Name::Likely }, word, Written::Bare) {
+        if is_secret(if is_known { Name::Credential } else { Name::Token }, word, Written::Bare) {
             self.push(Span::contextual(start..start + word.len(), Kind::Secret));
         } else if looks_random(scheme.as_bytes()) {
             self.push(Span::contextual(0..scheme.len(), Kind::Secret));
@@ -129,13 +116,8 @@ impl Scanner<'_> {
 pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
     let bytes = value.as_bytes();
     let suits = match name {
-        Name::Opaque => return !value.trim().is_empty() && !is_reference(value),
-        Name::Password => {
-            value.chars().nth(2).is_some()
-                && !is_sentence(value, written)
-                && !is_decimal(bytes)
-                && !is_label(value)
-        }
+        Name::Opaque => return !is_blotted(value) && !is_reference(value),
+        Name::Password => value.chars().nth(2).is_some() && !is_decimal(bytes),
         Name::Credential if value.contains(char::is_whitespace) => {
             let mut words = value.split_whitespace().map(str::as_bytes);
             let is_made_up = written == Written::Quoted
@@ -143,14 +125,17 @@ pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
                 && words.clone().any(|word| {
                     looks_secret(word) && is_gibberish(word) && word.iter().any(u8::is_ascii_digit)
                 });
-            (is_made_up || words.any(looks_random)) && !is_sentence(value, written)
+            is_made_up || words.any(looks_random)
         }
+        // `my_access_token` and `some-token` only say what belongs there.
+        Name::Credential if speaks_of_token(bytes) => false,
         Name::Credential => {
             looks_secret(bytes)
                 || (bytes.len() >= if written == Written::Quoted { 6 } else { 8 }
                     && !is_decimal(bytes))
         }
-        Name::Likely => {
+        Name::Token if is_term(bytes) => false,
+        Name::Likely | Name::Token => {
             (looks_secret(bytes) && !bytes.iter().all(u8::is_ascii_digit))
                 || (bytes.len() >= 9 && bytes.iter().all(u8::is_ascii_digit))
         }
@@ -164,176 +149,38 @@ pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
         }
         _ => false,
     };
-    suits && !is_stand_in(value) && !is_location(value)
+    suits
+        && !is_stand_in(value)
+        && !is_location(value)
+        && !is_wording(value, written)
+        && (name == Name::Password || !is_public_id(bytes))
+}
+
+/// One word with a digit in it, or with letters that spell nothing.
+fn is_made_up(value: &str) -> bool {
+    let bytes = value.as_bytes();
+    value.is_ascii()
+        && !value.contains(' ')
+        && (bytes.iter().any(u8::is_ascii_digit) || is_gibberish(bytes) || looks_random(bytes))
+}
+
+fn speaks_of_token(value: &[u8]) -> bool {
+    is_term(value) && value.windows(5).any(|word| word.is_any(&["token"]))
+}
+
+/// Words, or the name of a mechanism such as `XOAUTH2`.
+fn is_term(value: &[u8]) -> bool {
+    let has_few_digits = number::count_digits(value) <= 1;
+    is_joined_words(value)
+        || !value.is_ascii()
+        || (has_few_digits && is_spelled(value) && !looks_random(value))
+        || (has_few_digits
+            && value.len() < 16
+            && value.iter().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()))
 }
 
 fn is_decimal(value: &[u8]) -> bool {
     value.contains(&b'.')
         && value.len() < 24
         && value.iter().filter(|byte| !byte.is_ascii_digit()).count() == 1
-}
-
-/// Tells a description of a password from a passphrase.
-fn is_sentence(value: &str, written: Written) -> bool {
-    let words = value
-        .split_whitespace()
-        .take(40)
-        .map(|word| word.trim_matches(['.', ',', ':', '(', ')']).as_bytes());
-    let count = words.clone().count();
-    let is_seed_phrase = count >= 12
-        && count.is_multiple_of(3)
-        && words.clone().all(|word| word.len() >= 3 && word.iter().all(u8::is_ascii_lowercase));
-    let is_made_up = count <= 6
-        && words.clone().any(|word| looks_secret(word) && word.iter().any(u8::is_ascii_digit));
-    if count < 2 || is_seed_phrase || is_made_up || words.clone().take(1).any(looks_random) {
-        return false;
-    }
-    let speaks_of_it =
-        words.clone().any(|word| word.is_any(&["password", "required", "must", "invalid"]));
-    let may_describe =
-        written == Written::Bare || speaks_of_it || value.starts_with(char::is_uppercase);
-    value.ends_with(['.', ':', '?'])
-        || (may_describe
-            && words.filter(|word| word.is_any(SENTENCE_WORDS)).count() * 5 > count.max(4))
-}
-
-/// The word "password" as a form shows it, in any language.
-fn is_label(value: &str) -> bool {
-    value.as_bytes().is_any(&["mot de passe"])
-        || (!value.bytes().any(|byte| byte.is_ascii_digit())
-            && value.starts_with(|c: char| !c.is_lowercase())
-            && Name::of(value.as_bytes()) == Some(Name::Password)
-            && value.bytes().all(|byte| !byte.is_ascii_punctuation()))
-}
-
-/// `${VAR}`, `{{ var }}`, `%s`, `<password>` and the like.
-pub(super) fn is_reference(value: &str) -> bool {
-    let bytes = value.as_bytes();
-    let is_variable = |name: &[u8]| {
-        let is_one_case =
-            !name.iter().any(u8::is_ascii_lowercase) || !name.iter().any(u8::is_ascii_digit);
-        name.iter().all(|&byte| is_identifier(byte) || b".:".contains(&byte))
-            && is_one_case
-            && !is_gibberish(name)
-    };
-    let is_wrapped = |inner: &[u8]| {
-        inner.iter().all(|&byte| is_identifier(byte) || b" .-:[]()<>'\"|!".contains(&byte))
-            && !looks_random(inner)
-    };
-    let has = |open, close| {
-        value.split_once(open).is_some_and(|(_, rest): (&str, &str)| rest.contains::<&str>(close))
-    };
-    match bytes {
-        [b'$', b'{' | b'(', b'{' | b'A'..=b'z', ..]
-        | [b'{', b'{' | b'%', ..]
-        | [b'<', b'%' | b'?', ..]
-        | [b'%', b'(' | b'{', b'a'..=b'z', ..] => true,
-        [b'$', name @ ..] if is_variable(name) => true,
-        [b'%', name @ .., b'%'] | [b'@', name @ .., b'@'] | [b'_', b'_', name @ .., b'_', b'_']
-            if is_variable(name) =>
-        {
-            true
-        }
-        [b'%', b's' | b'v' | b'q' | b'd' | b'r', rest @ ..]
-            if rest.len() < 3 || rest.ends_with(b"%s") =>
-        {
-            true
-        }
-        [b'<', inner @ .., b'>']
-        | [b'{', inner @ .., b'}']
-        | [b'[', inner @ .., b']']
-        | [b'(', inner @ .., b')']
-        | [b'#', b'{', inner @ .., b'}']
-            if is_wrapped(inner)
-                && !(looks_secret(inner) && inner.iter().any(u8::is_ascii_digit)) =>
-        {
-            true
-        }
-        _ => bytes.contains(&b'{') && (has("${", "}") || has("{{", "}}")) && !looks_random(bytes),
-    }
-}
-
-/// What people write where a secret would go.
-fn is_stand_in(value: &str) -> bool {
-    let bytes = value.as_bytes();
-    let is_blotted =
-        bytes.iter().filter(|&&byte| b"*xX.#_- \xe2\x80\xa2\xa6".contains(&byte)).count()
-            == bytes.len()
-            || value.contains("***")
-            || value.ends_with('…')
-            || value.contains("xxxxxx")
-            || value.contains("XXXXXX")
-            || value.ends_with("...");
-    let is_words = bytes.len() <= 64
-        && bytes.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-. ".contains(&byte));
-    let names_a_secret = || {
-        let is_variable = value.contains('.')
-            || (value.contains('_') && !bytes.iter().any(u8::is_ascii_lowercase));
-        let is_instruction = bytes.part(0..4).is_any(&["your"])
-            || bytes.tail(bytes.len().saturating_sub(5)).is_any(&["_here", "-here"]);
-        let is_header = bytes.part(0..2).is_any(&["x-"]);
-        is_instruction
-            || ((is_variable || is_header)
-                && (Name::of(bytes).is_some() || is_identifier_label(bytes)))
-    };
-    let is_colour = matches!(bytes, [b'#', digits @ ..] if digits.len() == 6 && digits.iter().all(u8::is_ascii_hexdigit));
-    let is_constant = bytes.starts_with(b"0x")
-        && bytes.len() <= 11
-        && bytes.tail(2).iter().all(|byte| byte.is_ascii_hexdigit() || b"_ulUL".contains(byte));
-    let is_pattern = bytes.iter().any(|byte| b"[](\\".contains(byte))
-        && ["[a-z", "[A-Z", "[0-9", "a-z]", "A-Z]", "(?:", "\\d+", "\\w+", "\\w*", "\\s+"]
-            .iter()
-            .any(|class| value.contains(class));
-    let is_instruction = bytes.part(0..5).is_any(&["your-", "your_"]) && is_wordy(bytes);
-    is_blotted
-        || is_instruction
-        || is_colour
-        || is_constant
-        || is_pattern
-        || is_version(value)
-        || bytes.is_any(NOT_VALUES)
-        || is_reference(value)
-        || (is_words && !is_gibberish(bytes) && names_a_secret())
-}
-
-/// A version or a range of them, which is what a package such as `auth-token` has in a manifest.
-fn is_version(value: &str) -> bool {
-    let is_one = |word: &str| {
-        let bare = word.trim_start_matches(['^', '~', '<', '>', '=']);
-        let release =
-            ["-alpha", "-beta", "-rc", "-next"].iter().find_map(|tag| bare.split_once(tag));
-        let (numbers, stage) = release.unwrap_or((bare, ""));
-        let is_part = |part: &str| part == "x" || (part.len() <= 3 && part.parse::<u16>().is_ok());
-        let fewest = if bare.len() < word.len() { 2 } else { 3 };
-        numbers.split('.').all(is_part)
-            && (fewest..=3).contains(&numbers.split('.').count())
-            && stage.bytes().all(|byte| b".0123456789".contains(&byte))
-    };
-    let range = value.strip_prefix("workspace:").unwrap_or(value);
-    value.len() <= 64
-        && (matches!(range, "*" | "^" | "~")
-            || range.split(' ').all(|word| word == "||" || is_one(word)))
-}
-
-/// A path, an address or a digest, which points to something. Credentials in a URL are found separately.
-fn is_location(value: &str) -> bool {
-    let bytes = value.as_bytes();
-    let scheme = bytes.run_within(0, 16, |byte| byte.is_ascii_lowercase() || b"+3".contains(&byte));
-    if value.starts_with("./") || value.starts_with("sha512-") || value.starts_with("sha256") {
-        return true;
-    }
-    let is_rooted = ["/", "../", "~/", "C:\\"].iter().any(|root| value.starts_with(root));
-    let is_file = [
-        ".pem", ".key", ".json", ".txt", ".crt", ".p12", ".yaml", ".yml", ".js", ".ts", ".py",
-        ".html",
-    ]
-    .iter()
-    .any(|end| value.ends_with(end));
-    let is_plain = || {
-        bytes.iter().all(|&byte| is_identifier(byte) || b"/\\.-~: ".contains(&byte))
-            && !bytes.split(|byte| b"/\\".contains(byte)).any(is_gibberish)
-    };
-    (scheme > 1 && bytes.tail(scheme).starts_with(b"://"))
-        || value.starts_with("arn:")
-        || ((is_rooted || is_file) && is_plain() && !looks_random(bytes))
 }

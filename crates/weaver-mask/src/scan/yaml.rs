@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::{
     Codec, Page,
+    expression::is_expression,
     name::Name,
     page::{margin, trim},
-    unquoted::is_expression,
     value::Written,
 };
-use crate::bytes::Bytes;
+use crate::bytes::{Bytes, is_identifier};
 
 /// One line that is not blank.
 struct Entry {
@@ -17,6 +17,11 @@ struct Entry {
     column: usize,
     is_item: bool,
     content: Range<usize>,
+}
+
+fn is_assignment(line: &[u8]) -> bool {
+    let name = line.run(0, is_identifier);
+    name > 2 && line.at(name) == b'=' && line.at(name + 1) > b' ' && line.at(name + 1) != b'='
 }
 
 impl Page<'_, '_> {
@@ -44,12 +49,14 @@ impl Page<'_, '_> {
         children
     }
 
-    /// The key and the value of `key: value`.
+    /// The key and the value of `key: value` or `key = value`.
     fn member(&self, content: Range<usize>) -> Option<(Range<usize>, Range<usize>)> {
         let text = self.bytes.part(content.clone());
-        let colon = (0..text.len()).find(|&at| text.at(at) == b':' && text.at(at + 1) <= b' ')?;
-        let key = content.start..content.start + colon;
-        Some((key.clone(), trim(self.bytes, key.end + 1..content.end)))
+        let is_mark =
+            |&at: &usize| text.at(at) == b':' || (text.at(at) == b'=' && text.before(at) == b' ');
+        let mark =
+            content.start + (0..text.len()).filter(is_mark).find(|&at| text.at(at + 1) <= b' ')?;
+        Some((trim(self.bytes, content.start..mark), trim(self.bytes, mark + 1..content.end)))
     }
 
     fn scalar(&mut self, name: Name, value: Range<usize>) {
@@ -75,6 +82,12 @@ impl Page<'_, '_> {
         if let (Some(first), Some(last)) = (children.first(), children.last()) {
             let body = first.content.start..last.content.end;
             self.done.block = body.end;
+            // Lines of `NAME=value` are each found by their own name.
+            let is_list = children.len() > 1
+                && children.iter().all(|line| is_assignment(self.bytes.part(line.content.clone())));
+            if is_list && name != Name::Opaque {
+                return;
+            }
             let is_sure = matches!(name, Name::Password | Name::Credential);
             self.claim(
                 if is_sure { Name::Opaque } else { name },
@@ -84,7 +97,7 @@ impl Page<'_, '_> {
             );
             if !is_sure && name != Name::Opaque && children.len() > 1 {
                 // Without blanks in its lines, it is one value that was wrapped.
-                let is_wrapped = name == Name::Likely
+                let is_wrapped = matches!(name, Name::Likely | Name::Token)
                     && children
                         .iter()
                         .all(|line| !self.bytes.part(line.content.clone()).contains(&b' '));
@@ -179,6 +192,8 @@ impl Page<'_, '_> {
                     self.block_scalar(Name::Opaque, key);
                     self.done.block = self.done.block.max(done);
                 }
+                // A template's own lines may hold a colon too.
+                Some((key, _)) if self.bytes.at(key.start) == b'{' => {}
                 Some((_, value)) => self.scalar(Name::Opaque, value),
                 None => {}
             }

@@ -44,6 +44,11 @@ pub(crate) fn expand(case: &str) -> (String, String) {
 }
 
 fn check<T: AsRef<str>>(cases: impl IntoIterator<Item = T>) {
+    check_with(&Rules::default(), cases);
+}
+
+fn check_with<T: AsRef<str>>(rules: &Rules, cases: impl IntoIterator<Item = T>) {
+    let mask = |text: &str| mask_with(text, rules, &Known::default(), "");
     let mut failures = Vec::new();
     for case in cases {
         let (text, outline) = expand(case.as_ref());
@@ -67,6 +72,20 @@ fn check<T: AsRef<str>>(cases: impl IntoIterator<Item = T>) {
 #[test]
 fn sensitive_values_are_masked_and_nothing_else() {
     check(cases(include_str!("masked.txt")));
+}
+
+#[test]
+fn secrets_are_masked_in_what_programs_print() {
+    check(cases(include_str!("programs.txt")));
+}
+
+#[test]
+fn optional_kinds_are_masked_only_on_request() {
+    let cases = cases(include_str!("personal.txt"));
+    let mut rules = Rules::default();
+    Kind::OPTIONAL.into_iter().for_each(|kind| rules.mask(kind));
+    check_with(&rules, &cases);
+    check(cases.iter().map(|case| expand(case).0));
 }
 
 #[test]
@@ -259,6 +278,22 @@ fn the_file_name_tells_a_variable_from_a_value() {
         |file| mask_with("password = other", &Rules::default(), &Known::default(), file).outline();
     assert_eq!(masked("app.py"), "password = other");
     assert_eq!(masked("app.ini"), "password = ‹secret›");
+}
+
+#[test]
+fn the_file_name_tells_translations_scripts_and_tables() {
+    let cases = [
+        ("lang/sw/auth.php", "'password' => 'neno siri', 'secret' => '«hunter22»',"),
+        ("i18n/pt-BR.json", r#"{"password":"qualquer coisa"}"#),
+        ("/home/lang/app/db.yml", "password: «qualquer coisa»"),
+        ("run.sh", "PASSWORD=\"$first2\"\nSECRET='«$first2»'\nDB_PASS=«swordfish» deploy now"),
+        (".env.local", "PASSWORD=«open sesame now»"),
+        ("one.csv", "1,password=«hunter22»,open"),
+    ];
+    for (file, case) in cases {
+        let (text, outline) = expand(case);
+        assert_eq!(mask_with(&text, &Rules::default(), &Known::default(), file).outline(), outline);
+    }
 }
 
 #[test]
