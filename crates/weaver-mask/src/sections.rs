@@ -121,13 +121,15 @@ fn heading<'t>(line: &'t str, above: &'t str) -> Option<(&'t str, View)> {
 
 /// The file in `path:12:text` or `path:text`.
 fn match_in(line: &str) -> Option<&str> {
-    let head = slice(line, 0..line.floor_char_boundary(LONGEST_PATH));
-    let (path, rest) = head.split_at(head.find([':', ' ', '"', ',', '=', '\t'])?);
-    let rest = rest.strip_prefix(':')?;
-    let is_numbered = rest.split_once(':').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
-    // `server.port: 80` is a setting, and `https://host` is a URL.
+    let in_path = |byte| !matches!(byte, b':' | b' ' | b'"' | b',' | b'=' | b'\t');
+    let (path, rest) =
+        line.split_at_checked(line.as_bytes().run_within(0, LONGEST_PATH, in_path))?;
+    let rest = rest.strip_prefix(':').filter(|rest| !rest.starts_with("//"))?;
+    let digits = rest.as_bytes().run_within(0, 10, |byte| byte.is_ascii_digit());
+    let is_numbered = digits > 0 && rest.as_bytes().at(digits) == b':';
+    // `server.port: 80` is a setting.
     let is_unnumbered = !rest.is_empty() && (path.contains('/') || !rest.starts_with(' '));
-    (is_path(path) && !rest.starts_with("//") && (is_numbered || is_unnumbered)).then_some(path)
+    (is_path(path) && (is_numbered || is_unnumbered)).then_some(path)
 }
 
 /// Whether `text` has a folder or an extension.

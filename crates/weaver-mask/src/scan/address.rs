@@ -122,7 +122,9 @@ impl Page<'_, '_> {
         let host =
             bytes.run_within(at + 1, 128, |byte| is_identifier(byte) || b".-".contains(&byte));
         let has_port = bytes.at(host) == b':'
-            && bytes.at(host + 1).is_ascii_digit()
+            && bytes.part(host + 1..host + 3).iter().filter(|byte| byte.is_ascii_digit()).count()
+                == 2
+            && !matches!(bytes.tail(host + 3), [b'.', b'0'..=b'9', ..])
             && !bytes.part(at + 1..host).starts_with(b"sha");
         let is_socket = bytes.part(at + 1..host + 1).is_any(&["tcp(", "unix("]);
         let is_oracle = lead.windows(5).any(|window| window == b"thin:")
@@ -144,8 +146,13 @@ impl Page<'_, '_> {
             bytes.at(bytes.run_within(host + 1, 6, |byte| byte.is_ascii_digit())) == b'/';
         found.is_some_and(|mark| {
             // A log's `Thread:user@host:9000` has the same shape.
-            let is_sure =
-                is_oracle || is_socket || names_database || looks_secret(lead.tail(mark + 1));
+            let user = lead.part(lead.run_back(mark, 64, is_identifier)..mark);
+            let is_user = !user.iter().any(u8::is_ascii_uppercase) && !lead.contains(&b'[');
+            let is_sure = is_oracle
+                || is_socket
+                || names_database
+                || is_user
+                || looks_secret(lead.tail(mark + 1));
             is_sure
                 && !lead.part(0..mark).is_any(&["mailto", "sip", "sips"])
                 && self.url_password(start + mark + 1, at)

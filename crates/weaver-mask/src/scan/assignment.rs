@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use super::{
     Codec, Page,
-    expression::is_expression,
-    looks::looks_random,
     name::{self, LONGEST_NAME, Name},
+    page::trim,
     value::Written,
 };
 use crate::bytes::{Bytes, is_identifier};
+
+/// In lines.
+const LONGEST_HERE_DOCUMENT: usize = 8;
 
 /// Words that continue a name across a space, as in "phone number".
 #[rustfmt::skip]
@@ -24,50 +26,6 @@ pub(super) fn in_name(byte: u8) -> bool {
 
 pub(super) fn is_quote(byte: u8) -> bool {
     matches!(byte, b'"' | b'\'' | b'`')
-}
-
-/// Whether `value` closes an outer string to add something to it, as in `'KEY="' . $key . '"'`.
-fn is_splice(value: &[u8], quote: u8) -> bool {
-    matches!(value, [first, b' ', b'.' | b'+', b' ', ..] if is_quote(*first) && *first != quote)
-}
-
-/// Whether `value` is what Kubernetes calls a Secret or one of its entries: `secret: db-credentials`
-/// or `secretKey: password`. The name and its colon end `lead`.
-fn names_stored_secret(lead: &[u8], value: &[u8]) -> bool {
-    const ENDINGS: &[&str] = &[
-        "secret",
-        "secrets",
-        "token",
-        "auth",
-        "tls",
-        "cert",
-        "certs",
-        "creds",
-        "credentials",
-        "key",
-        "id",
-        "config",
-    ];
-    let lead = lead.trim_ascii_end();
-    let is_entry = lead.ends_with(b"ecretKey:");
-    let is_words =
-        value.len() <= 64 && value.iter().all(|&byte| byte.is_ascii_lowercase() || byte == b'-');
-    let is_telling = || match value.iter().rposition(|&byte| byte == b'-') {
-        Some(dash) => {
-            let last = value.tail(dash + 1);
-            last.is_any(ENDINGS)
-                || name::is_metadata(last)
-                || (is_entry && Name::of(value).is_some())
-        }
-        None => is_entry && (value.is_any(&["password", "token"]) || name::is_metadata(value)),
-    };
-    (is_entry || lead.ends_with(b"ecret:")) && is_words && is_telling()
-}
-
-/// Leaves out the `pass:` with which OpenSSL is told that the password follows.
-pub(super) fn without_source(text: &[u8], value: Range<usize>) -> Range<usize> {
-    let has_source = text.part(value.clone()).starts_with(b"pass:");
-    value.start + if has_source { "pass:".len() } else { 0 }..value.end
 }
 
 impl Page<'_, '_> {
@@ -87,7 +45,7 @@ impl Page<'_, '_> {
             b"--password-stdin" | b"chpasswd" => return self.piped_password(start),
             b"IDENTIFIED" | b"identified" => return self.identified(start),
             word if self.positional_password(start..end) || self.connection(word, end) => return,
-            _ if !b" \t\r\n:=\"'`><,;|()[]*?#\xef\xe2".contains(&bytes.at(end)) => return,
+            _ if !b" \t\r\n:=\"'`><,;|()[]}*?#\xef\xe2".contains(&bytes.at(end)) => return,
             _ => {}
         }
         let is_one_word = bytes.part(start..end).iter().all(u8::is_ascii_alphabetic);
@@ -139,6 +97,7 @@ impl Page<'_, '_> {
             return self.secret_manifest(label.start);
         }
         self.sql_rows();
+        self.answer(name, label.start);
         // A placeholder's kind is no name, and a URL's user ends where its password does.
         let lead = bytes.part(0..label.start);
         if bytes.at(label.end) == b':'
@@ -255,6 +214,9 @@ impl Page<'_, '_> {
         {
             return;
         }
+        if name == Name::Signature && bytes.at(mark) == b'=' && mark == label.end {
+            name = Name::Random;
+        }
         // OpenSSL's `-passin pass:x`.
         let option = bytes.part(label.start.saturating_sub(10)..label.start);
         if word == b"pass" && option.windows(5).any(|start| start == b"-pass") {
@@ -281,6 +243,12 @@ impl Page<'_, '_> {
             {
                 return self.block_scalar(name, label);
             }
+            [b'n', b'u', b'l', b'l', b' ', b'-', b'>', ..] => {
+                return self.changed_to(name, start + 4);
+            }
+            [b'<', b'<', b'-' | b'~' | b'A'..=b'Z', ..] if self.here_document(name, start) => {
+                return;
+            }
             b"{" | b"tomap({" | b"tolist([" | b"toset([" => return self.nested_values(name, label),
             [b'(', ..] if word == b"auth" => return self.nth_argument(Name::Likely, start, 1),
             [b'[' | b'(', ..] if self.list(name, start) => return,
@@ -305,6 +273,23 @@ impl Page<'_, '_> {
         }
     }
 
+    /// Claims the lines between the `<<END` at `start` and its `END`, and says whether it has one.
+    fn here_document(&mut self, name: Name, start: usize) -> bool {
+        let bytes = self.bytes;
+        let first = self.line(start).end;
+        let tag = bytes.part(bytes.run_within(start, 3, |byte| b"<-~".contains(&byte))..first);
+        let mut end = first;
+        for _ in 0..LONGEST_HERE_DOCUMENT {
+            let Some(line) = self.line_after(end) else { break };
+            if bytes.part(line.clone()).trim_ascii() == tag {
+                self.claim(name, trim(bytes, first..end), Codec::Plain, Written::Quoted);
+                return true;
+            }
+            end = line.end;
+        }
+        false
+    }
+
     /// Whether `at` is in a list without quotes, such as YAML's `[--password, x]`.
     fn is_in_flow_list(&self, at: usize) -> bool {
         self.bytes.before(self.bytes.run_back(at, 256, |byte| !b"[]\n".contains(&byte))) == b'['
@@ -314,128 +299,5 @@ impl Page<'_, '_> {
         if self.literal(name, start).is_none() {
             self.unquoted(name, label, mark, start);
         }
-    }
-
-    /// Claims the string literal at `at`. `None` means that there is none.
-    pub(super) fn literal(&mut self, name: Name, at: usize) -> Option<usize> {
-        let bytes = self.bytes;
-        let prefix = bytes.run_within(at, 2, |byte| b"bruUBRLNEf@#".contains(&byte));
-        let (content, codec) = self.quoted(prefix)?;
-        let value = bytes.part(content.clone());
-        // In `"password=" + x + "&y"` the quote closes a string.
-        let is_gap = matches!(
-            value.trim_ascii(),
-            [b'+' | b'.' | b',', .., b'+' | b'.' | b',' | b'(']
-                | [b')' | b',' | b';', b' ' | b';' | b',', ..]
-        ) && (value.contains(&b'$') || !looks_random(value))
-            || value.starts_with(b" +")
-            || is_splice(value, bytes.at(prefix));
-        let is_template = bytes.at(at) == b'f' && value.contains(&b'{');
-        if !is_gap && !is_template && !self.repeats_name(at, value) {
-            self.claim(name, without_source(bytes, content.clone()), codec, Written::Quoted);
-        }
-        Some(content.end + 1)
-    }
-
-    /// Whether `value` only spells the name before it, as in `ACCESS_TOKEN = "access_token"`.
-    pub(super) fn repeats_name(&mut self, at: usize, value: &[u8]) -> bool {
-        let letters = |text: &[u8]| -> Vec<u8> {
-            text.iter()
-                .filter(|byte| byte.is_ascii_alphanumeric())
-                .map(u8::to_ascii_lowercase)
-                .collect()
-        };
-        if names_stored_secret(self.bytes.part(at.saturating_sub(32)..at), value) {
-            return true;
-        }
-        if value.len() > 48
-            || !value.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-.".contains(&byte))
-            || Name::of(value).is_none()
-        {
-            return false;
-        }
-        self.is_source(at)
-            || letters(self.bytes.part(at.saturating_sub(64)..at)).ends_with(&letters(value))
-                && value.len() > "password".len()
-    }
-
-    /// `password: str = "x"`.
-    pub(super) fn after_type(&mut self, name: Name, start: usize) -> bool {
-        let end = self
-            .bytes
-            .run_within(start, 48, |byte| is_identifier(byte) || b" &'[]<>|?.:".contains(&byte));
-        self.bytes.at(end) == b'=' && self.bytes.before(end) == b' ' && {
-            let value = self.skip_blanks(end + 1);
-            self.literal(name, value).is_some()
-                || self.wrapped(name, value)
-                || self.bytes.at(end + 1) == b' '
-        }
-    }
-
-    /// `String::from("x")` and other calls that only change a literal's type.
-    fn wrapped(&mut self, name: Name, start: usize) -> bool {
-        const WRAPPERS: &[&str] = &[
-            "Some(",
-            "String::from(",
-            "SecretStr(",
-            "Secret::new(",
-            "[]byte(",
-            "new String(",
-            "aws.String(",
-            "Buffer.from(",
-            "PASSWORD(",
-            "crypt(",
-            "MD5(",
-            "md5(",
-        ];
-        let wrapper =
-            WRAPPERS.iter().find(|wrapper| self.bytes.tail(start).starts_with(wrapper.as_bytes()));
-        wrapper.is_some_and(|wrapper| self.literal(name, start + wrapper.len()).is_some())
-    }
-
-    /// `lookup() || "x"`, with any language's word for "or else".
-    fn fallback(&mut self, name: Name, mut at: usize) -> bool {
-        for _ in 0..3 {
-            let in_lookup = |byte| is_identifier(byte) || b".$?:()[]\"'".contains(&byte);
-            let end = self.bytes.run_within(at, 96, in_lookup);
-            let operator = self.skip_blanks(end);
-            if end == at
-                || !self.bytes.part(operator..operator + 3).is_any(&["|| ", "?? ", "?: ", "or "])
-            {
-                return false;
-            }
-            // `hunter2 or "x"` offers two values, and the first must not be passed over.
-            if !is_expression(self.bytes.part(at..end)) && !self.is_source(at) {
-                return false;
-            }
-            at = self.skip_blanks(operator + 3);
-            if self.literal(name, at).is_some() {
-                return true;
-            }
-        }
-        false
-    }
-
-    fn list(&mut self, name: Name, open: usize) -> bool {
-        // The rules of a validator are a list too.
-        let name = if self.is_source(open) { name.weakened() } else { name };
-        let mut at = open;
-        while at == open || self.bytes.at(at) == b',' {
-            let start = self.bytes.run_within(at + 1, 256, |byte| byte.is_ascii_whitespace());
-            let end = self.literal(name.in_list(), start).or_else(|| {
-                let end = self
-                    .bytes
-                    .run_within(start, 256, |byte| in_name(byte) || b"+/=".contains(&byte));
-                (b",]".contains(&self.bytes.at(end))
-                    && self.bytes.at(open) == b'['
-                    && !self.is_source(open)
-                    && self.claim(name.weakened(), start..end, Codec::Plain, Written::Bare))
-                .then_some(end)
-            });
-            let Some(end) = end else { break };
-            at = self.skip_blanks(end);
-            self.done.name = self.done.name.max(end);
-        }
-        at > open
     }
 }

@@ -33,7 +33,7 @@ const OPTIONS: &[(&[&str], &[&str], Takes)] = &[
     (&["-w"], &["ldapsearch", "ldapadd", "ldapmodify", "ldapdelete", "ldappasswd", "ldapwhoami", "add-generic-password"], Takes::Password),
     (&["-A", "-X", "-c"], &["snmpwalk", "snmpget", "snmpbulkwalk"], Takes::Password),
     (&["-N", "-P"], &["ssh-keygen"], Takes::Password),
-    (&["--body", "-b", "--value"], &["secret"], Takes::Password),
+    (&["--body", "--value"], &["secret"], Takes::Password),
 ];
 
 /// Each command with its row of [`OPTIONS`].
@@ -240,6 +240,25 @@ impl Page<'_, '_> {
             at = end;
         }
         is_given
+    }
+
+    /// Claims the one word that a command prints, if `at` is a name in that command at a prompt.
+    pub(super) fn answer(&mut self, name: Name, at: usize) {
+        let line = self.line(at);
+        let command = self.bytes.part(line.clone());
+        if !command.starts_with(b"$ ") || command.len() > LONGEST_COMMAND {
+            return;
+        }
+        let Some(answer) = self.line_after(line.end) else { return };
+        let after = self.line_after(answer.end).map_or(&[][..], |next| self.bytes.part(next));
+        let word = self.bytes.part(answer.clone());
+        let is_alone = after.is_empty() || after.starts_with(b"$") || after.starts_with(b"```");
+        let is_setting =
+            word.part(0..word.len().saturating_sub(2)).iter().any(|byte| b" =\"".contains(byte));
+        if is_alone && !is_setting && word.iter().any(u8::is_ascii_digit) {
+            let name = if name == Name::Password { Name::Likely } else { name.in_list() };
+            self.claim(name, answer, Codec::Plain, Written::Bare);
+        }
     }
 
     /// `echo "x" | docker login --password-stdin`, whose option is at `at`.

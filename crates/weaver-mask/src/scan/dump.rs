@@ -161,7 +161,11 @@ impl Page<'_, '_> {
             0 if quotes == 0
                 && content.iter().all(|byte| !b" =:(<,;".contains(byte))
                 && is_value_of_neighbour(content)
-                && !self.is_source(value) =>
+                && memchr::memmem::find(
+                    bytes.part(start.saturating_sub(1024)..start),
+                    b"redis-cli",
+                )
+                .is_some() =>
             {
                 self.claim(name.weakened(), value..next.end, Codec::Plain, Written::Bare);
             }
@@ -181,6 +185,9 @@ impl Page<'_, '_> {
         let start = skip_space(bytes, at);
         let Some((content, _)) = self.quoted(start) else { return };
         let next = bytes.part(content.clone());
+        let is_pair = bytes.before(open) == b'('
+            && bytes.at(content.end + 1) == b')'
+            && !self.is_source(start);
         if word.starts_with(b"-") {
             if !next.starts_with(b"-") {
                 self.literal(name, start);
@@ -191,7 +198,7 @@ impl Page<'_, '_> {
                 next.len() == 64 && !is_wording(slice(self.text, content), Written::Quoted);
             self.literal(if is_generated { Name::Opaque } else { name }, start);
         } else if (is_first || is_joined(word))
-            && (is_value_of_neighbour(next) || next.contains(&b' ') || name.is_number())
+            && (is_value_of_neighbour(next) || is_pair || next.contains(&b' ') || name.is_number())
         {
             self.literal(name.weakened(), start);
         }

@@ -5,7 +5,7 @@ use super::{
     looks::{is_gibberish, is_wordy, looks_secret},
     name::Name,
     number::count_digits,
-    spelling::is_joined_words,
+    spelling::{is_joined_words, is_plain_word, is_spelled},
     stand_in::is_type,
 };
 use crate::bytes::{Bytes, is_identifier};
@@ -41,7 +41,11 @@ pub(super) fn is_expression(value: &[u8]) -> bool {
         && is_joined_words(path)
         && (matches!(rest, [b'(' | b'[' | b'<' | b'{', ..])
             || (rest == b"!" && path.contains(&b'.')));
-    if is_called {
+    let has_argument = is_plain_word(path)
+        && path.len() >= 4
+        && matches!(rest, [b'(', argument @ ..] if is_spelled(argument) && !argument.iter().any(u8::is_ascii_digit));
+    let has_literal = path.len() >= 3 && matches!(rest, [b'(', b'"' | b'\'', ..]);
+    if is_called || has_argument || has_literal {
         return true;
     }
     let is_scrambled = !value.iter().any(|byte| b" \"'".contains(byte))
@@ -68,6 +72,9 @@ pub(super) fn is_expression(value: &[u8]) -> bool {
         }
         [b'-', b'>', ..] => true,
         [b' ', ..] if value.at(0) == b'!' => true,
+        [b' ', b'?' | b'=' | b'!' | b'|' | b'&' | b'+', ..] => {
+            path.contains(&b'.') && is_joined_words(path)
+        }
         [] => {
             (start > 0 && !looks_secret(path))
                 || (path.iter().any(|byte| b".:".contains(byte))

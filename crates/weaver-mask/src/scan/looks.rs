@@ -8,6 +8,7 @@ use crate::bytes::{Bytes, is_identifier};
 const TECHNICAL: &[&str] = &[
     "sha", "md", "base", "utf", "oauth", "argon", "pbkdf", "ed", "x", "rfc", "aes", "rsa", "pkcs", "hs", "rs", "es", "int", "uint",
     "u", "i", "v", "tls", "ssl", "secp", "p", "iso", "http", "win", "ipv", "float", "python", "curve", "chacha", "blake", "pep",
+    "prime", "ecdsa", "nistp", "gost", "sm", "des", "rc", "ripemd", "poly",
 ];
 
 fn is_vowel(byte: &u8) -> bool {

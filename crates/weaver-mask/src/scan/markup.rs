@@ -81,10 +81,13 @@ impl Page<'_, '_> {
         let earliest = at.saturating_sub(LONGEST_HEADER);
         let earlier =
             memchr::memrchr_iter(b'<', bytes.part(earliest..at)).map(|open| earliest + open);
-        let column = earlier
-            .take_while(|&open| !is_tag(open, "tr"))
-            .filter(|&open| is_tag(open, "th"))
-            .count();
+        let Some(header) = earlier.clone().find(|&open| is_tag(open, "tr")) else { return };
+        // A heading among rows that have been read is a row's own.
+        if self.done.html_rows.start != header && at < self.done.html_rows.end {
+            return;
+        }
+        let column =
+            earlier.take_while(|&open| open > header).filter(|&open| is_tag(open, "th")).count();
         let (mut cells, mut read) = (0, at);
         for open in memchr::memchr_iter(b'<', bytes.tail(at)).map(|open| at + open) {
             // Without a row in sight, this was no table.
@@ -103,6 +106,7 @@ impl Page<'_, '_> {
                 break;
             }
         }
+        self.done.html_rows = header..read;
         self.scanner.spend(read - at);
     }
 }

@@ -6,6 +6,7 @@
 
 mod account;
 mod address;
+mod argument;
 mod assignment;
 mod bare_key;
 mod call;
@@ -22,6 +23,7 @@ mod file;
 mod grouping;
 mod invisible;
 mod json;
+mod literal;
 mod looks;
 mod markup;
 mod name;

@@ -24,6 +24,8 @@ pub(super) enum Name {
     Random,
     /// Like `Random`, but hashes and UUIDs are let through.
     Doubtful,
+    /// Grants access only as a parameter of a request. Elsewhere it is public.
+    Signature,
     Pin,
     Authorization,
     Cookie,
@@ -70,7 +72,7 @@ pub(super) const HEADS: &[(&str, Head)] = &[
         Head::Is(Name::Likely),
     ),
     (
-        "tokens pat sig signature salt passwordsalt hashsalt keymaterial pepper hmac sas xsrf csrf sessid phpsessid jsessionid sessioncookie authcode \
+        "tokens pat salt passwordsalt hashsalt keymaterial pepper hmac sas xsrf csrf sessid phpsessid jsessionid sessioncookie authcode \
       authorizationcode devicecode codeverifier",
         Head::Is(Name::Random),
     ),
@@ -78,6 +80,7 @@ pub(super) const HEADS: &[(&str, Head)] = &[
         "pin pincode cvv cvc otp securitycode verificationcode accesscode mfacode",
         Head::Is(Name::Pin),
     ),
+    ("sig signature", Head::Is(Name::Signature)),
     ("authorization", Head::Is(Name::Authorization)),
     ("cookie cookies", Head::Is(Name::Cookie)),
     (
@@ -291,6 +294,7 @@ impl Name {
             Head::Opening => None,
             Head::Is(Self::Random) if is_public() => None,
             Head::Is(Self::Credential) if is_predicate() => Some(Self::Random),
+            Head::Is(Self::Likely) if is_predicate() => Some(Self::Random),
             Head::Is(Self::Likely) => Some(Self::Token),
             Head::Is(name) => Some(name),
             Head::Password if is_predicate() => Some(Self::Likely),
@@ -316,6 +320,10 @@ impl Name {
             Head::Token | Head::Key if is_public() => None,
             // In the environment, `NODE_TOKEN` or `WIKI_TOKEN` is what a service is entered with.
             Head::Token if qualifier.is_any(ID_QUALIFIERS) && !is_variable => None,
+            // Anything short under such a name is the key's file.
+            Head::Key if qualifier.is_any(&["private", "priv"]) && name.starts_with(b"-") => {
+                Some(Self::Random)
+            }
             Head::Key if qualifier.is_any(ENTRY_QUALIFIERS) => Some(Self::Token),
             Head::Pass
                 if qualifier.is_any(&[

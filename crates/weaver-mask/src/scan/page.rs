@@ -34,6 +34,8 @@ pub(super) struct Done {
     pub(super) address: usize,
     pub(super) block: usize,
     pub(super) digits: usize,
+    /// From the header of the last HTML table to its last row.
+    pub(super) html_rows: Range<usize>,
     pub(super) invisible: usize,
     pub(super) manifest: usize,
     pub(super) name: usize,

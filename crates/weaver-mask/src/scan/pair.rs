@@ -34,7 +34,7 @@ impl Field {
         let indent = line.start + margin(text.part(line.clone()));
         // A plan marks each line that changes, and a table draws its border.
         let start = text.run_within(indent, 16, |byte| b"-+~| ".contains(&byte));
-        let quotes = usize::from(is_quote(text.at(start)));
+        let quotes = usize::from(is_quote(text.at(start)) || text.at(start) == b'[');
         let key = start + quotes..text.run_within(start + quotes, 40, is_identifier);
         let mark = text.run_within(key.end + quotes, 64, is_blank);
         let is_first = text.at(indent) == b'-' && text.at(mark) == b':';
@@ -53,7 +53,7 @@ impl Page<'_, '_> {
         let bytes = self.bytes;
         // A parameter's name may be a path.
         let path = bytes.run_back(label.start, 128, |byte| in_name(byte) || byte == b'/');
-        let joint = bytes.run_back(path, 32, |byte| is_quote(byte) || b" :=>".contains(&byte));
+        let joint = bytes.run_back(path, 32, |byte| is_quote(byte) || b" :=>]".contains(&byte));
         let field = bytes.part(bytes.run_back(joint, 16, is_identifier)..joint);
         let is_joined = bytes.part(joint..path).iter().any(|byte| b":=".contains(byte));
         // Terraform: `variable "db_password" { default = "x" }`.
@@ -92,6 +92,10 @@ impl Page<'_, '_> {
         if self.bytes.at(mark) == b'|' {
             let end = self.bytes.run_within(mark + 1, 4096, |byte| !b"|\n".contains(&byte));
             self.claim(name, trim(self.bytes, mark + 1..end), Codec::Plain, Written::Quoted);
+        } else if self.bytes.before(key.start) == b'[' && self.bytes.at(mark + 1) == b'>' {
+            // PHP's `print_r` writes a string without quotes.
+            let value = mark + "=>".len()..self.line(mark).end;
+            self.claim(name, trim(self.bytes, value), Codec::Plain, Written::Quoted);
         } else {
             self.assigned(name, key, mark, mark + 1 + usize::from(self.bytes.at(mark + 1) == b'>'));
         }

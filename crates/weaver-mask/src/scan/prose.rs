@@ -4,15 +4,13 @@ use std::ops::Range;
 
 use super::{
     Codec, Page, Syntax,
-    assignment::without_source,
     expression::is_expression,
-    extent::{is_operator, trim_punctuation},
+    extent::trim_punctuation,
     looks::{looks_random, looks_secret},
     name::Name,
     number::count_digits,
     page::margin,
     spelling::{is_joined_words, is_plain_word, is_spelled},
-    tuple::skip_space,
     value::Written,
 };
 use crate::bytes::{Bytes, is_identifier};
@@ -46,6 +44,10 @@ impl Page<'_, '_> {
         }
         let lead = bytes.part(line.start.max(label.start.saturating_sub(128))..label.start);
         let lead = lead.tail(margin(lead)).trim_ascii();
+        // Terraform names a type and then an instance of it.
+        if lead.ends_with(b"resource \"") || lead.ends_with(b"data \"") {
+            return;
+        }
         // Redis is told `AUTH password` or `AUTH user password`.
         if word.is_any(&["auth"])
             && matches!(lead, [.., b'0'..=b'9' | b']', b'>'] | [.., b']', b' ', b'"'])
@@ -55,18 +57,19 @@ impl Page<'_, '_> {
             return self
                 .argument(Name::Password, bytes.run_back(line.end, 256, |byte| byte != b' '));
         }
-        let is_netrc = word == b"password" && follows_login(bytes.part(0..label.start));
+        let is_netrc = word == b"password"
+            && follows_login(bytes.part(0..label.start))
+            && self.syntax(start) != Syntax::Source;
         let is_key =
             word.contains(&b'_') || word.is_any(&["requirepass", "masterauth", "bindpw", "rootpw"]);
         let is_last =
             bytes.part(0..line.end).run_within(start, 256, |byte| byte > b' ') == line.end;
-        let is_directive = is_netrc
-            || lead.is_any(&["env", "#define", "setenv", "setx"])
+        let is_directive = lead.is_any(&["env", "#define", "setenv", "setx"])
             || (word == b"password" && lead.starts_with(b"mysqladmin "))
             || (is_key
                 && is_last
                 && (lead.is_empty() || lead.tail(lead.len().saturating_sub(4)).is_any(&[" set"])));
-        if lead.is_any(&["fastcgi_param", "uwsgi_param", "php_value"]) {
+        if is_netrc || lead.is_any(&["fastcgi_param", "uwsgi_param", "php_value"]) {
             return self.argument(name, start);
         }
         if is_directive
@@ -91,6 +94,13 @@ impl Page<'_, '_> {
         } else {
             name
         };
+        // A quoted name before a quoted word is as often one item of a list before the next.
+        let name =
+            if bytes.at(label.end) == b'"' && bytes.at(start) == b'"' && name == Name::Password {
+                Name::Likely
+            } else {
+                name
+            };
         if !self.after_type(name, start) && !matches!(name, Name::Personal(_)) {
             self.sentence(name, word, start, line.end);
             if name == Name::Password && word.is_any(&["password"]) {
@@ -123,62 +133,6 @@ impl Page<'_, '_> {
         let word = self.bytes.part(value.clone());
         if count_digits(word) > 0 && !is_markup(word) && !word.starts_with(b"`") {
             self.claim(Name::Likely, value, Codec::Plain, Written::Bare);
-        }
-    }
-
-    /// One word of a command line.
-    pub(super) fn argument(&mut self, name: Name, start: usize) {
-        let is_continued = matches!(self.bytes.tail(start), [b'\\', b'\r' | b'\n', ..]);
-        let start = if is_continued { skip_space(self.bytes, start + 1) } else { start };
-        if self.literal(name, start).is_some() {
-            return;
-        }
-        let bytes = self.bytes;
-        let end = bytes.run_within(start, 4096, |byte| byte > b' ' && !b"\"'`".contains(&byte));
-        let end = (start..end).find(|&at| is_operator(bytes, at)).unwrap_or(end);
-        let end = self.end_in_cell(start..end);
-        let value = without_source(bytes, trim_punctuation(bytes, start..end));
-        let word = self.bytes.part(value.clone());
-        // The next option, unless it is a generated value that happens to begin with a dash.
-        let is_generated = || {
-            word.iter().any(u8::is_ascii_uppercase) && !word.contains(&b'=') && looks_random(word)
-        };
-        let is_slot =
-            b"<[".contains(&word.at(0)) && bytes.at(end) == b' ' && count_digits(word) == 0;
-        if is_slot || (bytes.at(start) == b'-' && !is_generated()) {
-            return;
-        }
-        // Help text: "--password PASSWORD", "--token   The token", "the --password option".
-        let is_help = word.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_')
-            || (self.bytes.before(start.saturating_sub(1)) == b' ' && self.bytes.at(end) == b' ')
-            || word.is_any(&[
-                "option",
-                "options",
-                "flag",
-                "argument",
-                "parameter",
-                "and",
-                "the",
-                "for",
-                "with",
-                "instead",
-                "value",
-                "switch",
-                "was",
-                "when",
-                "can",
-                "must",
-                "requires",
-                "command",
-                "setting",
-            ]);
-        if !is_expression(word) && !is_setting(word) {
-            self.claim(
-                if is_help { name.weakened() } else { name },
-                value,
-                Codec::Plain,
-                Written::Bare,
-            );
         }
     }
 
@@ -261,7 +215,7 @@ impl Page<'_, '_> {
                 let is_odd = looks_secret(word)
                     && (looks_secret(stem) || stem.iter().any(u8::is_ascii_digit))
                     && (count_digits(word) > 0
-                        || !previous.is_empty()
+                        || (is_linked && !previous.is_empty())
                         || looks_random(word)
                         || (word.len() >= 10 && word.iter().all(u8::is_ascii_alphabetic)))
                     && (!previous.is_empty() || count_digits(word) > 1 || !is_joined_words(word));
@@ -352,7 +306,7 @@ fn is_variable_name(word: &[u8]) -> bool {
 }
 
 /// `verbose=True`, as opposed to a value that happens to hold `=`.
-fn is_setting(word: &[u8]) -> bool {
+pub(super) fn is_setting(word: &[u8]) -> bool {
     let key = word.part(0..word.run(0, |byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte)));
     key.len() >= 4
         && word.at(key.len()) == b'='

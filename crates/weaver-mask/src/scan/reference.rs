@@ -47,7 +47,8 @@ pub(super) fn is_reference(value: &str) -> bool {
         {
             true
         }
-        [b'$', name @ ..] if is_variable(name) => true,
+        // A makefile doubles the dollar.
+        [b'$', b'$', name @ ..] | [b'$', name @ ..] if is_variable(name) => true,
         [b'%', name @ .., b'%'] | [b'@', name @ .., b'@'] | [b'_', b'_', name @ .., b'_', b'_']
             if is_variable(name) =>
         {
@@ -69,6 +70,13 @@ pub(super) fn is_reference(value: &str) -> bool {
             true
         }
         _ if bytes.contains(&b'{') && (has("${", "}") || has("{{", "}}")) => !looks_random(bytes),
+        _ if value
+            .split_once("#{")
+            .and_then(|(_, rest)| rest.split_once('}'))
+            .is_some_and(|(code, _)| is_spelled(code.as_bytes())) =>
+        {
+            true
+        }
         _ => is_template(bytes, false),
     }
 }
@@ -130,12 +138,15 @@ fn variable_at(value: &[u8], at: usize, is_in_script: bool) -> Option<usize> {
     let name = value.part(at + 1..end);
     let mut parts = name.split(|&byte| byte == b'_');
     let stands_apart = !value.before(at).is_ascii_alphanumeric();
-    let is_joined = name.len() >= 6 && name.contains(&b'_');
+    let is_joined = name.len() >= 5 && name.contains(&b'_');
     let is_telling = || !name.iter().any(u8::is_ascii_digit) && Name::of(name).is_some();
     let is_named = match name {
         [] => false,
         _ if is_in_script && at == 0 => !is_gibberish(name) || is_joined,
-        _ if is_joined => (is_in_script && stands_apart) || parts.all(is_plain_word),
+        _ if is_joined => {
+            let is_in_words = name.len() >= 8 && (is_spelled(name) || Name::of(name).is_some());
+            (stands_apart && (is_in_script || is_in_words)) || parts.all(is_plain_word)
+        }
         _ => stands_apart && (is_telling() || (is_in_script && is_plain_word(name))),
     };
     is_named.then_some(end)

@@ -199,7 +199,8 @@ impl Page<'_, '_> {
         }
         let is_row = above.len() <= LONGEST_ROW
             && !is_rule(content(&above))
-            && !is_record_heading(content(&above));
+            && !is_record_heading(content(&above))
+            && !content(&above).starts_with(b"@@ ");
         (is_row && cells_of(bytes, &above, separator).len() == width).then_some(above)
     }
 

@@ -17,7 +17,7 @@ static VALUES: LazyLock<[Finder<'static>; 2]> =
     LazyLock::new(|| ["ALUES", "alues"].map(Finder::new));
 static TABLE: LazyLock<[Finder<'static>; 2]> =
     LazyLock::new(|| ["ABLE ", "able "].map(Finder::new));
-static FROM_STDIN: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(") FROM stdin;"));
+static FROM_STDIN: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(" stdin;"));
 
 fn in_sql_name(byte: u8) -> bool {
     is_identifier(byte) || b"\"`[].$".contains(&byte)
@@ -103,6 +103,10 @@ impl Page<'_, '_> {
                 continue;
             }
             let end = bytes.run_back(keyword, 256, |byte| byte.is_ascii_whitespace());
+            let end = bytes
+                .part(0..end)
+                .strip_suffix(b" OVERRIDING SYSTEM VALUE")
+                .map_or(end, <[u8]>::len);
             let columns = if bytes.before(end) == b')' {
                 column_list(bytes, end - 1)
                     .map(|(table, titles)| self.titled_columns(table, &titles))
@@ -119,7 +123,8 @@ impl Page<'_, '_> {
             }
         }
         read = 0;
-        for close in FROM_STDIN.find_iter(bytes) {
+        let closes = FROM_STDIN.find_iter(bytes).map(|at| at.saturating_sub(") FROM".len()));
+        for close in closes.filter(|&close| bytes.part(close..close + 6).is_any(&[") FROM"])) {
             if let Some((table, titles)) = column_list(bytes, close).filter(|_| close >= read) {
                 read = self.copied_rows(&self.titled_columns(table, &titles), titles.len(), close);
             }

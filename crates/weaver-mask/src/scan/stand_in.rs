@@ -56,6 +56,7 @@ pub(super) fn is_stand_in(value: &str) -> bool {
         || is_rule(value)
         || is_quantity(bytes)
         || is_version(value)
+        || is_dotted_number(bytes)
         || is_reference(value)
         || is_instruction(bytes)
         || names_a_variable(bytes)
@@ -97,11 +98,11 @@ fn is_rule(value: &str) -> bool {
 fn is_quantity(value: &[u8]) -> bool {
     #[rustfmt::skip]
     const UNITS: &[&str] = &[
-        "s", "m", "h", "d", "ms", "sec", "min", "seconds", "minutes", "hour", "hours", "day", "days", "bytes", "bits", "chars",
+        "s", "m", "h", "d", "ms", "sec", "min", "seconds", "minutes", "hour", "hours", "day", "days", "bytes", "byte", "bits", "bit", "chars",
         "characters", "px", "%", "tokens",
     ];
     let digits = value.run_within(0, 5, |byte| byte.is_ascii_digit());
-    let unit = value.tail(digits + usize::from(b" /".contains(&value.at(digits))));
+    let unit = value.tail(digits + usize::from(b" /-".contains(&value.at(digits))));
     let is_moment = is_date(value)
         && value.len() <= 35
         && value.iter().all(|byte| b"0123456789-/:.+ TZUC".contains(byte));
@@ -152,6 +153,13 @@ fn names_a_variable(value: &[u8]) -> bool {
         || (is_header && value.split(|&byte| byte == b'-').all(is_plain_word) && is_telling())
 }
 
+/// An IP address or an object identifier.
+fn is_dotted_number(value: &[u8]) -> bool {
+    let mut parts = value.split(|&byte| byte == b'.');
+    parts.clone().count() >= 4
+        && parts.all(|part| !part.is_empty() && part.iter().all(u8::is_ascii_digit))
+}
+
 /// A version or a range of them, which is what a package such as `auth-token` has in a manifest.
 fn is_version(value: &str) -> bool {
     let is_one = |word: &str| {
@@ -190,7 +198,7 @@ pub(super) fn is_location(value: &str) -> bool {
     let is_file = value.rsplit_once('.').is_some_and(|(_, end)| EXTENSIONS.contains(&end));
     let folders = || bytes.split(|byte| b"/\\".contains(byte));
     let is_plain = || {
-        bytes.iter().all(|&byte| is_identifier(byte) || b"/\\.-~: ".contains(&byte))
+        bytes.iter().all(|&byte| is_identifier(byte) || b"/\\.-~:, ".contains(&byte))
             && !folders().any(is_gibberish)
     };
     let is_in_words = || {

@@ -153,9 +153,15 @@ fn is_code(line: &str) -> bool {
         "this.", "#include", "package ", "use ", "public ", "private ", "async ", "await ", "elif ", "else:", "try:",
         "raise ", "if (", "/**", "* @", "///", ">>> ", "interface ", "// ", "//!", "** ", "\"\"\"", "#define ", "export const ",
         "export declare ", "export type ", "export interface ", "export default ", "export function ", "assert", "expect(", "} else",
+        "resource \"", "variable \"", "module \"", "output \"", "param ",
     ];
     const ENDINGS: &[&str] = &[" struct {", " interface {", "=> {", " do", "})", "}},", "<{"];
     let line = line.as_bytes().tail(margin(line.as_bytes())).trim_ascii_end();
+    // A query that is typed at a prompt has its answer below it, which is no code.
+    let first = line.part(0..line.run_within(0, 32, |byte| byte != b' '));
+    if first.is_any(&["select", "show", "MariaDB"]) || matches!(first, [b'a'..=b'z' | b'A'..=b'Z', .., b'#' | b'>'] if !first.contains(&b'<')) {
+        return false;
+    }
     let call = line.iter().position(|&byte| byte == b'(').filter(|&at| line.before(at).is_ascii_alphanumeric());
     OPENINGS.iter().any(|opening| line.starts_with(opening.as_bytes()))
         || ENDINGS.iter().any(|ending| line.ends_with(ending.as_bytes()))

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{
     Codec, Page, Syntax,
     name::Name,
+    number::count_digits,
     page::{margin, trim},
     row::{Cell, GAP, LONGEST_ROW, SEPARATORS, cells_of, is_drawn, is_rule, is_title, split_row},
     stand_in::is_type,
@@ -70,6 +71,13 @@ fn titles_in_border(text: &[u8], line: Range<usize>) -> Vec<Cell> {
     outside().chain(titles).chain(outside()).map(|title| (title, Codec::Plain)).collect()
 }
 
+/// Whether one of several `cells` is a title that tables of people and accounts commonly have.
+fn has_key(text: &[u8], cells: &[Cell]) -> bool {
+    let is_key =
+        |(cell, _): &Cell| text.part(cell.clone()).is_any(&["id", "user", "username", "email"]);
+    cells.iter().filter(|(cell, _)| !cell.is_empty()).count() > 2 && cells.iter().any(is_key)
+}
+
 /// Where each run of dashes begins in a rule such as `--  --------  ----`.
 fn underlined_columns(rule: &[u8]) -> Vec<usize> {
     let is_underline = rule.iter().all(|byte| b"-= ".contains(byte));
@@ -77,7 +85,7 @@ fn underlined_columns(rule: &[u8]) -> Vec<usize> {
     if is_underline { starts.collect() } else { Vec::new() }
 }
 
-impl Page<'_, '_> {
+impl<'p> Page<'p, '_> {
     /// Treats `label` as a cell of a header or of a row if it is one, and says whether it was.
     pub(super) fn table(&mut self, name: Name, label: Range<usize>) -> bool {
         let bytes = self.bytes;
@@ -95,7 +103,7 @@ impl Page<'_, '_> {
             let is_cell = separator.is_some()
                 || bytes.tail(after).starts_with("─".as_bytes())
                 || next >= line.end
-                || bytes.at(next) == b')';
+                || b"()".contains(&bytes.at(next));
             let is_underlined =
                 || bytes.part(line.end..line.end + 4).trim_ascii().starts_with(b"--");
             if is_cell || is_underlined() {
@@ -113,7 +121,10 @@ impl Page<'_, '_> {
         let bytes = self.bytes;
         let Some((layout, header)) = self.header(line.clone()) else { return false };
         let titles: Vec<_> = header.iter().map(|(cell, _)| bytes.part(cell.clone())).collect();
-        let names = self.scanner.column_names(&titles);
+        // `Password (plain)` is a title with a remark.
+        let unremarked =
+            |title: &&'p [u8]| title.split(|&byte| byte == b'(').next().unwrap_or(title);
+        let names = self.scanner.column_names(&titles.iter().map(unremarked).collect::<Vec<_>>());
         if names.iter().all(Option::is_none) {
             return false;
         }
@@ -177,7 +188,8 @@ impl Page<'_, '_> {
         let below = below.tail(if has_margin { margin(below) } else { 0 });
         // DuckDB puts the types between the titles and the rule.
         let is_typed = below.starts_with(BAR) && below.windows(7).any(|word| word == b"varchar");
-        let is_ruled = is_typed || (is_rule(below) && !below.trim_ascii().is_empty());
+        let is_ruled =
+            is_typed || (is_rule(below) && below.iter().any(|byte| b"-=\xe2".contains(byte)));
         let mut offsets = underlined_columns(below);
         let holds =
             |separator: &&[u8]| text.windows(separator.len()).any(|mark| mark == *separator);
@@ -192,7 +204,19 @@ impl Page<'_, '_> {
             && (text.ends_with(b",")
                 || text.ends_with(b";")
                 || (indent > 0 && !has_margin && separator == b","));
-        if is_list || !titles.clone().all(is_title) {
+        let has_key = has_key(bytes, &cells);
+        let is_file = self.syntax(line.start) == Syntax::Table;
+        let is_export =
+            is_file || (has_key && indent == 0 && !text.windows(2).any(|pair| pair == b", "));
+        // A few titles may be odd, as `2fa` is, but none is a number or a secret.
+        let mut odd = titles.clone().filter(|title| !is_title(title));
+        let is_data = odd.clone().count() * 3 > cells.len()
+            || odd.any(|title| {
+                count_digits(title) > 1
+                    || !title.iter().any(u8::is_ascii_alphabetic)
+                    || !(is_ruled || has_key)
+            });
+        if (is_list && !is_export) || is_data {
             return None;
         }
         let is_capitals = !text.iter().any(u8::is_ascii_lowercase);
@@ -200,13 +224,16 @@ impl Page<'_, '_> {
             // With a drawn table's rule missing, this line is a row and not the header.
             _ if is_drawn(separator) => {
                 is_ruled
+                    || (has_key && !self.is_source(line.start))
                     || !(text.starts_with(separator)
                         || text.windows(3).any(|mark| mark == b" | ")
                         || self.is_source(line.start))
             }
             _ if self.syntax(line.start) == Syntax::Source => false,
             // One title over a rule is a heading in Markdown, and a query's only column in `psql`.
-            GAP if cells.len() == 1 => indent > 0 && !has_margin && below.len() > text.len(),
+            GAP if cells.len() == 1 => {
+                indent > 0 && !has_margin && below.starts_with(b"--") && below.len() > text.len()
+            }
             // The fields of a struct and the items of a list are aligned too.
             GAP | b"\t" if !is_ruled => {
                 let is_field = bytes.at(start) == b'\t'
@@ -246,11 +273,7 @@ impl Page<'_, '_> {
                 .iter()
                 .zip(cells)
                 .any(|((over, _), (under, _))| over.is_empty() && !under.is_empty());
-        // Tables that are printed one after another each begin with such a title.
-        let is_new_table = cells
-            .iter()
-            .any(|(cell, _)| bytes.part(cell.clone()).is_any(&["id", "user", "username", "email"]))
-            && cells.len() > 2;
-        !is_caption && !is_new_table
+        // Tables may be printed one after another.
+        !is_caption && !has_key(bytes, cells)
     }
 }

@@ -158,30 +158,53 @@ pub(super) fn survey(text: &[u8]) -> (usize, u8) {
 }
 
 /// Words with a payload, found by the three bytes that they begin with.
-pub(super) struct Lexicon<T>(Vec<Vec<(&'static str, T)>>);
+pub(super) struct Lexicon<T>(Vec<Vec<Word<T>>>);
+
+#[derive(Clone)]
+struct Word<T> {
+    text: &'static str,
+    payload: T,
+    /// The word's [`opening`], and which bits of another's must equal it.
+    opening: u64,
+    mask: u64,
+}
+
+/// Up to eight bytes as one number, alike in either case, so that most words differ in one test.
+#[inline]
+fn opening(text: &[u8]) -> u64 {
+    let short = || text.iter().rev().fold(0, |bytes, &byte| bytes << 8 | u64::from(byte));
+    text.first_chunk().map_or_else(short, |&bytes| u64::from_le_bytes(bytes))
+        | 0x2020_2020_2020_2020
+}
+
+fn bucket(opening: u64) -> usize {
+    ((opening as u32 & 0xff_ffff).wrapping_mul(0x9e37_79b1) >> 24) as usize
+}
 
 impl<T: Copy> Lexicon<T> {
     pub(super) fn new(lists: impl Iterator<Item = (&'static str, T)>) -> Self {
         let mut buckets = vec![Vec::new(); 256];
         for (words, payload) in lists {
-            for word in words.split_ascii_whitespace() {
-                if let Some(bucket) = buckets.get_mut(Self::bucket(word.as_bytes())) {
-                    bucket.push((word, payload));
+            for text in words.split_ascii_whitespace() {
+                let opening = opening(text.as_bytes());
+                let mask = u64::MAX >> (64 - 8 * text.len().min(8));
+                if let Some(bucket) = buckets.get_mut(bucket(opening)) {
+                    bucket.push(Word { text, payload, opening, mask });
                 }
             }
         }
         Self(buckets)
     }
 
-    fn bucket(text: &[u8]) -> usize {
-        let start = u32::from_le_bytes([text.at(0), text.at(1), text.at(2), 0]) | 0x20_2020;
-        (start.wrapping_mul(0x9e37_79b1) >> 24) as usize
-    }
-
     /// The words that `text` begins with, whatever the case.
+    #[inline]
     pub(super) fn starting(&self, text: &[u8]) -> impl Iterator<Item = (&'static str, T)> {
-        let bucket = self.0.get(Self::bucket(text)).into_iter().flatten().copied();
-        bucket.filter(|(word, _)| text.part(0..word.len()).eq_ignore_ascii_case(word.as_bytes()))
+        let opening = opening(text);
+        let words = self.0.get(bucket(opening)).map_or(&[][..], Vec::as_slice).iter();
+        words
+            .filter(move |word| (word.opening ^ opening) & word.mask == 0)
+            .filter(|word| text.part(0..word.text.len()).eq_ignore_ascii_case(word.text.as_bytes()))
+            .map(|word| (word.text, word.payload))
     }
 
     pub(super) fn get(&self, word: &[u8]) -> Option<T> {

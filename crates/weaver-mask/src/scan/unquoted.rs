@@ -90,7 +90,7 @@ impl Page<'_, '_> {
             (!in_url && is_expression(content)) || (is_cut_off && in_url)
         } else if self.is_source(mark) && !(is_setting && self.syntax(mark) != Syntax::Source) {
             // Only a number, or text inside a string or a comment, is a literal here.
-            let lead = lead.tail(lead.len().saturating_sub(256));
+            let lead = bytes.part(line.start.max(mark.saturating_sub(256))..mark);
             let is_text = b"\"'`"
                 .iter()
                 .any(|&quote| lead.iter().filter(|&&byte| byte == quote).count() % 2 == 1)

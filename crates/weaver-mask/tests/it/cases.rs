@@ -391,3 +391,38 @@ fn a_key_that_is_cut_off_hides_no_token_after_it() {
     let token = format!("ghp_{}", random(ALPHANUMERIC, 36, 5));
     check([format!("Private-Lines: 4\n{filler}\npushed with «{token}» today")]);
 }
+
+#[test]
+fn a_case_that_is_cut_or_holds_wide_characters_comes_back_whole() {
+    let mut rules = Rules::default();
+    Kind::OPTIONAL.into_iter().for_each(|kind| rules.mask(kind));
+    let tables =
+        [include_str!("masked.txt"), include_str!("programs.txt"), include_str!("personal.txt")];
+    for case in tables.map(cases).concat() {
+        let (text, _) = expand(&case);
+        for (at, _) in text.char_indices().filter(|(_, c)| !c.is_alphanumeric()) {
+            let (head, tail) = text.split_at(at);
+            for changed in [head, tail, &format!("{head}€{tail}")] {
+                mask_with(changed, &rules, &Known::default(), "");
+            }
+        }
+    }
+}
+
+#[test]
+fn long_tables_and_dumps_are_read_to_their_end() {
+    let shapes = [
+        ("name,value\n", "smtp_password,§\n"),
+        ("id,password\n", "1,§\n"),
+        ("-[ RECORD 1 ]-\n", "password | §\n"),
+        ("CREATE TABLE t (id int, password text);\n", "INSERT INTO t VALUES (1,'§');\n"),
+        ("INSERT INTO t (id, password) VALUES ", "(1,'§'),"),
+        ("COPY t (id, password) FROM stdin;\n", "1\t§\n"),
+        ("[('id', 'password'), ", "(1, '§'), "),
+        ("", "==> db_password <==\n§\n"),
+    ];
+    for (head, row) in shapes {
+        let rows: String = (0..3000).map(|n| row.replace('§', &format!("hunter{n}x"))).collect();
+        assert!(!mask(&format!("{head}{rows}")).text.contains("hunter"), "{row}");
+    }
+}

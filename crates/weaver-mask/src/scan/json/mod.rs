@@ -2,27 +2,25 @@
 //!
 //! The walker stops where the text stops being JSON, and the other detectors take over there.
 
+mod list;
+mod record;
+mod scalar;
+
 use std::ops::Range;
 
-use memchr::{memchr_iter, memchr3};
+use memchr::memchr_iter;
+use scalar::Scalar;
 
 use super::{
-    Codec, Page, Scanner, SecretFile, Span, Syntax, bare_key, command,
-    dump::is_value_of_neighbour,
-    name::{Name, is_identifier_label, is_joined, is_name_field, is_value_field},
-    number, personal,
-    row::is_title,
-    trigger,
+    Codec, Page, Scanner, Span, bare_key, command,
+    name::{Name, is_identifier_label},
+    number, personal, trigger,
     value::Written,
 };
-use crate::{
-    Kind,
-    bytes::{Bytes, slice},
-};
+use crate::{Kind, bytes::Bytes};
 
 /// Containers nested deeper than this are scanned without regard to their names.
 const DEEPEST_FRAME: usize = 1024;
-const LONGEST_HEADER: usize = 1 << 14;
 const REMEMBERED_KEYS: usize = 64;
 
 fn skip_space(text: &[u8], at: usize) -> usize {
@@ -57,67 +55,6 @@ pub(super) fn walk(scanner: &mut Scanner<'_>, text: &str, start: usize) -> Range
     start..end
 }
 
-fn is_stored_secret(address: &[u8]) -> bool {
-    let holds = |part: &str| memchr::memmem::find(address, part.as_bytes()).is_some();
-    holds(".vault.azure.net/secrets/")
-        || (address.starts_with(b"projects/") && holds("/secrets/") && holds("/versions/"))
-}
-
-#[derive(Clone, Default)]
-struct Scalar {
-    /// Without the quotes.
-    range: Range<usize>,
-    is_string: bool,
-    is_escaped: bool,
-    fired: u8,
-}
-
-impl Scalar {
-    #[inline]
-    fn string(text: &[u8], quote: usize) -> Option<Self> {
-        let (length, mut fired) = trigger::survey(text.tail(quote + 1));
-        let (mut end, mut is_escaped) = (quote + 1 + length, false);
-        while text.at(end) != b'"' {
-            if text.get(end)? == &b'\n' {
-                return None;
-            }
-            is_escaped |= text.at(end) == b'\\';
-            end += 1 + usize::from(text.at(end) == b'\\');
-            end += memchr3(b'"', b'\\', b'\n', text.tail(end))?;
-            fired = u8::MAX;
-        }
-        Some(Self { range: quote + 1..end, is_string: true, is_escaped, fired })
-    }
-
-    fn read(text: &[u8], at: usize) -> Option<Self> {
-        let end = match text.tail(at) {
-            [b'"', ..] => return Self::string(text, at),
-            [b'-' | b'0'..=b'9', ..] => {
-                text.run(at, |byte| matches!(byte, b'0'..=b'9' | b'.' | b'-' | b'+' | b'e' | b'E'))
-            }
-            [b't', b'r', b'u', b'e', ..] | [b'n', b'u', b'l', b'l', ..] => at + 4,
-            [b'f', b'a', b'l', b's', b'e', ..] => at + 5,
-            _ => return None,
-        };
-        Some(Self { range: at..end, ..Self::default() })
-    }
-
-    fn end(&self) -> usize {
-        self.range.end + usize::from(self.is_string)
-    }
-
-    fn codec(&self) -> Codec {
-        if self.is_escaped { Codec::Json } else { Codec::Plain }
-    }
-
-    #[inline]
-    fn name(&self, text: &str, scanner: &Scanner<'_>) -> Option<Name> {
-        (self.fired & (trigger::NAME | scanner.optional) != 0).then_some(())?;
-        (self.range.len() <= 600).then_some(())?;
-        scanner.name(self.codec().decode(slice(text, self.range.clone())).as_bytes())
-    }
-}
-
 /// An object or array that is still open.
 #[derive(Default)]
 struct Frame {
@@ -135,6 +72,8 @@ struct Frame {
     /// Where the `data` and `stringData` of what may be a Kubernetes Secret begin.
     data: [Option<usize>; 2],
     is_secret_manifest: bool,
+    /// Where its rows begin, in case their titles come after them.
+    rows: Option<usize>,
     /// The keys in it that hold secrets because of what it is: a web key, or a generated password.
     secret_keys: &'static [&'static str],
     /// The `path` that it has, which says what its `content` is.
@@ -249,6 +188,9 @@ impl<'w, 'a> Walker<'w, 'a> {
                 (b"data", [slot, _]) | (b"stringData", [_, slot]) => *slot = Some(at),
                 _ => {}
             }
+            if matches!(self.bytes.part(parent.key.clone()), b"rows" | b"data" | b"values") {
+                parent.rows = Some(at);
+            }
             parent.index += 1;
             frame.is_person = self.scanner.optional != 0
                 && personal::holds_people(self.bytes.part(parent.key.clone()));
@@ -276,10 +218,14 @@ impl<'w, 'a> Walker<'w, 'a> {
                 self.claim(name, value);
             }
         }
+        // A column may be described by an object with a `name`.
+        if let Some(list) = self.frames.last_mut().filter(|_| frame.label.is_some()) {
+            list.may_be_header = true;
+        }
         if let Some(name) = frame.name.filter(|_| frame.is_person) {
             self.claim(Name::Personal(Kind::Name), &name);
         }
-        if frame.may_be_header {
+        if frame.may_be_header && self.bytes.at(at) == b']' {
             let is_first_row = self.closers.last() == Some(&b']')
                 && self.frames.last().is_some_and(|rows| rows.index == 1);
             if is_first_row
@@ -293,6 +239,7 @@ impl<'w, 'a> Walker<'w, 'a> {
                 ])
             {
                 self.columns = self.titles(frame.start + 1..at, is_first_row);
+                self.earlier_rows(frame.start);
             }
         }
         if frame.is_secret_manifest && self.scanner.spend(at - frame.start) {
@@ -303,21 +250,6 @@ impl<'w, 'a> Walker<'w, 'a> {
         if !frame.secret_keys.is_empty() && self.scanner.spend(at - frame.start) {
             Walker::new(self.scanner, self.text, Some(frame.secret_keys)).run(frame.start);
         }
-    }
-
-    /// What the strings in `range` say about the rows below them, if they are titles.
-    fn titles(&self, range: Range<usize>, is_first_row: bool) -> Vec<Option<Name>> {
-        let list = self.bytes.part(range.start..range.end.min(range.start + LONGEST_HEADER));
-        let titles: Vec<_> = list.split(|&byte| byte == b'"').skip(1).step_by(2).collect();
-        let names = self.scanner.column_names(&titles);
-        // `[["password", "x"], ["user", "ann"]]` is a list of pairs, and a number is no title.
-        let is_data = matches!(names.as_slice(), [Some(_), _])
-            || list
-                .split(|&byte| byte == b'"')
-                .step_by(2)
-                .any(|gap| gap.iter().any(u8::is_ascii_alphanumeric))
-            || !titles.iter().all(|title| is_title(title));
-        if is_first_row && is_data { Vec::new() } else { names }
     }
 
     fn key(&mut self, key: &Scalar) {
@@ -385,147 +317,6 @@ impl<'w, 'a> Walker<'w, 'a> {
             name.filter(|_| !self.bytes.tail(value.range.start).starts_with(b"-----END"))
         {
             self.claim(name, &value);
-        }
-    }
-
-    /// Takes on the syntax of the file whose `content` this is, and masks what its name gives away.
-    #[inline]
-    fn enter_file(&mut self, value: &Scalar, key: Range<usize>) {
-        let Some(path) =
-            self.frames.last().map(|frame| frame.path.clone()).filter(|path| !path.is_empty())
-        else {
-            return;
-        };
-        let is_content =
-            self.bytes.part(key).is_any(&["content", "contents", "text", "patch", "diff"]);
-        if !is_content || self.scanner.rules.is_none() {
-            return;
-        }
-        let path = slice(self.text, path);
-        self.scanner.syntax = Syntax::of_file(path);
-        if let Some(file) = SecretFile::named(path) {
-            self.scanner.within(self.text, value.range.clone(), value.codec(), |scanner, text| {
-                file.secrets(text).into_iter().for_each(|span| scanner.push(span));
-            });
-        }
-    }
-
-    /// Whether the `token` at `key` is a coin or a piece of text, as the keys beside it show.
-    fn is_asset(&self, key: Range<usize>) -> bool {
-        #[rustfmt::skip]
-        const BESIDE: &[&str] = &[
-            "symbol", "decimals", "logprob", "start_offset", "lexeme", "lemma", "parent_token", "doc_type", "obj_type",
-        ];
-        let in_object = |byte| byte != b'{' && byte != b'}';
-        let around = self.bytes.run_back(key.start, 256, in_object)
-            ..self.bytes.run_within(key.end, 256, in_object);
-        self.bytes.part(key).is_any(&["token"])
-            && self.bytes.part(around).split(|&byte| byte == b'"').any(|word| word.is_any(BESIDE))
-    }
-
-    fn note_member(&mut self, value: &Scalar, key: Range<usize>) {
-        let Some(frame) = self.frames.last_mut() else { return };
-        match (self.bytes.part(key.clone()), self.bytes.part(value.range.clone())) {
-            (b"kind", b"Secret") | (b"type", b"Opaque") => frame.is_secret_manifest = true,
-            (b"type", kind) if kind.starts_with(b"kubernetes.io/") => {
-                frame.is_secret_manifest = true
-            }
-            (b"kty", _) => frame.secret_keys = &["d", "p", "q", "dp", "dq", "qi", "k"],
-            (b"type", b"random_password") => frame.secret_keys = &["result"],
-            (b"type", b"kubernetes_secret" | b"kubernetes_secret_v1") => {
-                frame.secret_keys = &["data"]
-            }
-            // The address of a secret in Azure's or Google's store.
-            (b"id" | b"name", address)
-                if value.fired & trigger::NAME != 0 && is_stored_secret(address) =>
-            {
-                frame.label = Some(Name::Password);
-                frame.secret_keys = &["data"];
-            }
-            (b"path" | b"file" | b"filename" | b"file_path", _) => frame.path = value.range.clone(),
-            (b"sensitive" | b"secret" | b"isSecret", b"true")
-            | (b"Type" | b"type", b"SecureString" | b"password" | b"github_actions_secret") => {
-                frame.label = Some(Name::Password);
-            }
-            (key, _) if is_value_field(key) => frame.value = Some(value.clone()),
-            (key, _)
-                if value.fired & (trigger::NAME | self.scanner.optional) != 0
-                    && is_name_field(key) =>
-            {
-                frame.label = value.name(self.text, self.scanner).or(frame.label);
-            }
-            _ => {}
-        }
-        if self.scanner.optional != 0 && personal::is_bare_name(self.bytes.part(key)) {
-            frame.name = Some(value.clone());
-        }
-    }
-
-    /// Notes what an element says about the next, and gives what is said about this one.
-    fn note_element(&mut self, value: &Scalar, said: Option<Name>, is_row: bool) -> Option<Name> {
-        if value.is_string {
-            self.argument(value);
-        }
-        let frame = self.frames.last_mut()?;
-        let (index, content) = (frame.index, slice(self.text, value.range.clone()));
-        frame.index += 1;
-        let is_key_body = frame.current == Some(Name::Opaque) && !content.contains("-----");
-        let name = value.name(self.text, self.scanner).filter(|_| !content.contains(['=', ':']));
-        frame.may_be_header |= name.is_some()
-            || (self.scanner.optional != 0 && personal::is_bare_name(content.as_bytes()));
-        let said = said.filter(|said| {
-            let is_other = matches!(said, Name::Authorization | Name::Cookie) || said.is_number();
-            !frame.is_after_name || is_other || is_value_of_neighbour(content.as_bytes())
-        });
-        let said = said.filter(|_| !content.starts_with("--"));
-        frame.is_after_name = name.is_some() && !content.starts_with('-');
-        frame.current = match name {
-            _ if is_key_body => frame.current,
-            _ if value.fired & trigger::NESTED != 0
-                && content.contains("-----BEGIN")
-                && content.contains("PRIVATE KEY")
-                && !content.contains("-----END") =>
-            {
-                Some(Name::Opaque)
-            }
-            Some(_) if content.starts_with('-') => name,
-            Some(name) if index == 0 || is_joined(content.as_bytes()) => Some(name.weakened()),
-            _ if matches!(content, "-p" | "-a") => Some(Name::Random),
-            _ => frame.inherited.map(Name::in_list),
-        };
-        self.columns.get(index).copied().flatten().filter(|_| is_row).or(said)
-    }
-
-    /// Reads an element as an argument of the command that the elements before it name.
-    #[inline]
-    fn argument(&mut self, value: &Scalar) {
-        let Some(frame) = self.frames.last_mut() else { return };
-        let content = self.bytes.part(value.range.clone());
-        let (takes, skipped) = match frame.option.take() {
-            Some(takes) if !content.starts_with(b"-") => (takes, 0),
-            _ if content.starts_with(b"-") => {
-                let lead =
-                    self.bytes
-                        .run_back(value.range.start, command::LONGEST_COMMAND, |byte| byte != b'{');
-                let commands = || command::commands_in(self.bytes.part(lead..value.range.start), 0);
-                match command::option(content, commands) {
-                    Some((takes, length)) if length == content.len() => {
-                        return frame.option = Some(takes);
-                    }
-                    Some((takes, length)) => {
-                        (takes, length + usize::from(content.at(length) == b'='))
-                    }
-                    None => return,
-                }
-            }
-            _ => return,
-        };
-        if let Some((name, part)) = takes.secret_in(content.tail(skipped)) {
-            let start = value.range.start + skipped;
-            self.claim(
-                name,
-                &Scalar { range: start + part.start..start + part.end, ..value.clone() },
-            );
         }
     }
 

@@ -1,0 +1,198 @@
+//! String literals after a name: alone, behind a type or a call, as a fallback, or in a list.
+
+use std::ops::Range;
+
+use super::{
+    Codec, Page,
+    assignment::{in_name, is_quote},
+    expression::is_expression,
+    looks::looks_random,
+    name::{self, Name},
+    value::Written,
+};
+use crate::bytes::{Bytes, is_identifier};
+
+/// Whether `value` closes an outer string to add something to it, as in `'KEY="' . $key . '"'`.
+fn is_splice(value: &[u8], quote: u8) -> bool {
+    matches!(value, [first, b' ', b'.' | b'+', b' ', ..] if is_quote(*first) && *first != quote)
+}
+
+/// Whether the quote at `at` ends a string that began on its line, as in `title="Password: " id="x"`.
+fn closes_string(text: &[u8], at: usize) -> bool {
+    let start = text.run_back(at, 256, |byte| byte != b'\n');
+    let earlier = text.part(start..at).iter().filter(|&&byte| byte == text.at(at));
+    at - start < 256 && earlier.count() % 2 == 1
+}
+
+/// Whether `value` is what Kubernetes calls a Secret or one of its entries: `secret: db-credentials`
+/// or `secretKey: password`. The name and its colon end `lead`.
+fn names_stored_secret(lead: &[u8], value: &[u8]) -> bool {
+    const ENDINGS: &[&str] = &[
+        "secret",
+        "secrets",
+        "token",
+        "auth",
+        "tls",
+        "cert",
+        "certs",
+        "certificate",
+        "pem",
+        "creds",
+        "credentials",
+        "key",
+        "id",
+        "config",
+    ];
+    let lead = lead.trim_ascii_end();
+    let is_entry = lead.ends_with(b"ecretKey:");
+    let is_words =
+        value.len() <= 64 && value.iter().all(|&byte| byte.is_ascii_lowercase() || byte == b'-');
+    let is_telling = || match value.iter().rposition(|&byte| byte == b'-') {
+        Some(dash) => {
+            let last = value.tail(dash + 1);
+            last.is_any(ENDINGS)
+                || name::is_metadata(last)
+                || (is_entry && Name::of(value).is_some())
+        }
+        None => is_entry && (value.is_any(&["password", "token"]) || name::is_metadata(value)),
+    };
+    (is_entry || lead.ends_with(b"ecret:")) && is_words && is_telling()
+}
+
+/// Leaves out the `pass:` with which OpenSSL is told that the password follows.
+pub(super) fn without_source(text: &[u8], value: Range<usize>) -> Range<usize> {
+    let has_source = text.part(value.clone()).starts_with(b"pass:");
+    value.start + if has_source { "pass:".len() } else { 0 }..value.end
+}
+
+impl Page<'_, '_> {
+    /// Claims the string literal at `at`. `None` means that there is none.
+    pub(super) fn literal(&mut self, name: Name, at: usize) -> Option<usize> {
+        let bytes = self.bytes;
+        let prefix = bytes.run_within(at, 2, |byte| b"bruUBRLNEf@#".contains(&byte));
+        let (content, codec) = self.quoted(prefix)?;
+        let value = bytes.part(content.clone());
+        // In `"password=" + x + "&y"` the quote closes a string.
+        let is_gap = matches!(
+            value.trim_ascii(),
+            [b'+' | b'.' | b',', .., b'+' | b'.' | b',' | b'(']
+                | [b')' | b',' | b';', b' ' | b';' | b',', ..]
+        ) && (value.contains(&b'$') || !looks_random(value))
+            || value.starts_with(b" +")
+            || is_splice(value, bytes.at(prefix))
+            || (b" ),;>]}".contains(&value.at(0)) && closes_string(bytes, prefix));
+        let is_template = bytes.at(at) == b'f' && value.contains(&b'{');
+        if !is_gap && !is_template && !self.repeats_name(at, value) {
+            self.claim(name, without_source(bytes, content.clone()), codec, Written::Quoted);
+        }
+        Some(content.end + 1)
+    }
+
+    /// Whether `value` only spells the name before it, as in `ACCESS_TOKEN = "access_token"`.
+    pub(super) fn repeats_name(&mut self, at: usize, value: &[u8]) -> bool {
+        let letters = |text: &[u8]| -> Vec<u8> {
+            text.iter()
+                .filter(|byte| byte.is_ascii_alphanumeric())
+                .map(u8::to_ascii_lowercase)
+                .collect()
+        };
+        if names_stored_secret(self.bytes.part(at.saturating_sub(32)..at), value) {
+            return true;
+        }
+        if value.len() > 48
+            || !value.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-.".contains(&byte))
+            || Name::of(value).is_none()
+        {
+            return false;
+        }
+        self.is_source(at)
+            || self.bytes.at(at) == b'`'
+            || letters(self.bytes.part(at.saturating_sub(64)..at)).ends_with(&letters(value))
+                && value.len() > "password".len()
+    }
+
+    /// `password: str = "x"`.
+    pub(super) fn after_type(&mut self, name: Name, start: usize) -> bool {
+        let end = self
+            .bytes
+            .run_within(start, 48, |byte| is_identifier(byte) || b" &'[]<>|?.:".contains(&byte));
+        self.bytes.at(end) == b'=' && self.bytes.before(end) == b' ' && {
+            let value = self.skip_blanks(end + 1);
+            self.literal(name, value).is_some()
+                || self.wrapped(name, value)
+                || self.bytes.at(end + 1) == b' '
+        }
+    }
+
+    /// `String::from("x")` and other calls that only change a literal's type.
+    pub(super) fn wrapped(&mut self, name: Name, start: usize) -> bool {
+        const WRAPPERS: &[&str] = &[
+            "Some(",
+            "String::from(",
+            "SecretStr(",
+            "Secret::new(",
+            "[]byte(",
+            "new String(",
+            "aws.String(",
+            "Buffer.from(",
+            "PASSWORD(",
+            "crypt(",
+            "MD5(",
+            "md5(",
+        ];
+        let wrapper =
+            WRAPPERS.iter().find(|wrapper| self.bytes.tail(start).starts_with(wrapper.as_bytes()));
+        wrapper.is_some_and(|wrapper| self.literal(name, start + wrapper.len()).is_some())
+    }
+
+    /// `lookup() || "x"`, with any language's word for "or else".
+    pub(super) fn fallback(&mut self, name: Name, mut at: usize) -> bool {
+        for _ in 0..3 {
+            let in_lookup = |byte| is_identifier(byte) || b".$?:()[]\"'".contains(&byte);
+            let end = self.bytes.run_within(at, 96, in_lookup);
+            let operator = self.skip_blanks(end);
+            if end == at
+                || !self.bytes.part(operator..operator + 3).is_any(&["|| ", "?? ", "?: ", "or "])
+            {
+                return false;
+            }
+            // `hunter2 or "x"` offers two values, and the first must not be passed over.
+            if !is_expression(self.bytes.part(at..end)) && !self.is_source(at) {
+                return false;
+            }
+            at = self.skip_blanks(operator + 3);
+            if self.literal(name, at).is_some() {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub(super) fn list(&mut self, name: Name, open: usize) -> bool {
+        // The rules of a validator are a list too.
+        let name = if self.is_source(open) { name.weakened() } else { name };
+        let mut at = open;
+        while at == open || self.bytes.at(at) == b',' {
+            let start = self.bytes.run_within(at + 1, 256, |byte| byte.is_ascii_whitespace());
+            // PHP writes a map as it does a list.
+            let key = self.quoted(start).map(|(key, _)| self.skip_blanks(key.end + 1));
+            if key.is_some_and(|end| self.bytes.tail(end).starts_with(b"=>")) {
+                return true;
+            }
+            let end = self.literal(name.in_list(), start).or_else(|| {
+                let end = self
+                    .bytes
+                    .run_within(start, 256, |byte| in_name(byte) || b"+/=".contains(&byte));
+                (b",]".contains(&self.bytes.at(end))
+                    && self.bytes.at(open) == b'['
+                    && !self.is_source(open)
+                    && self.claim(name.weakened(), start..end, Codec::Plain, Written::Bare))
+                .then_some(end)
+            });
+            let Some(end) = end else { break };
+            at = self.skip_blanks(end);
+            self.done.name = self.done.name.max(end);
+        }
+        at > open
+    }
+}
