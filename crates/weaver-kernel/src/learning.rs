@@ -14,7 +14,7 @@ use crate::{
     resource::Resource,
     screen::Scanned,
     scrub::secrets_only,
-    target::Target,
+    target::{Target, known_end},
     vault::{Giver, Holdings, Note, Recalled, Viewer},
 };
 
@@ -55,10 +55,8 @@ impl Kernel {
         target: &Target,
         shows: BTreeSet<String>,
     ) -> Result<Recalled, CallError> {
-        let shown = shows.iter().take(MOST_FILES).map(|path| target.locate(path));
-        let files: BTreeSet<String> = target.files().into_iter().chain(shown).collect();
         let mut recalled = Recalled::default();
-        for file in files {
+        for file in target.candidates(shows.iter().take(MOST_FILES)) {
             recalled.add(self.0.vault.views.recall(principal, &file).await?);
         }
         Ok(recalled)
@@ -109,8 +107,11 @@ impl Kernel {
             .await?;
         }
 
-        let supplied: HashSet<&str> = hidden.by_caller.iter().map(Hidden::value).collect();
-        for ((file, shares), sightings) in by_file(target, sightings, &supplied) {
+        let supplied = hidden.by_caller.iter().map(|one| one.value().to_owned()).collect();
+        let place = target.clone();
+        let sorted =
+            offload(sightings.len() * 64, move || Ok(by_file(&place, sightings, &supplied)));
+        for ((file, shares), sightings) in sorted.await? {
             let viewer = Viewer { principal, shares };
             vault.views.keep(viewer, &file, sightings, &recalled, self.now()).await?;
         }
@@ -163,7 +164,7 @@ fn named_secrets(authority: &Authority, written: &str) -> Vec<Hidden> {
 fn by_file(
     target: &Target,
     sightings: Vec<Sighting>,
-    supplied: &HashSet<&str>,
+    supplied: &HashSet<String>,
 ) -> BTreeMap<(Arc<str>, bool), Vec<Sighting>> {
     let mut sorted: BTreeMap<_, Vec<_>> = BTreeMap::new();
     if sightings.is_empty() {
@@ -172,7 +173,7 @@ fn by_file(
     let named: Vec<Arc<str>> = target.files().into_iter().map(Arc::from).collect();
     for sighting in sightings {
         let is_given = !supplied.contains(sighting.value());
-        let heading = sighting.file().map(|file| Arc::from(target.locate(file)));
+        let heading = sighting.file().map(|file| Arc::from(known_end(&target.locate(file))));
         let is_named = heading.as_ref().is_some_and(|file| named.contains(file));
         let guessed =
             if is_named || (heading.is_some() && named.len() > 1) { 0 } else { MOST_GUESSED };

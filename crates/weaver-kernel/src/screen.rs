@@ -145,10 +145,7 @@ impl Kernel {
         let (authority, rule, sent) = (authority.clone(), rule.clone(), sent.to_vec());
         offload(size + sent.len() * 64, move || {
             let mut echoes = Sightings::default();
-            for sighting in sent {
-                echoes.insert(&sighting.alone());
-                echoes.insert(&sighting);
-            }
+            sent.iter().for_each(|sighting| _ = echoes.insert(sighting));
             let screen = Screen {
                 key: authority.mask_key(),
                 rule: &rule,

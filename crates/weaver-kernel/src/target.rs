@@ -1,5 +1,7 @@
 //! All that a call's arguments say about where it reads or writes.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use weaver_contracts::Object;
 
@@ -7,15 +9,15 @@ use crate::resource::{Names, Resource, Source, normalise};
 
 /// Arguments whose words may name files, as in `tail orders.csv` and `HEAD:orders.csv`.
 const COMMANDS: [&str; 7] = ["command", "cmd", "script", "args", "argv", "revision", "object"];
-const MOST_IN_A_COMMAND: usize = 16;
+const MOST_WORDS: usize = 64;
 
 /// Where a call reads or writes.
 #[derive(Debug, Clone)]
 pub(crate) struct Target {
     pub(crate) source: Source,
     names: Names,
-    /// The words of its command that look like paths.
-    mentioned: Vec<String>,
+    /// The words of its command, each read as a path.
+    words: Vec<String>,
 }
 
 impl Target {
@@ -29,19 +31,16 @@ impl Target {
         let words = texts.filter_map(Value::as_str).flat_map(|text| {
             text.split(|c: char| c.is_whitespace() || "\"'`;|&<>()=:,".contains(c))
         });
-        let is_path = |word: &&str| word.contains(['.', '/']) && word.contains(char::is_alphabetic);
-        let mentioned = words.filter(is_path).take(MOST_IN_A_COMMAND).map(normalise).collect();
-        Self {
-            source: Source { server: server.into(), resource: names.resource() },
-            names,
-            mentioned,
-        }
+        let words =
+            words.filter(|word| word.contains(char::is_alphabetic) && !word.starts_with('-'));
+        let words = words.take(MOST_WORDS).map(known_end).collect();
+        Self { source: Source { server: server.into(), resource: names.resource() }, names, words }
     }
 
     /// A place that has no arguments, such as a transcript.
     pub(crate) fn vague(server: &str, what: &str) -> Self {
         let source = Source { server: server.into(), resource: Resource::Vague(what.into()) };
-        Self { source, names: Names::default(), mentioned: Vec::new() }
+        Self { source, names: Names::default(), words: Vec::new() }
     }
 
     /// The path or URL, if the call names exactly one.
@@ -66,12 +65,26 @@ impl Target {
 
     /// The files, or the one record, that the arguments name.
     pub(crate) fn files(&self) -> Vec<String> {
+        let named = self.names.paths.iter().map(|path| known_end(&self.locate(path)));
+        let in_command = self.words.iter().filter(|word| word.contains(['.', '/'])).cloned();
+        let files: Vec<String> = named.chain(in_command).collect();
         match &self.source.resource {
-            Resource::Named(record) if self.names.paths.is_empty() && self.mentioned.is_empty() => {
+            Resource::Named(record) if files.is_empty() => {
                 vec![format!("{} {record}", self.source.server)]
             }
-            _ => self.names.paths.iter().chain(&self.mentioned).map(|it| self.locate(it)).collect(),
+            _ => files,
         }
+    }
+
+    /// Every name that a file may go by, if the call names it or its result `shows` it. A command
+    /// can change its folder, so a relative path counts both as it is and in the call's folder.
+    pub(crate) fn candidates<'a>(
+        &'a self,
+        shows: impl Iterator<Item = &'a String>,
+    ) -> BTreeSet<String> {
+        let paths = self.words.iter().chain(shows);
+        let forms = paths.flat_map(|path| [known_end(path), known_end(&self.locate(path))]);
+        forms.chain(self.files()).collect()
     }
 
     /// The fullest name for a path that the call or its result gives.
@@ -116,4 +129,12 @@ impl Target {
         };
         format!("{}{doubt}", self.source)
     }
+}
+
+/// `path` without a start that only the tool can resolve, such as `../`, `~/` or `$HOME/`.
+pub(crate) fn known_end(path: &str) -> String {
+    let path = normalise(&path.replace('\\', "/"));
+    let is_unknown = |part: &&str| *part == ".." || part.starts_with(['~', '$']);
+    let known: Vec<&str> = path.split('/').skip_while(is_unknown).collect();
+    if known.is_empty() { path } else { known.join("/") }
 }

@@ -17,8 +17,8 @@ const SEPARATORS: &[u8] = b",;|\t";
 pub(crate) struct Cue(pub(crate) u32);
 
 impl Cue {
-    /// The value has a line to itself.
-    pub(crate) const ALONE: Self = Self(0);
+    /// No word stands near the value, as in a list.
+    const ALONE: Self = Self(0);
 
     fn of(tag: u8, bytes: &[u8]) -> Self {
         let mix = |hash: u32, byte: &u8| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193);
@@ -61,6 +61,11 @@ impl<'t> Place<'t> {
             (None, None, None) => vec![Cue::ALONE],
             (before, None, after) => before.into_iter().chain(after).collect(),
         }
+    }
+
+    /// Whether nothing else is on the line, as when `cut` or `jq` prints one field.
+    pub(crate) fn is_whole_line(&self) -> bool {
+        self.before.is_empty() && self.after.is_empty()
     }
 
     /// Every cue that holds here.

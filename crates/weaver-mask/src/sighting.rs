@@ -47,12 +47,6 @@ impl Sighting {
         })
     }
 
-    /// The same value on a line by itself, as a command that prints it would show it.
-    #[must_use]
-    pub fn alone(&self) -> Self {
-        Self::at("", 0..0, self.kind, &self.value)
-    }
-
     pub(crate) fn in_file(self, file: Option<Arc<str>>) -> Self {
         Self { file, ..self }
     }
@@ -136,7 +130,8 @@ impl Sightings {
     /// `None` means that the set does not hold it as ordinary text.
     pub(crate) fn is_in_place(&self, text: &str, range: Range<usize>, value: &str) -> Option<bool> {
         let known = self.places.get(value)?;
-        Some(Place::of(text, range).cues().any(|cue| known.contains(&cue)))
+        let place = Place::of(text, range);
+        Some(place.is_whole_line() || place.cues().any(|cue| known.contains(&cue)))
     }
 }
 

@@ -32,7 +32,7 @@ pub(super) struct Secrets {
     /// By principal, the values that it wrote in the clear.
     written: HashMap<String, HashSet<Box<str>>>,
     joined: HashSet<Box<str>>,
-    /// Whether a note has changed what `matches` should be.
+    /// Whether `matches` still holds a value that has been forgotten.
     is_stale: bool,
 }
 
@@ -105,8 +105,11 @@ impl Secrets {
                 self.written.entry(header.principal.clone()).or_default().extend(texts());
             }
             Some(Note::Joined) => {
+                for value in texts().filter(|value| !self.forgotten.contains(value)) {
+                    let reach = reach(&value, !self.matches.everyone.contains(&value));
+                    self.matches.learn(&header.principal, &value, reach, true);
+                }
                 self.joined.extend(texts());
-                self.is_stale = true;
             }
             Some(Note::Forgotten) => {
                 let forgotten = Arc::make_mut(&mut self.forgotten);
@@ -134,7 +137,7 @@ impl Secrets {
         hold(self.by_principal.entry(header.principal.clone()).or_default(), hidden, header);
     }
 
-    /// Builds the matches again if a note has changed what they should be.
+    /// Builds the matches again if a value has been forgotten, since a set cannot lose one.
     pub(super) fn settle(&mut self) {
         if !std::mem::take(&mut self.is_stale) {
             return;

@@ -110,6 +110,7 @@ fn a_view_without_the_header_masks_what_the_whole_did() {
         ("     2\tann,dragon,4155550132,dragon\r\n", "     2\tann,#,#,dragon\r\n"),
         ("a.csv:2:ann,dragon,4155550132,dragon", "a.csv:2:ann,#,#,dragon"),
         (r#"{"out":"x\nann,dragon,4155550132,dragon\n"}"#, r#"{"out":"x\nann,#,#,dragon\n"}"#),
+        ("dragon\n- dragon\n", "#\n- dragon\n"),
         ("a dragon, and 41555501320", "a dragon, and 41555501320"),
     ] {
         assert_eq!(view(table, later), expected);

@@ -56,6 +56,10 @@ fn a_view_without_the_header_is_masked_in_any_process_and_on_any_server() {
         (diff, json!({"command": "git diff"})),
         (patch.to_string(), json!({})),
         (format!("{ROW}\n"), json!({"command": "tail -n 1 data/users.csv | cat"})),
+        (
+            format!("{ROW}\n"),
+            json!({"command": "cd src; tail ../data/users.csv", "repo_path": "/r"}),
+        ),
         (format!("data/users.csv:2:{ROW}\n"), json!({"command": "grep -rn ann"})),
         (format!("{ROW}\n"), json!({"paths": [path]})),
     ] {
