@@ -10,6 +10,8 @@ use crate::Masked;
 pub struct Advice {
     /// What follows a command, so that it reaches the state that holds the values.
     pub flags: String,
+    /// Whose placeholders they are, quoted for a shell, unless they are the local user's.
+    pub principal: Option<String>,
     /// The file, quoted for a shell, in which the tool found Weaver's own placeholders.
     pub damaged_file: Option<String>,
 }
@@ -17,14 +19,16 @@ pub struct Advice {
 impl Masked {
     /// Weaver's own line about the content; empty if there is nothing to say.
     pub(crate) fn note(&self, budget: usize) -> String {
-        let full = self.note_with(&self.advice.flags, self.advice.damaged_file.as_deref());
-        if tokens::fits(&full, budget / 2) {
+        let full = self.note_with(&self.advice);
+        // A token has at least one byte, so most notes need no counting.
+        if full.len() <= budget / 2 || tokens::fits(&full, budget / 2) {
             return full;
         }
-        self.note_with("", self.advice.damaged_file.as_ref().map(|_| "FILE"))
+        let damaged_file = self.advice.damaged_file.as_ref().map(|_| "FILE".into());
+        self.note_with(&Advice { damaged_file, ..Advice::default() })
     }
 
-    fn note_with(&self, flags: &str, damaged_file: Option<&str>) -> String {
+    fn note_with(&self, Advice { flags, principal, damaged_file }: &Advice) -> String {
         let mut note = String::new();
         if self.withheld.is_some() {
             note += "[Weaver: a rule withheld some fields.]";
@@ -43,13 +47,15 @@ impl Masked {
                 note += "[Weaver: each [[…]] placeholder stands for invisible or look-alike text. They work only in Weaver's calls.]";
             }
             (Some(_), None) => {
+                let whose =
+                    principal.iter().map(|name| format!(" --principal {name}")).collect::<String>();
                 let case = match self.counts.get(&Kind::Email) {
                     Some(2..) => " Addresses that differ only in case share ten digits.",
                     _ => "",
                 };
                 note += &format!(
                     "[Weaver: [[…]] placeholders hide real values. Copy them exactly; they work only in Weaver's calls, \
-                     not in other tools or editors.{case} Your user can see one with `weaver secrets show 'PLACEHOLDER'{flags}`.]"
+                     not in other tools or editors.{case} Your user can see one with `weaver secrets show 'PLACEHOLDER'{whose}{flags}`.]"
                 );
             }
         }

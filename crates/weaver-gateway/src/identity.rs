@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use weaver_kernel::{Authority, CallError, ErrorKind, TokenRequest};
+use weaver_kernel::{Authority, CallError, ErrorKind, LOCAL_PRINCIPAL, TokenRequest};
 
 use crate::{Gateway, is_access_token};
 
 /// The person at this machine. The state folder is theirs alone, so no user name is needed, and
 /// clients that clear the environment still reach the same placeholders and Handles.
-const LOCAL_PRINCIPAL: &str = "local";
 const LOCAL_TOKEN_LIFE: Duration = Duration::from_secs(3600);
 const RENEWAL_MARGIN_MICROS: i64 = 1800 * 1_000_000;
 

@@ -98,12 +98,12 @@ fn credentials_of(server: &Server) -> Vec<(String, String)> {
 }
 
 /// Where a local server's relative paths start: in the folders that it is given, or else where it runs.
-fn folders_of(server: &Server) -> Option<(String, Vec<PathBuf>)> {
+fn folders_of(server: &Server) -> Option<(String, Arc<[PathBuf]>)> {
     let Source::Command(command) = &server.source else { return None };
     let start = std::path::absolute(command.cwd.as_deref().unwrap_or(Path::new("."))).ok()?;
     let given = command.args.iter().filter(|arg| !arg.is_empty()).map(|arg| start.join(arg));
     let given: Vec<_> = given.filter(|path| path.is_dir()).collect();
-    Some((server.name.clone(), if given.is_empty() { vec![start] } else { given }))
+    Some((server.name.clone(), if given.is_empty() { [start].into() } else { given.into() }))
 }
 
 /// The person's terminal does not know a state folder that only the client was told of.

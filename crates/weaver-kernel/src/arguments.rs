@@ -64,8 +64,10 @@ impl Kernel {
                 visit_text(&arguments, &mut |text| placed.note(text, &restored));
             }
             let arguments = kernel.restore_and_check(&entry, arguments, &restored)?;
+            let server = &entry.tool.server;
+            let folders = kernel.settings().folders.get(server).cloned();
             let destination =
-                Target::of(&entry.tool.server, &arguments, |key| entry.schema().declares(key));
+                Target::of(server, folders, &arguments, |key| entry.schema().declares(key));
             Ok(Prepared { arguments, restored, placed, destination, resolutions })
         })
         .await

@@ -186,8 +186,9 @@ impl Kernel {
         authority: &Authority,
         call: &Call,
         sources: &[String],
-        masked: Masked,
+        mut masked: Masked,
     ) -> Result<Reply, CallError> {
+        masked.advice.damaged_file = self.damaged_output(authority, &masked).await;
         let (capability, size) = (Text::or(&call.tool, FLOW_SERVER), masked.size());
         let budget = self.budget(call.budget, &Rule::default());
         let (reply, mut records) = self

@@ -42,7 +42,7 @@ pub struct Settings {
     /// Each server's own. A common word among them is masked in that server's text alone.
     pub server_credentials: Vec<(String, String)>,
     /// For each server that runs on this machine, the folders in which its relative paths may start.
-    pub folders: HashMap<String, Vec<PathBuf>>,
+    pub folders: HashMap<String, Arc<[PathBuf]>>,
     /// What a person must type after `weaver approve ID` to reach this state.
     pub approve_flags: String,
     /// The age at which audit records are removed.

@@ -1,7 +1,7 @@
 //! What one call teaches about the values that later results must hide.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -76,6 +76,9 @@ impl Kernel {
         let (written, holder) = (call.written.clone(), authority.clone());
         let named = offload(written.len(), move || Ok(named_secrets(&holder, &written))).await?;
         vault.note(Note::Written, principal, named).await?;
+        if let Some((from, to)) = call.target.moves() {
+            vault.views.carry(principal, &from, &to, self.now()).await?;
+        }
         if call.placed.sightings.is_empty() {
             return Ok(());
         }
@@ -123,7 +126,8 @@ impl Kernel {
         Ok(masked)
     }
 
-    /// Lets a secret that was read among several files go back to the one that held it.
+    /// Lets each secret go back to the file that held it, where the call names that file in a
+    /// roundabout way or among others.
     async fn keep_for_each_file(
         &self,
         authority: &Authority,
@@ -132,16 +136,26 @@ impl Kernel {
         values: &[Hidden],
         giver: Giver,
     ) -> Result<(), CallError> {
-        let secrets = || values.iter().filter(|one| one.placeholder().kind() == Kind::Secret);
-        if !matches!(target.source.resource, Resource::Vague(_)) || secrets().next().is_none() {
+        let secrets = values.iter().filter(|one| one.placeholder().kind() == Kind::Secret);
+        let secrets: HashMap<_, _> = secrets.map(|one| (one.placeholder(), one)).collect();
+        if secrets.is_empty() {
             return Ok(());
         }
-        let (paths, shown): (Vec<_>, Vec<_>) = masked.files().into_iter().unzip();
-        for (source, shown) in target.each_of(&paths).into_iter().flatten().zip(shown) {
-            let shown: HashSet<Placeholder> = shown.into_iter().collect();
-            let held =
-                secrets().filter(|one| shown.contains(&one.placeholder())).cloned().collect();
-            self.keep_hidden(authority, &source, held, giver).await?;
+        let all = || secrets.keys().copied().collect::<Vec<_>>();
+        let files = match (&target.local_file, target.versioned_file(), &target.source.resource) {
+            (Some(file), ..) => vec![(Some(target.local_source(file)), all())],
+            (None, Some(path), _) => target.each_of(&[path]).into_iter().zip([all()]).collect(),
+            (None, None, Resource::Vague(_)) => {
+                let (paths, shown): (Vec<_>, Vec<_>) = masked.files().into_iter().unzip();
+                target.each_of(&paths).into_iter().zip(shown).collect()
+            }
+            (None, None, _) => Vec::new(),
+        };
+        for (source, shown) in files {
+            let Some(source) = source.filter(|source| *source != target.source) else { continue };
+            let shown: BTreeSet<Placeholder> = shown.into_iter().collect();
+            let held = shown.iter().filter_map(|one| secrets.get(one)).map(|one| (*one).clone());
+            self.keep_hidden(authority, &source, held.collect(), giver).await?;
         }
         Ok(())
     }
@@ -160,7 +174,7 @@ fn named_secrets(authority: &Authority, written: &str) -> Vec<Hidden> {
 }
 
 /// Sorts sightings by the file that they were made in, and by whether other principals share them.
-/// A heading is only the result's own word for a file, so that alone shares nothing.
+/// A heading or a word of a command may name any file, so neither alone shares anything.
 fn by_file(
     target: &Target,
     sightings: Vec<Sighting>,
@@ -170,6 +184,7 @@ fn by_file(
     if sightings.is_empty() {
         return sorted;
     }
+    let certain = target.named_files();
     let named: Vec<Arc<str>> = target.files().into_iter().map(Arc::from).collect();
     for sighting in sightings {
         let is_given = !supplied.contains(sighting.value());
@@ -180,7 +195,8 @@ fn by_file(
         let headed = heading.filter(|_| sorted.len() < MOST_FILES).map(|file| (file, is_named));
         let files = named.iter().take(guessed).map(|file| (file.clone(), named.len() == 1));
         for (file, is_sure) in headed.into_iter().chain(files) {
-            sorted.entry((file, is_sure && is_given)).or_default().push(sighting.clone());
+            let is_shared = is_sure && is_given && certain.iter().any(|named| **named == *file);
+            sorted.entry((file, is_shared)).or_default().push(sighting.clone());
         }
     }
     sorted

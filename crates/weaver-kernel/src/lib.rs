@@ -37,6 +37,7 @@ mod backlog;
 mod call;
 mod catalog;
 pub mod chain;
+mod damage;
 mod dataflow;
 mod decision;
 pub mod drift;
@@ -89,7 +90,7 @@ pub use need::{ApprovalRequest, Need};
 pub use observe::{Arrival, Given, Observation, Observer};
 pub use policy::{Cedar, CedarError, Effect, Explanation, Finding, Policy, RateLimit, Replayed};
 pub use respell::{respell, respell_text};
-pub use secrets::LearnedSecret;
+pub use secrets::{LOCAL_PRINCIPAL, LearnedSecret};
 pub use store::Store;
 pub use token::{
     Authority, Bounds, Constraint, Limits, Narrowing, Permitted, TokenKey, TokenRequest, Vouched,

@@ -84,6 +84,10 @@ pub(crate) struct Names {
     pub(crate) ids: Vec<String>,
     /// The container in which a relative path starts.
     pub(crate) folder: Option<String>,
+    pub(crate) moved_from: Option<String>,
+    pub(crate) moved_to: Option<String>,
+    /// The path in a `revision` such as `HEAD:.env`.
+    pub(crate) versioned: Option<String>,
     /// An argument that names a place and that the tool does not declare. The tool may ignore it,
     /// so it cannot vouch for the destination.
     pub(crate) undeclared: Option<String>,
@@ -130,6 +134,12 @@ impl Names {
             }
             _ => return,
         };
+        match word.as_str() {
+            "source" | "src" | "oldpath" => self.moved_from = Some(text.into()),
+            "destination" | "dest" | "dst" | "newpath" => self.moved_to = Some(text.into()),
+            "revision" => self.versioned = text.split_once(':').map(|(_, path)| path.into()),
+            _ => {}
+        }
         if CONTAINERS.contains(&word.as_str()) {
             self.containers.push(format!("{word}={:?}", normalise(text)));
             if FOLDERS.contains(&word.as_str()) {

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeSet, HashSet},
     fs,
-    path::{Path, PathBuf},
 };
 
 use serde_json::Value;
@@ -41,29 +40,34 @@ impl Kernel {
         if foreign.is_empty() {
             return Ok(BTreeSet::new());
         }
-        // However a value was read, a file that already holds it gains nothing by getting it back.
-        let there = Box::pin(self.hidden_at(authority, entry, to)).await?;
+        let Some(file) = &to.local_file else {
+            return Ok(foreign.into_iter().map(|held| need(held, to, false)).collect());
+        };
+        // However a value was read, a file that holds it or once gave it gains nothing by getting it.
+        let there = Box::pin(self.hidden_in(authority, entry, to, file.clone())).await?;
+        let gave = |from: &Source| {
+            matches!(&from.resource, Resource::Named(name) if name == file)
+                && settings.folders.contains_key(&from.server)
+        };
         // A tool that can reach the outside world may take a local path for one somewhere else.
         let is_local = is_closed_world(&entry.tool);
-        let is_home = |held: &Held| {
-            there.contains(held.hidden.value())
-                && (is_local || held.sources.iter().any(|from| from.server == to.source.server))
-        };
-        Ok(foreign.into_iter().filter(|held| !is_home(held)).map(|held| need(held, to)).collect())
+        let needs = foreign.into_iter().filter_map(|held| {
+            let is_home = there.contains(held.hidden.value()) || held.sources.iter().any(gave);
+            let is_own = held.sources.iter().any(|from| from.server == to.source.server);
+            (!is_home || !(is_local || is_own)).then(|| need(held, to, is_home))
+        });
+        Ok(needs.collect())
     }
 
-    /// The values that reading the destination would hide, if it is a file on this machine.
-    async fn hidden_at(
+    /// The values that reading `file` would hide.
+    async fn hidden_in(
         &self,
         authority: &Authority,
         entry: &Entry,
         to: &Target,
+        file: String,
     ) -> Result<HashSet<String>, CallError> {
-        let folders = self.settings().folders.get(&to.source.server).cloned();
-        let Some((folders, path)) = folders.zip(to.local_path()) else {
-            return Ok(HashSet::new());
-        };
-        let Some(text) = offload(usize::MAX, move || Ok(read_local(&folders, &path))).await? else {
+        let Some(text) = offload(usize::MAX, move || Ok(read_local(&file))).await? else {
             return Ok(HashSet::new());
         };
         // A file that cannot be masked vouches for nothing, and a person is asked.
@@ -86,7 +90,8 @@ fn may_go(policy: &Policy, held: &Held, to: &Source, in_saved_flow: bool) -> boo
     }
 }
 
-fn need(held: &Held, to: &Target) -> Need {
+/// `is_home` says that the path is the value's own, and only the tool is in doubt.
+fn need(held: &Held, to: &Target, is_home: bool) -> Need {
     let placeholder = held.hidden.placeholder();
     if placeholder.kind().class() != Class::Secret {
         let from = held.sources.iter().map(|from| from.server.clone()).collect();
@@ -97,10 +102,14 @@ fn need(held: &Held, to: &Target) -> Need {
         Resource::Vague(_) => format!("somewhere in {from}"),
         Resource::Named(_) | Resource::Server => from.to_string(),
     });
+    let doubt = match is_home {
+        true => ", by a tool of another server that does not say that it stays on this machine",
+        false => "",
+    };
     Need::Secret {
         placeholder: placeholder.to_string(),
         from: from.unwrap_or_default(),
-        to: to.describe(),
+        to: to.describe() + doubt,
     }
 }
 
@@ -110,19 +119,9 @@ fn is_closed_world(tool: &Tool) -> bool {
     hints.is_some_and(|hints| hints.get("openWorldHint") == Some(&Value::Bool(false)))
 }
 
-/// The text of the file that a server with these `folders` takes `path` for. A relative path must
-/// name a file in the first folder and in no other, since only the server knows where it starts.
-fn read_local(folders: &[PathBuf], path: &str) -> Option<String> {
-    let path = path.strip_prefix("file://").unwrap_or(path);
-    let file = match path.strip_prefix("~/") {
-        Some(rest) => std::env::home_dir()?.join(rest),
-        None if Path::new(path).is_absolute() => path.into(),
-        None => {
-            let (first, others) = folders.split_first()?;
-            others.iter().all(|folder| !folder.join(path).exists()).then(|| first.join(path))?
-        }
-    };
+fn read_local(file: &str) -> Option<String> {
     // Reading a device, a pipe or one of the system's own files of no size may never end.
-    let size = fs::metadata(&file).ok().filter(fs::Metadata::is_file)?.len();
-    (1..=LARGEST_SEARCHED).contains(&size).then(|| fs::read_to_string(&file).ok())?
+    let size = fs::metadata(file).ok().filter(fs::Metadata::is_file)?.len();
+    let bytes = (1..=LARGEST_SEARCHED).contains(&size).then(|| fs::read(file).ok())??;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -4,10 +4,10 @@ use std::{collections::HashSet, sync::Arc};
 
 use weaver_contracts::Text;
 use weaver_firewall::{Memory, Naming, Screen};
-use weaver_mask::{Kind, Sighting, Sightings, placeholders};
+use weaver_mask::{Sighting, Sightings};
 
 use crate::{
-    Authority, CallError, ErrorKind, Kernel, Masked, RawOutput, Reply, Rule,
+    Authority, CallError, ErrorKind, Kernel, LOCAL_PRINCIPAL, Masked, RawOutput, Reply, Rule,
     authorize::Authorized,
     handles::Maker,
     observe::saving,
@@ -19,7 +19,6 @@ use crate::{
 
 /// The most tokens that a caller may ask for, unless the configured budget is higher.
 const LARGEST_BUDGET: usize = 100_000;
-const MOST_PLACEHOLDERS_TRIED: usize = 32;
 
 /// A masked result, with what masking found in it.
 pub(crate) struct Scanned {
@@ -90,26 +89,10 @@ impl Kernel {
             let real = scanned.masked.unmask(&scanned.hidden.into_all());
             return real.map_err(|error| ErrorKind::Withheld.because(error));
         }
-        if self.holds_own_placeholders(authority, &scanned).await {
-            let file = target.path().and_then(|path| shlex::try_quote(path).ok());
-            let file = file.map(|file| self.scrub_for(authority.principal(), &file));
-            scanned.masked.advice.damaged_file = Some(file.unwrap_or_else(|| "FILE".into()));
-        }
+        let hidden = scanned.hidden.by_tool.iter().chain(&scanned.hidden.by_caller);
+        let damaged = self.damaged_file(authority, &scanned.masked, hidden, target.path()).await;
+        scanned.masked.advice.damaged_file = damaged;
         self.learn_from_result(authority, authorized, scanned).await
-    }
-
-    /// Whether the tool's own text had placeholders that Weaver gave, as a file has that an agent's
-    /// own editor wrote.
-    async fn holds_own_placeholders(&self, authority: &Authority, scanned: &Scanned) -> bool {
-        let kinds = scanned.masked.counts();
-        if !kinds.contains_key(&Kind::Literal) && !kinds.contains_key(&Kind::Secret) {
-            return false;
-        }
-        let values = scanned.hidden.by_tool.iter().chain(&scanned.hidden.by_caller);
-        let found = values.flat_map(|hidden| placeholders(hidden.value())).map(|(_, one)| one);
-        let found: HashSet<_> = found.take(MOST_PLACEHOLDERS_TRIED).collect();
-        !found.is_empty()
-            && self.holdings(authority, found).await.is_ok_and(|held| !held.is_empty())
     }
 
     /// As [`scan`](Self::scan), for a result that somebody will see.
@@ -141,6 +124,8 @@ impl Kernel {
         self.0.vault.refresh().await?;
         let audience = Audience::Principal(principal);
         let matching = self.0.vault.matching(audience, Some(&target.source.server), &rule.masks);
+        let further =
+            [self.0.vault.views.numbers(principal), self.0.vault.unplaced(&target.source)];
         let file_name = target.file_name().map(str::to_owned);
         let (authority, rule, sent) = (authority.clone(), rule.clone(), sent.to_vec());
         offload(size + sent.len() * 64, move || {
@@ -152,7 +137,11 @@ impl Kernel {
                 known: &matching.sets(),
                 file_name: file_name.as_deref(),
             };
-            let sightings: Vec<_> = recalled.sets().chain([&echoes]).collect();
+            let sightings: Vec<_> = recalled
+                .sets()
+                .chain(further.iter().flatten().map(Arc::as_ref))
+                .chain([&echoes])
+                .collect();
             let memory = Memory { sightings: &sightings, forgotten: &matching.forgotten };
             let (masked, found) = screen
                 .mask_after(raw, memory)
@@ -183,6 +172,10 @@ impl Kernel {
             Naming { capability: capability.clone(), frame_id, handle_id, now: self.timestamp() };
         if !masked.counts().is_empty() {
             masked.advice.flags.clone_from(&self.settings().approve_flags);
+            let principal =
+                Some(authority.principal()).filter(|name| name.as_str() != LOCAL_PRINCIPAL);
+            masked.advice.principal =
+                principal.and_then(|name| Some(shlex::try_quote(name).ok()?.into()));
         }
         let observer = self.0.observer.get().cloned();
         let frame = move || {

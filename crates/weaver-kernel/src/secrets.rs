@@ -11,6 +11,9 @@ use crate::{
     vault::{Held, Note},
 };
 
+/// The principal of the person who runs Weaver with no token.
+pub const LOCAL_PRINCIPAL: &str = "local";
+
 /// A secret that Weaver has learned, without its value.
 #[derive(Debug, Clone, Serialize)]
 pub struct LearnedSecret {

@@ -85,6 +85,16 @@ impl Known {
         }
     }
 
+    pub(crate) fn extend(&mut self, other: &Self) {
+        for (key, entry) in &other.long.values {
+            self.long.insert(key.parts().1, *entry);
+        }
+        for (key, entry) in &other.short.values {
+            self.short.insert(key.parts().1, *entry);
+        }
+        self.count += other.count;
+    }
+
     /// Whether the set holds exactly this value.
     pub fn contains(&self, value: &str) -> bool {
         self.long.contains(value.as_bytes()) || self.short.contains(value.as_bytes())
@@ -138,13 +148,23 @@ enum Form {
     Token,
 }
 
+/// Whether `lead` ends in an escape that was left as text, such as `\n`, `\x00` or `\033[1m`.
+fn follows_escape(lead: &[u8]) -> bool {
+    let colour = lead
+        .run_back(lead.len().saturating_sub(1), 24, |byte| byte.is_ascii_digit() || byte == b';');
+    matches!(lead, [.., b'\\', _] | [.., b'\\', b'x' | b'0', _, _] | [.., b'\\', b'u', _, _, _, _])
+        || (lead.ends_with(b"m") && lead.before(colour) == b'[')
+}
+
 /// Whether a token can begin or end at `at`: not inside a word, or inside a decimal number.
 fn is_edge(text: &[u8], at: usize) -> bool {
     let is_point = |at: usize| {
         text.at(at) == b'.' && text.before(at).is_ascii_digit() && text.at(at + 1).is_ascii_digit()
     };
     let is_in_word = text.before(at).is_ascii_alphanumeric() && text.at(at).is_ascii_alphanumeric();
-    !is_in_word && !is_point(at) && !at.checked_sub(1).is_some_and(is_point)
+    (!is_in_word || follows_escape(text.part(0..at)))
+        && !is_point(at)
+        && !at.checked_sub(1).is_some_and(is_point)
 }
 
 /// A value, led by its first bytes as a number, which settles most comparisons without a look-up.

@@ -1,6 +1,10 @@
 //! Masking the parts of one result.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use crate::{
     Hidden, Kind, Known, MaskKey, Placeholder, Rules, ScanError, Sighting, Sightings,
@@ -9,6 +13,10 @@ use crate::{
     sections,
     swap::Swapper,
 };
+
+/// Beyond so many sets of earlier sightings, those that are not large are merged.
+const MOST_SETS: usize = 4;
+const LARGE_SET: usize = 10_000;
 
 /// What a [`Masker`] hid.
 #[derive(Debug, Clone, Default)]
@@ -29,7 +37,7 @@ pub struct Masker<'a> {
     syntax: Syntax,
     secret_file: Option<SecretFile>,
     /// What earlier results showed of the same resources.
-    earlier: Vec<&'a Sightings>,
+    earlier: Vec<Cow<'a, Sightings>>,
     /// What this result has shown so far, as a set and as a list.
     seen: Sightings,
     sightings: Vec<Sighting>,
@@ -65,7 +73,15 @@ impl<'a> Masker<'a> {
     /// Also masks what was [found](Found::sightings) in earlier views of the resources in this result.
     #[must_use]
     pub fn after(mut self, earlier: &[&'a Sightings]) -> Self {
-        self.earlier.extend(earlier.iter().filter(|set| !set.is_empty()));
+        // Each set costs a pass over the text, and a search can show thousands of files.
+        let mut merged = Sightings::default();
+        for &set in earlier.iter().filter(|set| !set.is_empty()) {
+            match self.earlier.len() < MOST_SETS || set.len() >= LARGE_SET {
+                true => self.earlier.push(Cow::Borrowed(set)),
+                false => merged.extend(set),
+            }
+        }
+        self.earlier.push(Cow::Owned(merged));
         self
     }
 
@@ -109,24 +125,48 @@ impl<'a> Masker<'a> {
             span.kind = Kind::Literal;
             span.is_contextual = false;
         }
-        self.note_sightings(text, &spans);
+        self.note_sightings(text, &spans)?;
         Ok(spans)
     }
 
-    fn note_sightings(&mut self, text: &str, spans: &[Span]) {
-        if !spans.iter().any(|span| span.is_contextual) {
-            return;
+    fn note_sightings(&mut self, text: &str, spans: &[Span]) -> Result<(), ScanError> {
+        let named = || spans.iter().filter(|span| span.is_contextual);
+        let sighting =
+            |span: &Span| Sighting::at(text, span.range.clone(), span.kind, span.value(text));
+        let found: Vec<Sighting> = named().map(sighting).collect();
+        if found.is_empty() {
+            return Ok(());
         }
+        let unreliable = self.unreliable(text, spans, &found)?;
         let files: Vec<(Arc<str>, _)> =
             sections(text).into_iter().map(|file| (file.path.into(), file.range)).collect();
-        for span in spans.iter().filter(|span| span.is_contextual) {
+        for (span, sighting) in named().zip(found) {
             let next = files.partition_point(|(_, range)| range.end <= span.range.start);
             let file = files.get(next).filter(|(_, range)| range.contains(&span.range.start));
-            let sighting = Sighting::at(text, span.range.clone(), span.kind, span.value(text));
-            if self.seen.insert(&sighting) || file.is_some() {
+            let is_kept = !unreliable.contains(sighting.value());
+            if is_kept && (self.seen.insert(&sighting) || file.is_some()) {
                 self.sightings.push(sighting.in_file(file.map(|(path, _)| path.clone())));
             }
         }
+        Ok(())
+    }
+
+    /// The ordinary values whose places would also mask what `text` shows to be harmless, as
+    /// `value: postgres` stands both under a user's name and under a password's.
+    fn unreliable(
+        &self,
+        text: &str,
+        spans: &[Span],
+        found: &[Sighting],
+    ) -> Result<HashSet<String>, ScanError> {
+        let mut ordinary = Sightings::default();
+        found.iter().filter(|one| one.is_ordinary()).for_each(|one| _ = ordinary.insert(one));
+        let is_masked = |hit: &Span| {
+            let next = spans.partition_point(|span| span.range.end <= hit.range.start);
+            spans.get(next).is_some_and(|span| span.range.start < hit.range.end)
+        };
+        let hits = self.sighted_in(text, [&ordinary].into_iter())?;
+        Ok(hits.iter().filter(|hit| !is_masked(hit)).map(|hit| hit.value(text).into()).collect())
     }
 
     fn replace<'t>(
@@ -134,7 +174,8 @@ impl<'a> Masker<'a> {
         text: &'t str,
         mut spans: Vec<Span>,
     ) -> Result<Cow<'t, str>, ScanError> {
-        let mut sighted = self.sighted_in(text)?;
+        let sets = self.earlier.iter().map(Cow::as_ref).chain([&self.seen]);
+        let mut sighted = self.sighted_in(text, sets)?;
         if !sighted.is_empty() {
             spans.append(&mut sighted);
             settle(&mut spans);
@@ -142,10 +183,13 @@ impl<'a> Masker<'a> {
         self.swapper.swap(text, &spans)
     }
 
-    /// Where `text` holds a value that this result or an earlier view gave away.
-    fn sighted_in(&self, text: &str) -> Result<Vec<Span>, ScanError> {
-        let sets =
-            || self.earlier.iter().copied().chain([&self.seen]).filter(|set| !set.is_empty());
+    /// Where `text` holds a value of one of the sets.
+    fn sighted_in<'s>(
+        &self,
+        text: &str,
+        sets: impl Iterator<Item = &'s Sightings> + Clone,
+    ) -> Result<Vec<Span>, ScanError> {
+        let sets = || sets.clone().filter(|set| !set.is_empty());
         let values: Vec<&Known> = sets().map(|set| &set.values).collect();
         if values.is_empty() {
             return Ok(Vec::new());

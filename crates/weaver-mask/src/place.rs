@@ -19,6 +19,8 @@ pub(crate) struct Cue(pub(crate) u32);
 impl Cue {
     /// No word stands near the value, as in a list.
     const ALONE: Self = Self(0);
+    /// The value is all of a cell, in any column.
+    pub(crate) const CELL: Self = Self(1);
 
     fn of(tag: u8, bytes: &[u8]) -> Self {
         let mix = |hash: u32, byte: &u8| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193);
@@ -72,13 +74,15 @@ impl<'t> Place<'t> {
     pub(crate) fn cues(&self) -> impl Iterator<Item = Cue> {
         let words = [self.word_before(), self.word_after()];
         let alone = (words == [None, None]).then_some(Cue::ALONE);
-        self.columns().into_iter().flatten().chain(words.into_iter().flatten()).chain(alone)
+        let columns = self.columns().into_iter().flat_map(|[left, right]| [left, right, Cue::CELL]);
+        columns.chain(words.into_iter().flatten()).chain(alone)
     }
 
     /// A cell's column from either end, since a margin or an edit can add one on the other side.
     fn columns(&self) -> Option<[Cue; 2]> {
         let last = self.before.before(self.before.len());
-        let separator = self.after.first().copied().unwrap_or(last);
+        let next = self.after.first().filter(|byte| !b")]".contains(byte));
+        let separator = next.copied().unwrap_or(last);
         let count = |side: &[u8]| memchr::memchr_iter(separator, side).count();
         let (left, right) = (count(self.before), count(self.after));
         let is_first = left == 0 && (self.word_before().is_none() || b":(".contains(&last));

@@ -47,6 +47,19 @@ impl Sighting {
         })
     }
 
+    /// A value whose place was not recorded. If it is ordinary text, it is matched as a whole cell.
+    pub fn without_place(hidden: &Hidden) -> Self {
+        let kind = hidden.placeholder().kind();
+        let is_ordinary = Reach::of(kind, hidden.value()) == Reach::Place;
+        let cues = is_ordinary.then_some(Cue::CELL).into_iter().collect();
+        Self { kind, value: hidden.value().into(), cues, file: None }
+    }
+
+    /// Whether it is matched only where it stands as it did.
+    pub(crate) fn is_ordinary(&self) -> bool {
+        !self.cues.is_empty()
+    }
+
     pub(crate) fn in_file(self, file: Option<Arc<str>>) -> Self {
         Self { file, ..self }
     }
@@ -113,12 +126,25 @@ impl Sightings {
         known.len() > count
     }
 
+    /// Adds all that `other` holds.
+    pub(crate) fn extend(&mut self, other: &Self) {
+        self.values.extend(&other.values);
+        for (value, cues) in &other.places {
+            self.places.entry(value.clone()).or_default().extend(cues);
+        }
+    }
+
     /// Whether adding `sighting` would change nothing.
     pub fn contains(&self, Sighting { value, cues, .. }: &Sighting) -> bool {
         match self.places.get(value) {
             Some(known) => cues.iter().all(|cue| known.contains(cue)),
             None => cues.is_empty() && self.values.contains(value),
         }
+    }
+
+    /// How many values the set holds.
+    pub fn len(&self) -> usize {
+        self.values.len()
     }
 
     /// Whether the set holds nothing.

@@ -16,7 +16,9 @@ use std::{
 };
 
 use parking_lot::{Mutex, RwLock};
-use weaver_mask::{Class, Hidden, Kind, Known, Placeholder, Reach, Rules, is_common_word};
+use weaver_mask::{
+    Class, Hidden, Kind, Known, Placeholder, Reach, Rules, Sightings, is_common_word,
+};
 
 pub(crate) use self::{
     giver::{Giver, Sorted},
@@ -208,6 +210,11 @@ impl Vault {
         }
     }
 
+    /// The secrets that were read from `source` when no sightings were kept.
+    pub(crate) fn unplaced(&self, source: &Source) -> Option<Arc<Sightings>> {
+        self.secrets.read().unplaced.get(source).cloned()
+    }
+
     pub(crate) fn is_credential(&self, value: &str) -> bool {
         let secrets = self.secrets.read();
         secrets.by_server.values().chain([&secrets.credentials]).any(|known| known.contains(value))
@@ -229,8 +236,13 @@ impl Vault {
             return Ok(());
         }
         let source = Source { server: String::new(), resource: Resource::Vague(String::new()) };
-        let header =
-            Header { principal: principal.into(), source, giver: Giver::Caller, note: Some(note) };
+        let header = Header {
+            principal: principal.into(),
+            source,
+            giver: Giver::Caller,
+            note: Some(note),
+            has_sightings: false,
+        };
         let (mut page, mut scratch) = (page::start(&header)?, Vec::new());
         values.iter().for_each(|value| page::push(&mut page, value, &mut scratch));
         self.store
@@ -292,7 +304,13 @@ impl Vault {
         let has_secrets = hidden.iter().any(|value| is_secret(value.placeholder()));
         let (keys, header) = (
             self.keys.clone(),
-            Header { principal: principal.into(), source: source.clone(), giver, note: None },
+            Header {
+                principal: principal.into(),
+                source: source.clone(),
+                giver,
+                note: None,
+                has_sightings: true,
+            },
         );
         let pages =
             offload(hidden.len() * 64, move || Ok(paginate(&keys, header, hidden, now)?)).await?;
@@ -371,6 +389,7 @@ fn paginate(
         source,
         giver: Giver::Tool,
         note: None,
+        has_sightings: false,
     })?;
     let (secret, mut scratch) = (page::start(&header)?, Vec::new());
     // One pass in order: visiting the values page by page would miss the cache on each.

@@ -20,6 +20,9 @@ pub(super) struct Header {
     /// What the page says about its values, if it is not that they were read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) note: Option<Note>,
+    /// Whether the places of its secrets were kept as sightings. The first release kept none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_sightings: bool,
 }
 
 /// A fact about values that changes how they are matched.

@@ -8,12 +8,13 @@ use std::{
     sync::Arc,
 };
 
-use weaver_mask::{Hidden, Kind, Known, Reach, is_common_word};
+use weaver_mask::{Hidden, Kind, Known, Reach, Sighting, Sightings, is_common_word};
 
 use super::{
     Holdings, hold,
     page::{Header, Note},
 };
+use crate::resource::{Resource, Source};
 
 /// A shorter line of a secret is not matched by itself.
 const SHORTEST_LINE: usize = 24;
@@ -29,6 +30,8 @@ pub(super) struct Secrets {
     pub(super) by_server: HashMap<String, Arc<Known>>,
     pub(super) matches: Matches,
     pub(super) forgotten: Arc<Known>,
+    /// By the resource that gave them, secrets whose places in it were not kept.
+    pub(super) unplaced: HashMap<Source, Arc<Sightings>>,
     /// By principal, the values that it wrote in the clear.
     written: HashMap<String, HashSet<Box<str>>>,
     joined: HashSet<Box<str>>,
@@ -133,6 +136,15 @@ impl Secrets {
         if !self.forgotten.contains(value) {
             let reach = reach(value, !header.giver.is_tool());
             self.matches.learn(&header.principal, value, reach, self.joined.contains(value));
+            let is_named = matches!(header.source.resource, Resource::Named(_));
+            if is_named
+                && !header.has_sightings
+                && header.giver.is_tool()
+                && reach < Reach::Everyone
+            {
+                let unplaced = self.unplaced.entry(header.source.clone()).or_default();
+                Arc::make_mut(unplaced).insert(&Sighting::without_place(&hidden));
+            }
         }
         hold(self.by_principal.entry(header.principal.clone()).or_default(), hidden, header);
     }

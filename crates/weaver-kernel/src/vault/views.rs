@@ -7,7 +7,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use weaver_mask::{Sighting, Sightings};
+use weaver_mask::{Kind, Reach, Sighting, Sightings};
 
 use super::{DAY, PERSONAL_LIFE, page, seal};
 use crate::{CallError, Store, keys::Keys, offload::offload, store::StoreError, upkeep::Influx};
@@ -15,11 +15,13 @@ use crate::{CallError, Store, keys::Keys, offload::offload, store::StoreError, u
 /// A value that is still there is stored again once in each period, so it outlives its first page.
 const PERIOD: i64 = 30 * DAY;
 const MOST_ON_A_PAGE: usize = 50_000;
+/// How many personal numbers a process matches beyond their files, for all principals together.
+const MOST_NUMBERS: usize = 20_000;
 /// The stored bytes of the shelves that stay in memory.
 const MOST_CACHED: usize = 4 << 20;
 
 /// Whose the sightings on a page are, and where they were made.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Header {
     principal: String,
     file: String,
@@ -47,19 +49,14 @@ struct Shelf {
     /// The position of the last page that was read.
     position: u64,
     bytes: usize,
-    groups: Vec<(Header, Arc<Sightings>)>,
+    groups: HashMap<Header, Arc<Sightings>>,
 }
 
 impl Shelf {
     fn take_in(&mut self, page: &[u8]) -> Result<(), StoreError> {
         let (header, values): (Header, _) = page::read_sightings(page)?;
-        if !self.groups.iter().any(|(known, _)| *known == header) {
-            self.groups.push((header.clone(), Arc::default()));
-        }
-        for (_, set) in self.groups.iter_mut().filter(|(known, _)| *known == header) {
-            let set = Arc::make_mut(set);
-            values.iter().for_each(|sighting| _ = set.insert(sighting));
-        }
+        let set = Arc::make_mut(self.groups.entry(header).or_default());
+        values.iter().for_each(|sighting| _ = set.insert(sighting));
         self.bytes += page.len();
         Ok(())
     }
@@ -78,11 +75,13 @@ pub(crate) struct Views {
     keys: Arc<Keys>,
     influx: Arc<Influx>,
     cache: Mutex<Cache>,
+    /// By principal.
+    numbers: Mutex<HashMap<String, Arc<Sightings>>>,
 }
 
 impl Views {
     pub(super) fn new(store: Arc<dyn Store>, keys: Arc<Keys>, influx: Arc<Influx>) -> Self {
-        Self { store, keys, influx, cache: Mutex::default() }
+        Self { store, keys, influx, cache: Mutex::default(), numbers: Mutex::default() }
     }
 
     /// What earlier views of `file` hid, as far as it is masked for `principal`.
@@ -102,7 +101,8 @@ impl Views {
         })
         .await?;
         let groups = shelf.groups.iter().filter(|(header, _)| header.applies_to(principal, file));
-        let recalled = Recalled(groups.cloned().collect());
+        let recalled =
+            Recalled(groups.map(|(header, set)| (header.clone(), set.clone())).collect());
         if (1..=MOST_CACHED).contains(&shelf.bytes) {
             let mut cache = self.cache.lock();
             cache.bytes += shelf.bytes - cached;
@@ -130,8 +130,8 @@ impl Views {
             is_shared: whose.shares && (file.starts_with('/') || file.contains("://")),
             period: now / PERIOD,
         };
-        let stored = recalled.0.iter().find(|(known, _)| *known == header);
-        let stored = stored.map(|(_, set)| set.clone());
+        self.note_numbers(whose.principal, &sightings);
+        let stored = recalled.0.get(&header).cloned();
         let (keys, shelf) = (self.keys.clone(), self.shelf_of(file));
         let pages = offload(sightings.len() * 64, move || {
             sightings.retain(|one| stored.as_ref().is_none_or(|stored| !stored.contains(one)));
@@ -148,6 +148,49 @@ impl Views {
             self.influx.add(bytes);
         }
         Ok(())
+    }
+
+    /// Remembers for the file `to` what was hidden in the one that is moved or copied there.
+    pub(crate) async fn carry(
+        &self,
+        principal: &str,
+        from: &str,
+        to: &str,
+        now: i64,
+    ) -> Result<(), CallError> {
+        let shelf = self.shelf_of(from);
+        let mut carried = Vec::new();
+        for (_, sealed) in self.store.pages(&shelf, 0).await? {
+            let (keys, shelf) = (self.keys.clone(), shelf.clone());
+            let read = move |sealed: Vec<u8>| {
+                Ok(page::read_sightings::<Header>(&keys.open(&shelf, &sealed)?)?)
+            };
+            let (header, values) = offload(sealed.len(), move || read(sealed)).await?;
+            carried.extend(values.into_iter().filter(|_| header.applies_to(principal, from)));
+        }
+        self.keep(Viewer { principal, shares: false }, to, carried, &Recalled::default(), now).await
+    }
+
+    /// The long personal numbers of the files that `principal` has lately read in this process.
+    /// They are masked also in results that do not say which file they show.
+    pub(crate) fn numbers(&self, principal: &str) -> Option<Arc<Sightings>> {
+        self.numbers.lock().get(principal).cloned()
+    }
+
+    fn note_numbers(&self, principal: &str, sightings: &[Sighting]) {
+        let is_number = |one: &&Sighting| {
+            one.kind() != Kind::Secret && Reach::of(one.kind(), one.value()) == Reach::Principal
+        };
+        let found: Vec<_> = sightings.iter().take(MOST_NUMBERS).filter(is_number).collect();
+        if found.is_empty() {
+            return;
+        }
+        let mut numbers = self.numbers.lock();
+        if numbers.values().map(|set| set.len()).sum::<usize>() > MOST_NUMBERS {
+            numbers.clear();
+        }
+        let own = Arc::make_mut(numbers.entry(principal.into()).or_default());
+        found.into_iter().for_each(|sighting| _ = own.insert(sighting));
     }
 
     /// Takes in that the store has removed pages, so that what was on them is stored again.
@@ -174,18 +217,14 @@ pub(crate) struct Viewer<'a> {
 
 /// What earlier views of some files hid.
 #[derive(Default, Clone)]
-pub(crate) struct Recalled(Vec<(Header, Arc<Sightings>)>);
+pub(crate) struct Recalled(HashMap<Header, Arc<Sightings>>);
 
 impl Recalled {
     pub(crate) fn add(&mut self, other: Self) {
-        for group in other.0 {
-            if !self.0.iter().any(|(_, set)| Arc::ptr_eq(set, &group.1)) {
-                self.0.push(group);
-            }
-        }
+        self.0.extend(other.0);
     }
 
     pub(crate) fn sets(&self) -> impl Iterator<Item = &Sightings> {
-        self.0.iter().map(|(_, set)| &**set)
+        self.0.values().map(Arc::as_ref)
     }
 }

@@ -181,6 +181,7 @@ impl<'a> Scanner<'a> {
         if self.rules.is_some() {
             self.spans.extend(lookalikes(text).map(|(at, _)| Span::shaped(at, Kind::Literal)));
         }
+        let literals = first..self.spans.len();
         let control = text.as_bytes();
         let control = control.tail(memchr2(0, 0x1b, control).unwrap_or(control.len()));
         if codec::has_wide_text(control) {
@@ -191,8 +192,24 @@ impl<'a> Scanner<'a> {
         } else {
             self.content(text);
         }
+        self.drop_within(literals);
         self.clear_suspects(text.as_bytes(), first);
         self.depth -= 1;
+    }
+
+    /// Drops the later spans that begin inside one of `literals`, since a placeholder's own
+    /// `secret:` is no name for what follows it.
+    fn drop_within(&mut self, literals: Range<usize>) {
+        if literals.is_empty() {
+            return;
+        }
+        let mut later = self.spans.split_off(literals.end);
+        let literals = self.spans.get(literals).unwrap_or_default();
+        later.retain(|span| {
+            let next = literals.partition_point(|literal| literal.range.end <= span.range.start);
+            literals.get(next).is_none_or(|literal| literal.range.start >= span.range.start)
+        });
+        self.spans.append(&mut later);
     }
 
     /// Gives the JSON in `text` to the walker, and the rest to the detectors.

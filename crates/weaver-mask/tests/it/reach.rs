@@ -38,16 +38,18 @@ fn a_value_reaches_as_far_as_it_is_unlikely() {
              2024-03-01T10:00:00Z ORD-2024-0001 abc123 password123 P@ssw0rd! Admin@123 test1234 \
              12345678 0123456789abcdef a1b2c3d4e5f6 xxxxxxxxxxxx 00000000-0000-0000-0000-000000000000 \
              $userName *HttpClient String? retries=3 application/json ops1@acme.com strengths \
-             PostgreSQLSSLConfig sha256WithRSAEncryption",
+             PostgreSQLSSLConfig sha256WithRSAEncryption Base32URL AES128CTR IPv6Addr secp384r1 \
+             lodash@4.17.21 1qaz2wsx YWRtaW4xMjM= 2031-05-06T10:00:00+02:00 HmacSHA512 Python312 \
+             ubuntu2204 edge-proxy-tls-cert Strict-Transport-Security-Policy",
         ),
-        (Reach::Resource, "sunshine99 ubuntu2204 48291736"),
+        (Reach::Resource, "sunshine99 48291736"),
         (
             Reach::Principal,
-            "Summer2024 Blue-Falcon-77 lunar-maple-carpet-whistle 7c9e6679-7425-40de-944b-e07fc1f90ae7 9fceb02d0ae598e95dc970b74767f19372d61af8",
+            "Summer2024 Autumn_2031 Arsenal7 MyCatTom2019 G0ldf1sh Blue-Falcon-77 lunar-maple-carpet-whistle 7c9e6679-7425-40de-944b-e07fc1f90ae7 9fceb02d0ae598e95dc970b74767f19372d61af8",
         ),
         (
             Reach::Everyone,
-            "Summer2024! Tr0ub4dor&3 Blue#Falcon winter$2031 Wq4nZ8xKp2Rs k3j9xmqp2vbt \
+            "Summer2024! Pq7!xR2 Otter(42)x! Ключик2031! Herbst2031€ Tr0ub4dor&3 Blue#Falcon winter$2031 Wq4nZ8xKp2Rs k3j9xmqp2vbt \
              5c1d7e9a3b2f48c0 7KQ2-M9XD-4TBW-C8HN https://hooks.acme.com/x/Wq4nZ8xKp2RsT6yUb1Lm",
         ),
     ];
@@ -97,6 +99,11 @@ fn a_word_is_masked_only_where_it_is_a_password() {
         view(compose, compose),
         "image: postgres\nPOSTGRES_USER: postgres\nPOSTGRES_PASSWORD: #\n"
     );
+    let list = "- name: DB_USER\n  value: postgres\n- name: DB_PASSWORD\n  value: postgres\n";
+    assert_eq!(
+        view(list, list),
+        "- name: DB_USER\n  value: postgres\n- name: DB_PASSWORD\n  value: #\n"
+    );
     let users = "login,password,role\nadmin,admin,admin\nroot,dragon,user\n";
     assert_eq!(view(users, users), "login,password,role\nadmin,#,admin\nroot,#,user\n");
 }
@@ -110,11 +117,14 @@ fn a_view_without_the_header_masks_what_the_whole_did() {
         ("     2\tann,dragon,4155550132,dragon\r\n", "     2\tann,#,#,dragon\r\n"),
         ("a.csv:2:ann,dragon,4155550132,dragon", "a.csv:2:ann,#,#,dragon"),
         (r#"{"out":"x\nann,dragon,4155550132,dragon\n"}"#, r#"{"out":"x\nann,#,#,dragon\n"}"#),
+        ("x\\t4155550132 \\033[1m4155550132", "x\\t# \\033[1m#"),
         ("dragon\n- dragon\n", "#\n- dragon\n"),
         ("a dragon, and 41555501320", "a dragon, and 41555501320"),
     ] {
         assert_eq!(view(table, later), expected);
     }
+    let insert = "INSERT INTO u (name, password) VALUES\n('a', 'dragon'),\n('b', 'monkey');\n";
+    assert_eq!(view(insert, "('b', 'monkey');\n+('c', 'monkey'),"), "('b', '#');\n+('c', '#'),");
     let secret = "kind: Secret\nstringData:\n  mode: strict\n";
     assert_eq!(view(secret, "-  mode: strict\n+  lint: strict\n"), "-  mode: #\n+  lint: strict\n");
 }
@@ -125,4 +135,6 @@ fn a_placeholder_beside_a_telling_name_is_no_secret() {
     let text = format!("DB_PASSWORD={}\n", KEY.placeholder(Kind::Secret, "x"));
     let masked = Masker::new(&KEY, &rules, &[]).mask_text(&text).unwrap();
     assert!(masked.starts_with("DB_PASSWORD=[[literal:"), "{masked}");
+    let url = format!("postgres://app:{}@db/shop", KEY.placeholder(Kind::Secret, "x"));
+    assert_eq!(view("", &url), "postgres://app:#@db/shop");
 }

@@ -234,10 +234,12 @@ fn show(globals: &Globals, result: &RunResult) -> Result {
         }
     }
     for waiting in &result.waiting {
-        let call = format!("`{}`, {} {}", waiting.step_id, waiting.capability, waiting.arguments);
+        // The journal's arguments are masked, so a person judges those that `weaver approve` shows.
+        let step = format!("`{}`, {}", waiting.step_id, waiting.capability);
+        let call = format!("{step} {}", waiting.arguments);
         output::aside(match &waiting.approval {
             Some(approval) => format!(
-                "Run {id} waits for approval at {call:.500}\nRun `weaver approve {approval}`, then `weaver flow resume {id}`."
+                "Run {id} waits for approval at {step:.500}\nRun `weaver approve {approval}`, then `weaver flow resume {id}`."
             ),
             None => format!(
                 "Run {id} waits at {call:.500}: {}.\nFind out whether it ran, then run `weaver flow resume {id}` with --done, --again or --failed.",

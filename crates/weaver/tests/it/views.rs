@@ -54,6 +54,11 @@ fn a_view_without_the_header_is_masked_in_any_process_and_on_any_server() {
     for (text, arguments) in [
         (diff.clone(), json!({"repo_path": world.path("repo")})),
         (diff, json!({"command": "git diff"})),
+        (
+            format!("\x1b[1m--- i/data/users.csv\x1b[m\n\x1b[1m+++ w/renamed.csv\x1b[m\n {ROW}\n"),
+            json!({}),
+        ),
+        (json!({"stdout": format!("data/users.csv:2:{ROW}\n")}).to_string(), json!({})),
         (patch.to_string(), json!({})),
         (format!("{ROW}\n"), json!({"command": "tail -n 1 data/users.csv | cat"})),
         (
@@ -66,6 +71,15 @@ fn a_view_without_the_header_is_masked_in_any_process_and_on_any_server() {
         let shown = printed(&world, &mut client, "b", &text, arguments);
         assert_eq!(shown.text(), text.replace(ROW, masked_row));
     }
+    world.write("repo/caf\u{e9} list.csv", TABLE);
+    world.client().read("a.read_file", json!({"path": "repo/caf\u{e9} list.csv"})).ok();
+    let quoted =
+        format!("--- \"a/caf\\303\\251 list.csv\"\n+++ \"b/caf\\303\\251 list.csv\"\n {ROW}");
+    for (text, arguments) in
+        [(&*quoted, json!({})), (ROW, json!({"command": "tail 'caf\u{e9} list.csv'"}))]
+    {
+        assert!(printed(&world, &mut client, "b", text, arguments).text().ends_with(masked_row));
+    }
     for command in ["tail pets.csv", "tail other/users.csv", "true"] {
         assert_eq!(printed(&world, &mut client, "a", ROW, json!({"command": command})).text(), ROW);
     }
@@ -75,6 +89,73 @@ fn a_view_without_the_header_is_masked_in_any_process_and_on_any_server() {
     let arguments = json!({"path": world.write("repo/data/users.csv", ROW)}).to_string();
     let shown = world.run_as(&token, &["call", "a.read_file", "--args", &arguments]).ok().stdout;
     assert!(shown.starts_with("ann,[[secret:") && !shown.contains("4155550132"), "{shown}");
+}
+
+#[test]
+fn a_file_keeps_its_masks_under_another_name() {
+    let world = world();
+    let mut client = world.client();
+    let path = world.write("users.csv", TABLE);
+    let read = client.read("a.read_file", json!({"path": path})).ok();
+    let masked_row = read.text().lines().nth(1).unwrap();
+    let unnamed = printed(&world, &mut client, "b", ROW, json!({"command": "tail *"}));
+    assert_eq!(unnamed.placeholders(), read.placeholders()[1..]);
+
+    world.write("users.csv", ROW);
+    std::os::unix::fs::symlink(&path, world.path("link")).unwrap();
+    client
+        .write("a.upload", json!({"source": path, "destination": world.write("moved.csv", ROW)}))
+        .ok();
+    for name in ["link", "moved.csv"] {
+        assert_eq!(
+            world.client().read("a.read_file", json!({"path": name})).ok().text(),
+            masked_row
+        );
+    }
+}
+
+#[test]
+fn a_command_masks_nothing_in_another_principals_file() {
+    let world = world();
+    let notes = world.write("notes.md", "see sunshine99");
+    printed(
+        &world,
+        &mut world.client(),
+        "a",
+        "password=sunshine99",
+        json!({"command": format!(": {notes}")}),
+    );
+    let token = world.token("other", &["--scope", "*"]);
+    let arguments = json!({"path": notes}).to_string();
+    assert_eq!(
+        world.run_as(&token, &["call", "a.read_file", "--args", &arguments]).ok().stdout,
+        "see sunshine99"
+    );
+}
+
+#[test]
+fn a_secret_that_its_file_has_lost_goes_back_to_it() {
+    let diff = format!("--- a/.env\n+++ b/.env\n@@ -1 +0 @@\n-{}", setting());
+    for (text, mut arguments) in [(diff, json!({})), (setting(), json!({"revision": "HEAD:.env"}))]
+    {
+        let world = world();
+        let mut client = world.client();
+        let path = world.write(".env", "PORT=1\n");
+        arguments["repo_path"] = world.path("").into();
+        let secret = printed(&world, &mut client, "b", &text, arguments).placeholders().remove(0);
+        let content = json!({"path": path, "content": secret});
+        client
+            .write("c.upload", content.clone())
+            .fails("does not say that it stays on this machine");
+        client.write("a.save", content).ok();
+    }
+    let world = world();
+    let path = world.write(".env", setting());
+    let masked = world.client().read("a.read_file", json!({"path": ".env"})).ok();
+    for content in ["", masked.text()] {
+        world.client().write("a.write_file", json!({"path": path, "content": content})).ok();
+    }
+    assert_eq!(world.read(".env"), setting());
 }
 
 #[test]
@@ -194,6 +275,17 @@ fn a_file_that_an_editor_wrote_placeholders_into_says_so() {
     let note = again.0["content"][1]["text"].as_str().unwrap();
     assert!(note.contains(&format!("weaver unmask '{path}' --state")), "{note}");
     assert!(again.text().starts_with("DB_PASSWORD=[[literal:"), "{}", again.text());
+
+    let step = json!({"id": "read", "tool": "a.read_file", "args": {"path": path}});
+    let ran = client.tool("run_flow", json!({"flow": {"steps": [step], "output": "${read}"}})).ok();
+    assert!(ran.0.to_string().contains("weaver unmask"), "{ran:?}");
+    let several = format!("/far/a.txt:\nhi\n---\n/far/b.env:\n{}", masked.text());
+    assert!(
+        printed(&world, &mut client, "a", &several, json!({}))
+            .0
+            .to_string()
+            .contains("unmask /far/b.env")
+    );
 
     world.write("my app/.env", format!("as in [[{}:0123456789ab]]", "secret"));
     assert!(
