@@ -5,11 +5,16 @@ use std::{collections::HashSet, sync::Arc};
 use serde_json::Value;
 use weaver_contracts::Object;
 use weaver_data::{tokens, values};
-use weaver_mask::{Placeholder, RestoreError, placeholders, restore};
+use weaver_mask::{Placeholder, RestoreError, placeholders, restore_into};
 
 use crate::{
-    Authority, CallError, ErrorKind, Kernel, catalog::Entry, learning::Placed, offload::offload,
-    store::Record, target::Target, vault::Holdings,
+    Authority, CallError, ErrorKind, Kernel,
+    catalog::Entry,
+    learning::Placed,
+    offload::offload,
+    store::Record,
+    target::{self, Target},
+    vault::Holdings,
 };
 
 const HANDLE_KEY: &str = "$handle";
@@ -118,13 +123,16 @@ impl Kernel {
         arguments: Value,
         restored: &Holdings,
     ) -> Result<Object, CallError> {
+        let written = arguments.as_object().filter(|_| !restored.is_empty());
+        let file = written.and_then(target::written_file);
+        let file = file.as_deref();
         // A value that was a number goes back as one, unless this tool wants it as text.
         let has_numbers = restored.values().any(|held| held.hidden.was_number());
         let as_text = has_numbers.then(|| arguments.clone());
-        let mut real = restore_value(arguments, restored, true).map_err(cannot_restore)?;
+        let mut real = restore_value(arguments, restored, file, true).map_err(cannot_restore)?;
         let mut problems = entry.schema().problems(&real);
         if let (Some(arguments), Some(_)) = (as_text, &problems) {
-            real = restore_value(arguments, restored, false).map_err(cannot_restore)?;
+            real = restore_value(arguments, restored, file, false).map_err(cannot_restore)?;
             problems = entry.schema().problems(&real);
         }
         let mut problems = match (real, problems) {
@@ -204,9 +212,14 @@ fn placeholders_in(value: &Value) -> HashSet<Placeholder> {
     found
 }
 
-fn restore_value(value: Value, held: &Holdings, as_numbers: bool) -> Result<Value, RestoreError> {
+fn restore_value(
+    value: Value,
+    held: &Holdings,
+    file: Option<&str>,
+    as_numbers: bool,
+) -> Result<Value, RestoreError> {
     let restore_text = |text: String| -> Result<String, RestoreError> {
-        let changed = match restore(&text, |wanted| Some(&held.get(&wanted)?.hidden))? {
+        let changed = match restore_into(&text, file, |wanted| Some(&held.get(&wanted)?.hidden))? {
             std::borrow::Cow::Owned(real) => Some(real),
             std::borrow::Cow::Borrowed(_) => None,
         };
@@ -225,12 +238,12 @@ fn restore_value(value: Value, held: &Holdings, as_numbers: bool) -> Result<Valu
         Value::Array(items) => Value::Array(
             items
                 .into_iter()
-                .map(|item| restore_value(item, held, as_numbers))
+                .map(|item| restore_value(item, held, file, as_numbers))
                 .collect::<Result<_, _>>()?,
         ),
         Value::Object(members) => {
             let members = members.into_iter().map(|(key, member)| {
-                Ok((restore_text(key)?, restore_value(member, held, as_numbers)?))
+                Ok((restore_text(key)?, restore_value(member, held, file, as_numbers)?))
             });
             Value::Object(members.collect::<Result<_, RestoreError>>()?)
         }

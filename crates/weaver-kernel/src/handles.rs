@@ -106,7 +106,7 @@ impl Kernel {
             .await?;
         Ok(Reply::of_page(
             self.page_frame(&handle),
-            self.restore_text(authority, masked).await?,
+            self.restore_text(authority, masked, None).await?,
             None,
         ))
     }

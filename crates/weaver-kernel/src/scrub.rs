@@ -3,7 +3,9 @@
 use std::{borrow::Cow, collections::HashMap};
 
 use weaver_contracts::EventType;
-use weaver_mask::{Class, Kind, MaskKey, Masker, Placeholder, Rules, placeholders, restore_exact};
+use weaver_mask::{
+    Class, Kind, MaskKey, Masker, Placeholder, Rules, placeholders, restore_exact, restore_into,
+};
 
 use crate::{
     Authority, CallError, ErrorKind, Kernel, audit::object, offload::offload, respell_text,
@@ -108,11 +110,17 @@ impl Kernel {
         masked
     }
 
-    /// Puts the real values back into `text`, and records that. Never let a model reach this.
-    pub async fn unmask(&self, authority: &Authority, text: String) -> Result<String, CallError> {
+    /// Puts the real values back into `text`, which an editor wrote to the file `name`, and records
+    /// that. Never let a model reach this.
+    pub async fn unmask(
+        &self,
+        authority: &Authority,
+        text: String,
+        name: String,
+    ) -> Result<String, CallError> {
         self.check_alive(authority).await?;
         let count = placeholders(&text).count();
-        let real = self.restore_text(authority, text).await?;
+        let real = self.restore_text(authority, text, Some(name)).await?;
         let details = object([("use", "unmask".into()), ("placeholders_restored", count.into())]);
         self.0
             .store
@@ -121,15 +129,21 @@ impl Kernel {
         Ok(real)
     }
 
+    /// Restores a masked copy, or the text of an `edited` file.
     pub(crate) async fn restore_text(
         &self,
         authority: &Authority,
         text: String,
+        edited: Option<String>,
     ) -> Result<String, CallError> {
         let wanted = placeholders(&text).map(|(_, placeholder)| placeholder).collect();
         let held = self.holdings(authority, wanted).await?;
         offload(text.len(), move || {
-            let real = restore_exact(&text, |wanted| Some(&held.get(&wanted)?.hidden));
+            let lookup = |wanted| Some(&held.get(&wanted)?.hidden);
+            let real = match edited {
+                Some(name) => restore_into(&text, Some(&name), lookup),
+                None => restore_exact(&text, lookup),
+            };
             real.map(Cow::into_owned).map_err(|error| ErrorKind::Invalid.because(error))
         })
         .await

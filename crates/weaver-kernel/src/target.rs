@@ -177,6 +177,13 @@ impl Target {
     }
 }
 
+/// The one file whose rules the quotes in `arguments` follow. A command's follow the shell's.
+pub(crate) fn written_file(arguments: &Object) -> Option<String> {
+    let mut paths = Names::of(arguments, |_| true).paths;
+    let has_command = COMMANDS.iter().any(|key| arguments.contains_key(*key));
+    paths.pop().filter(|path| paths.is_empty() && !has_command && !path.contains("://"))
+}
+
 /// The words of the command among `arguments`, and its quoted strings whole.
 fn words(arguments: &Object) -> Vec<String> {
     let commands = COMMANDS.iter().filter_map(|key| arguments.get(*key));
