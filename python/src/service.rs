@@ -153,7 +153,8 @@ impl Service {
     fn unmask(&self, text: Any<'_, '_>, token: Any<'_, '_>) -> Result<Job> {
         let text = read(text, "text")?;
         self.job(Some(token), |caller| async move {
-            let real = caller.gateway.kernel().unmask(&caller.authority().await?, text).await?;
+            let real =
+                caller.gateway.kernel().unmask(&caller.authority().await?, text, None).await?;
             Ok(Value::from(real).into())
         })
     }

@@ -86,6 +86,8 @@ async def test_no_view_leaks_and_no_byte_changes(world):
         )
         assert row in await edit(client, "customers.csv", row, row.replace("Leeds", "York"))
         await edit(client, ".env", "DB_PASSWORD=", "export DB_PASSWORD=")
+        password = PLACEHOLDER.findall(safe(await read(client, "files.read_file", path=".env")))[1]
+        await edit(client, ".env", password, password)
         assert row in safe(await read(client, "git.git_diff_unstaged", repo_path=repo))
         safe(await read(client, "git.git_show", repo_path=repo, revision="HEAD"))
 

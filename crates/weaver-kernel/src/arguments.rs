@@ -212,6 +212,13 @@ fn placeholders_in(value: &Value) -> HashSet<Placeholder> {
     found
 }
 
+/// An edit's old or new text that is one placeholder stands for the file's own spelling of the value,
+/// where any other argument would stand for the value itself.
+fn bare_fragment<'h>(key: &str, member: &Value, held: &'h Holdings) -> Option<&'h str> {
+    let text = member.as_str().filter(|_| key.starts_with("old") || key.starts_with("new"))?;
+    Some(held.get(&text.parse().ok()?)?.hidden.spelling())
+}
+
 fn restore_value(
     value: Value,
     held: &Holdings,
@@ -243,7 +250,11 @@ fn restore_value(
         ),
         Value::Object(members) => {
             let members = members.into_iter().map(|(key, member)| {
-                Ok((restore_text(key)?, restore_value(member, held, file, as_numbers)?))
+                let member = match bare_fragment(&key, &member, held).filter(|_| file.is_some()) {
+                    Some(spelling) => spelling.into(),
+                    None => restore_value(member, held, file, as_numbers)?,
+                };
+                Ok((restore_text(key)?, member))
             });
             Value::Object(members.collect::<Result<_, RestoreError>>()?)
         }

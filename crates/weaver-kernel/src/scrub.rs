@@ -110,17 +110,17 @@ impl Kernel {
         masked
     }
 
-    /// Puts the real values back into `text`, which an editor wrote to the file `name`, and records
-    /// that. Never let a model reach this.
+    /// Puts the real values back into `text`, a masked copy or what an editor wrote to the
+    /// file `edited`, and records that. Never let a model reach this.
     pub async fn unmask(
         &self,
         authority: &Authority,
         text: String,
-        name: String,
+        edited: Option<String>,
     ) -> Result<String, CallError> {
         self.check_alive(authority).await?;
         let count = placeholders(&text).count();
-        let real = self.restore_text(authority, text, Some(name)).await?;
+        let real = self.restore_text(authority, text, edited).await?;
         let details = object([("use", "unmask".into()), ("placeholders_restored", count.into())]);
         self.0
             .store

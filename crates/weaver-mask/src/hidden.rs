@@ -57,6 +57,21 @@ impl Hidden {
         self.address_at(text, place).map_or(self.value(), |(local, _)| local)
     }
 
+    /// The value with the escapes that it was read with, where those were not the usual ones.
+    pub fn spelling(&self) -> &str {
+        match &self.form {
+            Form::Spelled(spelled) => &spelled.spelling,
+            Form::Quoted(origin) => origin.text(),
+            Form::Usual | Form::Number | Form::Portable => self.value(),
+        }
+    }
+
+    /// Whether this is an address, and `after` its placeholder come a tag or an escaped `@` and
+    /// then its own domain.
+    pub(crate) fn has_parted_domain(&self, after: &str) -> bool {
+        self.placeholder.kind() == Kind::Email && mail::is_parted(after, self.value())
+    }
+
     /// The local part of this address, and the domain that `text` has after `place`.
     pub(crate) fn address_at<'t>(
         &self,

@@ -95,6 +95,20 @@ pub(crate) fn passes_for_domain(text: &str, end: usize, next_mask: usize, lead: 
     }
 }
 
+/// Whether `text` starts with `+tag@` or an escaped `@`, and then with the first label of the
+/// domain of `address`.
+pub(crate) fn is_parted(text: &str, address: &str) -> bool {
+    let text = text.as_bytes();
+    let tag = text.run_within(1, 64, |byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+    let tagged = text.tail(tag).strip_prefix(b"@").filter(|_| text.at(0) == b'+');
+    let escaped =
+        ["%40", "\\@", "&#64;"].iter().find_map(|mark| text.strip_prefix(mark.as_bytes()));
+    tagged.or(escaped).is_some_and(|rest| {
+        let label = split(address).and_then(|(_, domain)| domain.split('.').next());
+        label.is_some_and(|label| rest.part(0..label.len()).is_any(&[label]))
+    })
+}
+
 /// `address` in lower case.
 pub(crate) fn fold(address: &str) -> Cow<'_, str> {
     let may_change =

@@ -92,7 +92,8 @@ impl<'a> Swapper<'a> {
             let has_false_domain = is_address
                 && domain.is_none()
                 && next > copied
-                && mail::passes_for_domain(text, copied, next, &out);
+                && (mail::passes_for_domain(text, copied, next, &out)
+                    || mail::is_parted(slice(text, copied..text.len()), value));
             let start = out.len();
             if span.decoded.is_none() && is_inert(value, out.as_bytes()) && is_ordinary(kind, value)
             {
@@ -104,17 +105,18 @@ impl<'a> Swapper<'a> {
                 let spelling = slice(text, span.range.clone());
                 delicate.push(Delicate { place: start..out.len(), usual, value, spelling });
             }
-            // Restoring would move the address to what follows this `@`, so the `@` is masked too.
+            // Restoring would take what follows for the address's domain, so its first mark is masked too.
             if has_false_domain {
                 let start = out.len();
-                let usual = self.key.placeholder(Kind::Literal, "@");
+                let mark = slice(text, copied..copied + 1);
+                let usual = self.key.placeholder(Kind::Literal, mark);
                 *self.counts.entry(Kind::Literal).or_default() += 1;
                 usual.push_to(&mut out);
                 delicate.push(Delicate {
                     place: start..out.len(),
                     usual,
-                    value: "@",
-                    spelling: "@",
+                    value: mark,
+                    spelling: mark,
                 });
                 copied += 1;
             }

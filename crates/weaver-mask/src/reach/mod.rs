@@ -9,7 +9,7 @@ mod words;
 use base64::{Engine, engine::general_purpose::STANDARD};
 
 use self::{
-    stock::{is_patterned, is_stock},
+    stock::is_stock,
     words::{has_technical_word, humps, word_letters},
 };
 use crate::{Class, Kind, bytes::Bytes, placeholders};
@@ -77,9 +77,13 @@ fn decoded(value: &[u8]) -> Option<Vec<u8>> {
 
 /// A person's number with so many digits that no other number is likely to equal it.
 fn is_long_number(kind: Kind, value: &[u8]) -> bool {
+    let digits: Vec<u8> = value.iter().copied().filter(u8::is_ascii_digit).collect();
+    let different = (b'0'..=b'9').filter(|digit| digits.contains(digit)).count();
+    let is_stock =
+        different < 3 || digits.windows(7).any(|run| run == b"1234567" || run == b"7654321");
     matches!(kind, Kind::Phone | Kind::Card | Kind::Iban | Kind::NationalId)
-        && value.iter().filter(|byte| byte.is_ascii_digit()).count() >= 9
-        && !is_patterned(value)
+        && digits.len() >= 9
+        && !is_stock
 }
 
 /// Whether personal data would hardly stand in its own file with another meaning.

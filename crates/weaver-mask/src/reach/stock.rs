@@ -35,7 +35,7 @@ pub(super) fn is_stock(value: &[u8]) -> bool {
 }
 
 /// Whether most characters repeat or count on from one of the two before them.
-pub(super) fn is_patterned(value: &[u8]) -> bool {
+fn is_patterned(value: &[u8]) -> bool {
     let symbols: Vec<u8> = value.iter().copied().filter(u8::is_ascii_alphanumeric).collect();
     let follows = |next: u8, earlier: u8| next.wrapping_sub(earlier) <= 1;
     let steps = symbols.array_windows().filter(|[a, b, c]| follows(*c, *b) || follows(*c, *a));

@@ -7,7 +7,7 @@ use crate::bytes::Bytes;
 const FOLLOWERS: [&str; 26] = [
     "bcdfgiklmnprstuvwxy", "aeijlorsuy", "acehiklortuy", "adeilmorsuy", "abcdefgilmnpqrstvwxy", "aefilortuy",
     "aeghilnorsu", "aeiortuy", "abcdefglmnoprstvxz", "aeosu", "aeis", "adeilostuy", "abeimopsu", "acdefgiknostuvy",
-    "abcdfgiklmnoprstuvwx", "aehiloprstu", "u", "acdegikmnorstuvy", "acehikloprstuwy", "acehilorstuy",
+    "abcdfgiklmnoprstuvwx", "aehiloprstuy", "u", "acdegikmnorstuvy", "acehikloprstuwy", "acehilorstuy",
     "abcdegilmnprst", "aeio", "aehinors", "aceipt", "elmnops", "aeio",
 ];
 #[rustfmt::skip]

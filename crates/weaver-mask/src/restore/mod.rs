@@ -58,6 +58,11 @@ pub enum RestoreError {
         /// What surrounds it, such as `SQL string`.
         place: &'static str,
     },
+    /// An address's domain follows its placeholder, but not directly after a plain `@`.
+    #[error(
+        "{0} stands for a whole address, so its domain would be written twice; write it alone, or with a plain `@` and the domain straight after it"
+    )]
+    PartedDomain(Placeholder),
     /// The value was read with a `$` or an escape whose meaning depends on what reads it.
     #[error(
         "{0} was read with characters that a program may expand or unescape, so other quoting could change its value; keep the quotes and the kind of file that it had, or ask your user to write it here"
@@ -118,6 +123,9 @@ fn restore_as<'t, 'h>(
         let placeholder = placeholder
             .ok_or_else(|| RestoreError::Mangled(slice(text, range.clone()).to_owned()))?;
         let hidden = look_up(placeholder, &mut lookup)?;
+        if author == Author::Model && hidden.has_parted_domain(slice(text, range.end..text.len())) {
+            return Err(RestoreError::PartedDomain(placeholder));
+        }
         let value = take_value(hidden, text, &mut range, author);
         if author == Author::Model && range.len() == text.len() {
             return Ok(Cow::Owned(value.into_owned()));

@@ -79,6 +79,11 @@ impl Place<'_> {
 }
 
 impl Origin {
+    /// The value as it was written.
+    pub(crate) fn text(&self) -> &str {
+        &self.spelling.text
+    }
+
     /// Records `spelling` at `place`. Restoring may see that place as `unnamed`.
     pub(crate) fn new(value: &str, spelling: &str, place: &Place<'_>, unnamed: &Place<'_>) -> Self {
         let least = usize::from(place.web == Enclosure::None);

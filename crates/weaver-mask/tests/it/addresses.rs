@@ -145,3 +145,16 @@ proptest! {
         prop_assert_eq!(masked.restore(&masked.text)?, text);
     }
 }
+
+#[test]
+fn a_domain_that_is_parted_from_its_placeholder_is_refused() {
+    let rules = weaver_mask::Rules::default();
+    let mut masker = weaver_mask::Masker::new(&KEY, &rules, &[]);
+    masker.mask_text("ann@example.com").unwrap();
+    let hidden = masker.finish().hidden.remove(0);
+    for join in ["%40", "\\@", "+news@"] {
+        let text = format!("to {}{join}example.com", hidden.placeholder());
+        let refusal = weaver_mask::restore(&text, |_| Some(&hidden)).unwrap_err();
+        assert_eq!(refusal, weaver_mask::RestoreError::PartedDomain(hidden.placeholder()));
+    }
+}

@@ -45,7 +45,7 @@ fn a_value_reaches_as_far_as_it_is_unlikely() {
         (Reach::Resource, "sunshine99 48291736"),
         (
             Reach::Principal,
-            "Summer2024 Autumn_2031 Arsenal7 MyCatTom2019 G0ldf1sh Blue-Falcon-77 lunar-maple-carpet-whistle 7c9e6679-7425-40de-944b-e07fc1f90ae7 9fceb02d0ae598e95dc970b74767f19372d61af8",
+            "Summer2024 Autumn_2031 Arsenal7 MyPuppyRover2019 G0ldf1sh Blue-Falcon-77 lunar-maple-carpet-whistle 7c9e6679-7425-40de-944b-e07fc1f90ae7 9fceb02d0ae598e95dc970b74767f19372d61af8",
         ),
         (
             Reach::Everyone,

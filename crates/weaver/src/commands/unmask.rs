@@ -29,7 +29,7 @@ impl Args {
             ))
             .await?;
             let gateway = globals.gateway_without_servers().await?;
-            let name = self.file.to_string_lossy().into_owned();
+            let name = Some(self.file.to_string_lossy().into_owned());
             let real =
                 gateway.kernel().unmask(&gateway.local_authority().await?, text, name).await?;
             let mut replacement = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
