@@ -90,7 +90,8 @@ impl Kernel {
             return real.map_err(|error| ErrorKind::Withheld.because(error));
         }
         let hidden = scanned.hidden.by_tool.iter().chain(&scanned.hidden.by_caller);
-        let damaged = self.damaged_file(authority, &scanned.masked, hidden, target.path()).await;
+        let path = target.local_file.as_deref().or(target.path());
+        let damaged = self.damaged_file(authority, &scanned.masked, hidden, path).await;
         scanned.masked.advice.damaged_file = damaged;
         self.learn_from_result(authority, authorized, scanned).await
     }

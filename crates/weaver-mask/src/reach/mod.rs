@@ -46,7 +46,7 @@ impl Reach {
 
     fn of_secret(value: &[u8]) -> Self {
         match value {
-            _ if value.len() < 7 || is_stock(value) || is_host(value) => Self::Place,
+            _ if value.len() < 6 || is_stock(value) || is_host(value) => Self::Place,
             _ if is_shared_id(value) => Self::Principal,
             _ if is_random(value) || is_chosen(value) => Self::Everyone,
             _ if is_passphrase(value) || is_dressed(value) => Self::Principal,
@@ -61,12 +61,21 @@ impl Reach {
         let is_one_word = humps(stem).count() == 1 && !has_technical_word(stem);
         match stem.len() {
             0 if is_numbered && digits.len() >= 16 => Self::Principal,
-            0 if is_numbered => Self::Resource,
+            0 if is_numbered && digits.len() >= 7 => Self::Resource,
+            4.. if is_one_word && is_flourish(digits) => Self::Principal,
             4.. if is_numbered && is_one_word => Self::Resource,
             20.. if digits.is_empty() && is_one_word => Self::Resource,
             _ => Self::Place,
         }
     }
+}
+
+/// What people put after a small word to make a password of it: a year, or `!`.
+fn is_flourish(ending: &[u8]) -> bool {
+    matches!(
+        ending,
+        [b'1', b'9', b'0'..=b'9', b'0'..=b'9'] | [b'2', b'0', b'0'..=b'9', b'0'..=b'9']
+    ) || (!ending.is_empty() && ending.iter().all(|byte| b"!#".contains(byte)))
 }
 
 /// The text that `value` holds in base64, as a Kubernetes Secret's data does.
@@ -140,7 +149,11 @@ fn is_scrambled(run: &[u8]) -> bool {
     // Names such as `AES256GCM` are short and change between letters and digits only a few times.
     let fewest_humps = if run.len() >= 12 { 3 } else { 6 };
     let is_mixed = letters >= 12 || (letters >= 3 && count >= fewest_humps);
-    is_hex || (is_mixed && word_letters(run) * 2 <= run.len())
+    // A name made of abbreviations, such as `btnOkClkHdlr`, has no words either.
+    let is_camel = run.len() < 24
+        && count >= 3
+        && humps(run).all(|hump| hump.len() >= 2 && hump.at(1).is_ascii_lowercase());
+    is_hex || (is_mixed && !is_camel && word_letters(run) * 2 <= run.len())
 }
 
 /// A password as people choose one to pass a site's rules: with a symbol, and a digit or both cases.
@@ -150,8 +163,8 @@ fn is_chosen(value: &[u8]) -> bool {
     let classes = [char::is_lowercase, char::is_uppercase, char::is_numeric];
     let [small, capital, digit] = classes.map(|class| text.contains(class));
     let is_varied = match text.chars().count() {
-        ..7 => false,
-        7 => small && capital && digit,
+        ..6 => false,
+        6 | 7 => small && capital && digit,
         _ => {
             (small && capital) || (digit && text.chars().filter(|c| c.is_alphabetic()).count() > 2)
         }

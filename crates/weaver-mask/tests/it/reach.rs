@@ -40,16 +40,16 @@ fn a_value_reaches_as_far_as_it_is_unlikely() {
              $userName *HttpClient String? retries=3 application/json ops1@acme.com strengths \
              PostgreSQLSSLConfig sha256WithRSAEncryption Base32URL AES128CTR IPv6Addr secp384r1 \
              lodash@4.17.21 1qaz2wsx YWRtaW4xMjM= 2031-05-06T10:00:00+02:00 HmacSHA512 Python312 \
-             ubuntu2204 edge-proxy-tls-cert Strict-Transport-Security-Policy",
+             ubuntu2204 getCfgStrPtr edge-proxy-tls-cert Strict-Transport-Security-Policy",
         ),
         (Reach::Resource, "sunshine99 48291736"),
         (
             Reach::Principal,
-            "Summer2024 Autumn_2031 Arsenal7 MyPuppyRover2019 G0ldf1sh Blue-Falcon-77 lunar-maple-carpet-whistle 7c9e6679-7425-40de-944b-e07fc1f90ae7 9fceb02d0ae598e95dc970b74767f19372d61af8",
+            "Summer2024 Autumn_2031 autumn2031 marigold!! Arsenal7 MyPuppyRover2019 G0ldf1sh Blue-Falcon-77 lunar-maple-carpet-whistle 7c9e6679-7425-40de-944b-e07fc1f90ae7 9fceb02d0ae598e95dc970b74767f19372d61af8",
         ),
         (
             Reach::Everyone,
-            "Summer2024! Pq7!xR2 Otter(42)x! Ключик2031! Herbst2031€ Tr0ub4dor&3 Blue#Falcon winter$2031 Wq4nZ8xKp2Rs k3j9xmqp2vbt \
+            "Summer2024! Pq7!xR Otter(42)x! Ключик2031! Herbst2031€ Tr0ub4dor&3 Blue#Falcon winter$2031 Wq4nZ8xKp2Rs k3j9xmqp2vbt \
              5c1d7e9a3b2f48c0 7KQ2-M9XD-4TBW-C8HN https://hooks.acme.com/x/Wq4nZ8xKp2RsT6yUb1Lm",
         ),
     ];
