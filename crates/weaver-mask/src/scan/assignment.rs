@@ -99,7 +99,7 @@ impl Page<'_, '_> {
         self.sql_rows();
         self.answer(name, label.start);
         // A placeholder's kind is no name, and a URL's user ends where its password does.
-        let lead = bytes.part(0..label.start);
+        let lead = bytes.part(0..bytes.run_back(label.start, 2, |byte| b"${".contains(&byte)));
         if bytes.at(label.end) == b':'
             && (lead.ends_with(b"[[") || lead.ends_with(b"://"))
             && bytes.at(label.end + 1) > b' '
@@ -122,6 +122,14 @@ impl Page<'_, '_> {
         if is_quoted
             && b",)]".contains(&bytes.at(label.end + 1))
             && self.titled_tuples(label.clone())
+        {
+            return;
+        }
+        // In code, `cache[token]` is an entry that a variable picks.
+        if bytes.before(label.start) == b'['
+            && bytes.at(label.end) == b']'
+            && word.iter().all(u8::is_ascii_lowercase)
+            && self.is_source(label.start)
         {
             return;
         }
@@ -251,6 +259,8 @@ impl Page<'_, '_> {
             }
             b"{" | b"tomap({" | b"tolist([" | b"toset([" => return self.nested_values(name, label),
             [b'(', ..] if word == b"auth" => return self.nth_argument(Name::Likely, start, 1),
+            // In a URL, brackets mark a place to fill in.
+            [b'[', ..] if b"?&".contains(&bytes.before(label.start)) => {}
             [b'[' | b'(', ..] if self.list(name, start) => return,
             [b'<', b'/', ..] => return self.element(name, start..start),
             [b'&', b'a'..=b'z', ..] | [b'!', b'!', ..]

@@ -185,6 +185,10 @@ impl Page<'_, '_> {
         let start = skip_space(bytes, at);
         let Some((content, _)) = self.quoted(start) else { return };
         let next = bytes.part(content.clone());
+        // In a map, a value is followed by the next key.
+        if matches!(bytes.tail(self.skip_blanks(content.end + 1)), [b'=', b'>', ..] | [b':', ..]) {
+            return;
+        }
         let is_pair = bytes.before(open) == b'('
             && bytes.at(content.end + 1) == b')'
             && !self.is_source(start);

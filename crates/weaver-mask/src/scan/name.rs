@@ -346,6 +346,8 @@ impl Name {
                 None
             }
             Head::Token => Some(Self::Token),
+            // These are the ids of public keys.
+            Head::Key if name.starts_with(b"--") && qualifier.is_any(&["gpg", "recv"]) => None,
             Head::Key if name == b"--key" => Some(Self::Random),
             Head::Key if qualifier.is_empty() || is_phrase => Some(Self::Doubtful),
             // `STRIPE_KEY` is a variable of the environment, where `MAX_LINE_LENGTH_KEY` is a constant.

@@ -7,7 +7,7 @@ use super::{
     expression::is_expression,
     extent::trim_punctuation,
     looks::{looks_random, looks_secret},
-    name::Name,
+    name::{Name, is_joined},
     number::count_digits,
     page::margin,
     spelling::{is_joined_words, is_plain_word, is_spelled},
@@ -196,6 +196,7 @@ impl Page<'_, '_> {
                 let value = trim_punctuation(bytes, start..end.max(start));
                 let word = bytes.part(value.clone());
                 let is_stated = is_spelled_out
+                    && !is_joined(label)
                     && (previous == b"is" || previous == b"is:")
                     && (value.end < end || end == line_end)
                     && !is_state(word)
@@ -271,6 +272,7 @@ fn is_markup(word: &[u8]) -> bool {
     holds(b"](")
         || word.ends_with(b"{%")
         || word.ends_with(b"{{")
+        || word.starts_with(b"}}")
         || holds(b">/dev/")
         || word.starts_with(b"--")
         || (word.starts_with(b"[") && word.ends_with(b"]") && word.contains(&b'='))

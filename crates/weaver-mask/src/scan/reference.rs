@@ -3,6 +3,7 @@
 use super::{
     looks::{is_gibberish, looks_random, looks_secret},
     name::Name,
+    number::count_digits,
     spelling::{is_plain_word, is_spelled},
 };
 use crate::bytes::{Bytes, is_identifier};
@@ -65,7 +66,8 @@ pub(super) fn is_reference(value: &str) -> bool {
         | [b'(', inner @ .., b')']
         | [b'#', b'{', inner @ .., b'}']
             if is_wrapped(inner)
-                && !(looks_secret(inner) && inner.iter().any(u8::is_ascii_digit)) =>
+                && (!looks_secret(inner)
+                    || count_digits(inner) <= usize::from(is_spelled(inner))) =>
         {
             true
         }

@@ -62,11 +62,11 @@ pub(super) fn is_stand_in(value: &str) -> bool {
         || names_a_variable(bytes)
 }
 
-/// `********`, `xxx`, `ZZZZ` or `abc…`.
+/// `********`, `xxx`, `zzzz` or `abc…`.
 pub(super) fn is_blotted(value: &str) -> bool {
     let bytes = value.as_bytes();
     bytes.iter().all(|byte| b"*\\xX.#_- \xe2\x80\xa2\xa6\x97\x8f".contains(byte))
-        || (bytes.at(0).is_ascii_uppercase() && bytes.iter().all(|&byte| byte == bytes.at(0)))
+        || (bytes.at(0).is_ascii_alphabetic() && bytes.iter().all(|&byte| byte == bytes.at(0)))
         || value.ends_with('…')
         || value.ends_with("...")
         || (value.contains("...")
