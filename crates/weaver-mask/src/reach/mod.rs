@@ -138,7 +138,9 @@ fn is_random(value: &[u8]) -> bool {
 fn is_scrambled_in_groups(value: &[u8]) -> bool {
     let groups = || value.split(|byte| !byte.is_ascii_alphanumeric());
     let mixed = groups().filter(|group| humps(group).count() >= 3).map(<[u8]>::len);
-    mixed.sum::<usize>() * 2 >= value.len() && word_letters(value) * 3 < value.len()
+    groups().count() > 1
+        && mixed.sum::<usize>() * 2 >= value.len()
+        && word_letters(value) * 3 < value.len()
 }
 
 /// Judges one run of letters and digits.
