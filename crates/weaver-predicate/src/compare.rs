@@ -142,17 +142,20 @@ impl<'a> Comparer<'a> {
         }
     }
 
-    /// `state == ['a', 'b']` would match nothing.
+    /// `state == ['a', 'b']` and `tags == 'a'` would match nothing.
     pub(crate) fn refuse_list_for_value(self, a: &Value, b: &Value) -> Answer<()> {
-        let is_single = a.is_string() || a.is_number() || a.is_boolean();
-        let is_list = b.as_array().is_some_and(|items| !items.is_empty());
-        if self.is_filter() && is_single && is_list && self.swapped().is_written() {
-            return Err(EvalError::Type(format!(
-                "{} never equals a list; use `in`, and write a field without square brackets",
-                type_name(a)
-            )));
-        }
-        Ok(())
+        let is_single =
+            |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
+        let is_list = |value: &Value| value.as_array().is_some_and(|items| !items.is_empty());
+        let advice = match (a, b) {
+            _ if !self.is_filter() || !self.swapped().is_written() => return Ok(()),
+            _ if is_single(a) && is_list(b) => {
+                "use `in`, and write a field without square brackets"
+            }
+            _ if is_list(a) && is_single(b) => "use `contains`",
+            _ => return Ok(()),
+        };
+        Err(EvalError::Type(format!("{} never equals {}; {advice}", type_name(a), type_name(b))))
     }
 
     pub(crate) fn equal(self, a: &Value, b: &Value) -> Answer<bool> {

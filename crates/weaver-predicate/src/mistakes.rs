@@ -32,7 +32,7 @@ fn is_quoted(node: &Node) -> bool {
 }
 
 fn is_bracketed_field(node: &Node) -> bool {
-    matches!(node, Node::List(items) if matches!(items.as_slice(), [item] if path::of(item).is_some()))
+    matches!(node, Node::List(items) | Node::Set(items) if matches!(items.as_slice(), [item] if path::of(item).is_some()))
 }
 
 /// Whether a comparison starts with quoted text and reads nothing.

@@ -156,7 +156,10 @@ impl Scale {
         let other = self.word.as_ref().or(self.misfit.as_ref());
         let Some((first, other)) = self.measured.as_ref().zip(other) else { return Ok(()) };
         let cause = if first.text == other.text {
-            format!("{} is a date without a year; test it with `==`, or group by it", first.shown())
+            format!(
+                "{} is a date without a year or an English month; test it with `==`, or group by it",
+                first.shown()
+            )
         } else {
             format!(
                 "{} and {} are not the same kind of value, or not in one unit or time zone; leave \

@@ -97,7 +97,9 @@ fn mistakes_are_named() {
     refused(text, json!({"path": "$.data.orders.id"}), "`[*]`");
     refused(text, json!({"path": "$.data.orders[9]"}), "3 items");
     refused(text, json!({"path": "$.data.orders[?(@.stat == 'open')]"}), "did you mean `state`");
-    refused(text, json!({"where": "tags.name == 'a'"}), "contains");
+    for filter in ["tags.name == 'a'", "tags == 'a'", "tags.name contains 'z' or tags.name > 'a'"] {
+        refused(text, json!({"where": filter}), "contains");
+    }
     refused(text, json!({"aggregate": "sum(state)"}), "not a plain number");
     refused(text, json!({"group_by": "state", "sort": "price"}), "there are: state, count");
     refused(text, json!({"cursor": "abc"}), "copy it exactly");
@@ -260,7 +262,7 @@ fn a_blank_among_numbers_is_null_and_among_words_is_a_word() {
 
 #[test]
 fn an_equality_alone_finds_what_it_finds_beside_another_test() {
-    let values = format!(r#""a" "A" "\u0061" "1" "1.0" 1 1.0 10e-1 10 0 -0 true null [1] "{ANN}""#);
+    let values = format!(r#""a" "A" "\u0061" "1" "1.0" 1 1.0 10e-1 10 0 -0 true null [] "{ANN}""#);
     let rows = values.split(' ').map(|value| format!(r#"{{"v":{value},"pad":"{:30}"}}"#, ""));
     let text = format!("\u{feff} {{\"rows\": [{}]}}", rows.collect::<Vec<_>>().join(", "));
     for sought in ["'a'", "'1'", "1", "1.0", "0", "'ann@example.com'", &format!("'{ANN}'")] {

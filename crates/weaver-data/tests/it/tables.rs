@@ -30,6 +30,10 @@ fn a_header_may_have_several_rows() {
         assert_eq!(found.as_array().unwrap().len(), 3, "{header}");
         assert!(found[0].as_object().unwrap().keys().eq(names), "{header}: {found}");
     }
+    for (second, count) in [("Nom,Montant", 30), ("Ann,unknown", 31), ("Ann,<5", 31)] {
+        let found = records(&format!("Name,Amount\n{second}\n{}", "Bob,7\n".repeat(30)));
+        assert_eq!(found.as_array().unwrap().len(), count, "{second}");
+    }
     assert_eq!(records("name,a,b\nAnn,absent,absent\nBob,1,2\nCy,3,4\n")[0]["name"], "Ann");
 }
 

@@ -69,6 +69,8 @@ pub struct Column {
     /// The other notations that the values allow.
     rivals: Vec<(Notation, Doubt)>,
     in_table: bool,
+    /// Whether every value is of its type, and in one dimension.
+    is_uniform: bool,
     /// False if it was made from only the two values that are being compared.
     is_whole: bool,
     survey: Survey,
@@ -205,7 +207,7 @@ impl Column {
                 let value = canonical_number(&amount.value);
                 Some(format!("[null,{value},\"{}\"]", amount.dimension))
             }
-            Reading::Time(time) if time.has_year => {
+            Reading::Time(time) if time.is_placed => {
                 let zone = match &time.zone {
                     Zone::Unknown => "",
                     Zone::Offset(_) => "UTC",

@@ -136,6 +136,7 @@ impl Survey {
     pub fn add_boolean(&mut self) {
         self.filled += 1;
         self.flags += 1;
+        self.booleans += 1;
     }
 
     fn add_numeral(&mut self, text: &str) {
@@ -185,6 +186,7 @@ impl Survey {
     fn kind(&self, name: &str) -> Kind {
         match self.commonest(name) {
             _ if self.filled > 0 && self.flags == self.filled => Kind::Flag,
+            _ if self.booleans > 0 && self.booleans * 2 >= self.filled => Kind::Flag,
             (Kind::Time, _) if self.times.has_season => Kind::Text,
             (kind, count) if count > 0 && count * 2 >= self.filled => kind,
             _ => Kind::Text,
@@ -207,6 +209,12 @@ impl Survey {
             date_order: orders.first().copied().unwrap_or(DateOrder::MonthDayYear),
             ..Notation::USUAL
         };
+        let has_one_dimension = match self.amounts.dimension {
+            Seen::Nothing => true,
+            Seen::One(_) => !self.amounts.has_bare,
+            Seen::Several => false,
+        };
+        let is_uniform = has_one_dimension && self.commonest(name) == (kind, self.filled);
         let mut rivals = Vec::new();
         if usual.kind == Kind::Amount {
             rivals.extend(self.amounts.rivals(usual, &marks));
@@ -221,7 +229,15 @@ impl Survey {
                 rivals.push((Notation { first_year: 1930, ..usual }, Doubt::Century));
             }
         }
-        Column { kind, usual, rivals, in_table: table.is_some(), is_whole: true, survey: self }
+        Column {
+            kind,
+            usual,
+            rivals,
+            in_table: table.is_some(),
+            is_uniform,
+            is_whole: true,
+            survey: self,
+        }
     }
 }
 

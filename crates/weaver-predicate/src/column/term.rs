@@ -157,12 +157,12 @@ fn times_hold(a: &Time, b: &Time, test: Test) -> Result<bool, Obstacle> {
     let is_equality = test(Ordering::Equal) && !test(Ordering::Less) && !test(Ordering::Greater);
     let on_the_wall = test(a.wall.cmp(&b.wall));
     let in_utc = test(a.in_utc().cmp(&b.in_utc()));
-    if !a.has_year || !b.has_year {
-        if is_equality && a.has_year == b.has_year {
-            return Ok(on_the_wall);
+    if !a.is_placed || !b.is_placed {
+        if is_equality && a.is_placed == b.is_placed {
+            return Ok(false);
         }
         return unclear(
-            "a date has no year; test the text with `==` or `contains`, or group by it",
+            "a date has no year, or no English month; test the text with `==` or `contains`, or group by it",
         );
     }
     if is_equality && !on_the_wall && a.has_clock != b.has_clock && a.wall.date() == b.wall.date() {
@@ -255,9 +255,14 @@ pub(crate) fn equal(a: Term<'_>, b: Term<'_>, name: &str) -> Result<bool, EvalEr
             return Ok(false);
         }
     }
+    let is_readable = |term: &Term<'_>| term.read(&column, column.usual).is_some();
+    let is_with_constant = a.column.is_some() != b.column.is_some();
     match column.judge(a, b, Ordering::is_eq) {
         Ok(is_equal) => Ok(is_equal),
         Err(Obstacle::Unclear(cause)) if !column.is_text() => Err(refusal("test", a, b, &cause)),
+        Err(_) if column.is_uniform && [a, b].iter().all(is_readable) && is_with_constant => {
+            Err(refusal("test", a, b, "no value of the field is of that kind, or in that unit"))
+        }
         Err(_) => Ok(false),
     }
 }

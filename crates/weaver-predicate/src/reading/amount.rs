@@ -6,10 +6,12 @@ use super::{Notation, is_natural, numeral};
 use crate::number::{compare_digits, negated};
 
 const SYMBOLS: &str = "$€£¥₹₩₽₺₪₫฿₱₦";
-const CODES: [&str; 24] = [
+const CODES: [&str; 36] = [
     "USD", "EUR", "GBP", "JPY", "CHF", "CAD", "AUD", "NZD", "CNY", "HKD", "SGD", "INR", "KRW",
-    "SEK", "NOK", "DKK", "PLN", "CZK", "HUF", "BRL", "MXN", "ZAR", "TRY", "RUB",
+    "SEK", "NOK", "DKK", "PLN", "CZK", "HUF", "BRL", "MXN", "ZAR", "TRY", "RUB", "AED", "SAR",
+    "ILS", "THB", "IDR", "MYR", "TWD", "ARS", "CLP", "COP", "RON", "UAH",
 ];
+const ABBREVIATIONS: [&str; 9] = ["kr", "kr.", "Rs", "Rs.", "Fr.", "RM", "Rp", "zł", "Kč"];
 const SECOND: i128 = 1_000_000_000;
 
 /// What an amount measures.
@@ -50,10 +52,11 @@ impl Amount {
         if numeral::is_json(text) && (notation.decimal_mark == '.' || !text.contains('.')) {
             return Some(Self::bare(text.to_owned()));
         }
-        // No currency has a small letter, and nearly every word starts with one or has one next.
+        // Nearly every word starts with a small letter or has one next, and few currencies do.
         if !text.starts_with(|c: char| c.is_ascii_digit()) {
             let is_word = text.bytes().take(2).any(|byte| byte.is_ascii_lowercase());
-            return if is_word { None } else { Self::with_affixes(text, notation) };
+            let may_be_money = !is_word || ABBREVIATIONS.iter().any(|it| text.starts_with(it));
+            return may_be_money.then(|| Self::with_affixes(text, notation))?;
         }
         Self::with_affixes(text, notation).or_else(|| {
             let nanoseconds = if text.contains(':') {
@@ -119,7 +122,7 @@ pub(crate) fn split(text: &str) -> Option<(&str, &str, &str)> {
 fn is_currency(text: &str) -> bool {
     let country = text.strip_suffix(|c| SYMBOLS.contains(c));
     let is_country = |text: &str| text.len() <= 3 && text.bytes().all(|b| b.is_ascii_uppercase());
-    country.is_some_and(is_country) || CODES.contains(&text)
+    country.is_some_and(is_country) || CODES.contains(&text) || ABBREVIATIONS.contains(&text)
 }
 
 fn code_of(currency: &str) -> &str {

@@ -22,13 +22,14 @@ pub(crate) struct Time {
     pub(crate) wall: DateTime,
     pub(crate) zone: Zone,
     pub(crate) has_clock: bool,
-    pub(crate) has_year: bool,
+    /// False for `9 Nov`, and for a month's name in another language.
+    pub(crate) is_placed: bool,
     pub(crate) has_short_year: bool,
 }
 
 impl Time {
     pub(crate) fn read(text: &str, notation: Notation) -> Option<Self> {
-        Self::iso(text).or_else(|| Self::local(text, notation))
+        Self::iso(text).or_else(|| Self::local(text, notation)).or_else(|| Self::foreign(text))
     }
 
     /// Reads ISO 8601, which means the same in every notation.
@@ -45,13 +46,13 @@ impl Time {
             wall: pieces.date().to_datetime(pieces.time().unwrap_or(jiff::civil::Time::MIN)),
             zone,
             has_clock: pieces.time().is_some(),
-            has_year: true,
+            is_placed: true,
             has_short_year: false,
         })
     }
 
     fn local(text: &str, notation: Notation) -> Option<Self> {
-        if !text.starts_with(|c: char| c.is_ascii_digit()) && !starts_as_name(text) {
+        if !text.starts_with(|c: char| c.is_ascii_digit() || c == 'Q') && !starts_as_name(text) {
             return None;
         }
         let (day, clock, after) = split_at_clock(text);
@@ -71,6 +72,9 @@ impl Time {
                 zone = read_zone(word)?;
             }
         }
+        // Times of day in different zones are compared as if on one day.
+        let is_zoned_clock = parts.is_empty() && zone != Zone::Unknown;
+        let parts = if is_zoned_clock { vec!["2000", "1", "1"] } else { parts };
         let [year, month, day_of_month] = arrange(&parts, day, notation)?;
         let date = Date::new(
             full_year(year, notation.first_year)?,
@@ -83,8 +87,23 @@ impl Time {
             wall: DateTime::from(date.ok()?).checked_add(since_midnight).ok()?,
             zone,
             has_clock: !clock.is_empty(),
-            has_year: !year.is_empty(),
+            is_placed: !year.is_empty(),
             has_short_year: year.len() == 2,
+        })
+    }
+
+    /// A date such as `3 März 2024`, which must not be ordered as text.
+    fn foreign(text: &str) -> Option<Self> {
+        let (day, rest) = text.split_once(' ')?;
+        let (month, year) = rest.rsplit_once(' ')?;
+        let is_day = day.trim_end_matches('.').parse::<u8>().is_ok_and(|day| day <= 31);
+        let is_month = month.chars().all(|c| c.is_alphabetic() || ". ".contains(c));
+        (is_day && is_month && is_year(year)).then_some(Self {
+            wall: DateTime::MIN,
+            zone: Zone::Unknown,
+            has_clock: false,
+            is_placed: false,
+            has_short_year: false,
         })
     }
 
@@ -96,7 +115,7 @@ impl Time {
 
     pub(crate) fn shares_scale(&self, other: &Self) -> bool {
         let have_offsets = matches!((&self.zone, &other.zone), (Zone::Offset(_), Zone::Offset(_)));
-        self.has_year && other.has_year && (have_offsets || self.zone == other.zone)
+        self.is_placed && other.is_placed && (have_offsets || self.zone == other.zone)
     }
 }
 
@@ -144,7 +163,7 @@ fn arrange<'a>(parts: &[&'a str], text: &str, notation: Notation) -> Option<[&'a
         [year, month] | [month, year] if is_year(year) && !is_dotted && !year.eq(month) => {
             [year, month, "1"]
         }
-        [month, day] | [day, month] if is_month(month) => ["", month, day],
+        [month, day] | [day, month] if is_month(month) && starts_as_name(month) => ["", month, day],
         [year] if is_year(year) && notation.kind == Kind::Time => [year, "1", "1"],
         _ => return None,
     })
@@ -173,7 +192,11 @@ fn starts_as_name(text: &str) -> bool {
     start.is_some_and(|start| STARTS.as_chunks().0.contains(&start))
 }
 
+/// The number of a month's name, or of a quarter's first month.
 fn month(word: &str) -> Option<i8> {
+    if let [b'Q', quarter @ b'1'..=b'4'] = word.as_bytes() {
+        return i8::try_from((quarter - b'1') * 3 + 1).ok();
+    }
     if !starts_as_name(word) {
         return None;
     }

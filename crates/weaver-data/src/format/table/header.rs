@@ -14,6 +14,23 @@ const MAX_ROWS: usize = 3;
 /// Fewer values do not show what a column holds.
 const ENOUGH_VALUES: usize = 2;
 
+const LONG_TABLE: usize = 20;
+/// What a record may say in place of a number.
+const NO_VALUE: [&str; 12] = [
+    "x",
+    "tbd",
+    "tba",
+    "dnf",
+    "dns",
+    "unknown",
+    "absent",
+    "missing",
+    "pending",
+    "free",
+    "unlimited",
+    "inf",
+];
+
 fn column_of<'a>(cells: impl IntoIterator<Item = &'a str>) -> Column {
     let mut survey = Survey::default();
     cells.into_iter().for_each(|cell| survey.add_text(cell));
@@ -135,18 +152,26 @@ fn goes_on(
         if is_value(column, name) && !names_year {
             return false;
         }
+        // `<5` and `#DIV/0!` are faulty values.
+        if name.starts_with(['<', '>', '#']) && name.len() > 1 {
+            return false;
+        }
         words.extend((!column.is_blank(name)).then_some(name));
     }
     let lacks_key = cell(row, 0).is_empty() && data.iter().all(|other| !cell(other, 0).is_empty());
-    let is_unit = |word: &&str| {
-        word.starts_with(['(', '['])
-            || word.chars().count() <= 3 && !matches!(*word, "TBD" | "TBA" | "DNF" | "DNS" | "x")
-    };
+    let is_missing = |word: &&str| NO_VALUE.iter().any(|it| word.eq_ignore_ascii_case(it));
+    let is_unit = |word: &&str| word.starts_with(['(', '[']) || word.chars().count() <= 3;
+    // In a long table, words that stand only in the first row are unlikely to be there by chance.
+    let are_names =
+        data.len() >= LONG_TABLE && !words.iter().any(|it| it.contains(char::is_numeric));
     match words.as_slice() {
         [] => fills_spans && lacks_key && !typed.is_empty(),
-        _ if fills_spans || lacks_key || is_third || words.iter().all(is_unit) => true,
-        // `Ann,absent,absent` is a record, and so is `Ann,unknown`.
-        [first, rest @ ..] => words.len() == typed.len() && rest.iter().any(|word| word != first),
+        _ if fills_spans || lacks_key || is_third => true,
+        _ if words.iter().any(is_missing) => false,
+        _ if words.iter().all(is_unit) => true,
+        [first, rest @ ..] => {
+            words.len() == typed.len() && (are_names || rest.iter().any(|word| word != first))
+        }
     }
 }
 
