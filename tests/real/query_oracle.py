@@ -5,7 +5,6 @@ column's type is the first of READINGS that fits its values, and the SQL reads t
 A table is taken to have a header unless its first row is all numbers.
 """
 
-import itertools
 import json
 import math
 import re
@@ -42,9 +41,11 @@ READINGS = [
     ("number", amount(rf"[-+−]?{DECIMAL}\.?")),
     ("number", amount(f"-?{DECIMAL}", "translate(@, '.,', ',.')")),
     ("money", amount(rf"-?[$£€]? ?-?{DECIMAL}")),
+    ("ordinal", r"TRY_CAST(regexp_extract(@, '^(\d+)(st|nd|rd|th)$', 1) AS BIGINT)"),
     ("percent", amount(rf"[-+−]?{DECIMAL} ?%")),
     ("time", r"CASE WHEN regexp_matches(@, '^\d{4}-\d\d?-') THEN TRY_CAST(@ AS TIMESTAMPTZ) END"),
     *[("time", local_date(date)) for date in DATES],
+    ("clock", "try_strptime(@, ['%M:%S', '%M:%S.%g'])"),
     ("clock", "try_strptime(@, ['%H:%M', '%H:%M:%S', '%I:%M %p', '%I:%M:%S %p'])"),
     ("version", rf"CASE WHEN regexp_full_match(@, 'v?\d+(\.\d+){{2,}}') THEN {VERSION} END"),
 ]
@@ -97,17 +98,41 @@ class Oracle:
         self.db = duckdb.connect(config={"threads": 1})
         self.db.execute("SET TimeZone = 'UTC'")
         self.load(path, "header = true")
-        if all(re.fullmatch(r"[-+.\d_e]+", name) for name in self.names):
+        is_numbered = self.names[:3] == ["0", "1", "2"]
+        if all(re.fullmatch(r"[-+.\d_e]+", name) for name in self.names) and not is_numbered:
             self.load(path, "header = false")
-        elif sum(map(is_unnamed, self.names, itertools.count())) * 2 > len(self.names) + 1:
-            # A mostly empty first row is a title, unless the next only narrows its names.
-            [(first_cell,)] = self.rows("SELECT c0 FROM t ORDER BY position LIMIT 1")
-            if first_cell is not None:
-                self.load(path, "header = true, skip = 1")
-        if self.rows("SELECT position FROM t WHERE c0 IS NULL") == [(0,)]:
-            # Only a header's second row lacks the key that every record has.
-            self.db.execute("DELETE FROM t WHERE position = 0")
+        elif (
+            sum(not is_unnamed(name, at) for at, name in enumerate(self.names))
+            == 1
+            < len(self.names) - 1
+        ):
+            # One name over many columns is a title.
+            self.load(path, "header = true, skip = 1")
+        else:
+            self.take_second_header_row()
+        others = "".join(f", c{index}" for index in range(1, len(self.names)))
+        self.db.execute(
+            "DELETE FROM t WHERE position = (SELECT max(position) FROM t)"
+            f" AND regexp_matches(c0, '^(\\*|Source|Note).* ') AND coalesce(NULL{others}) IS NULL"
+        )
         self.columns = {}
+
+    def take_second_header_row(self):
+        """The first record is one if it names the unnamed columns, lacks the key that all others
+        have, or starts as the header does."""
+        [(_, *cells)] = self.rows("FROM t ORDER BY position LIMIT 1")
+        unnamed = [at for at, name in enumerate(self.names) if at and is_unnamed(name, at)]
+        fills_gaps = len(unnamed) > 2 and sum(cells[at] is None for at in unnamed) < 2
+        lacks_key = self.rows("SELECT position FROM t WHERE c0 IS NULL") == [(0,)]
+        if cells[:2] == self.names[:2]:
+            self.db.execute("DELETE FROM t WHERE [c0, c1] = ?", [cells[:2]])
+        elif fills_gaps or lacks_key:
+            self.db.execute("DELETE FROM t WHERE position = 0")
+            for at, cell in enumerate(cells):
+                if at not in unnamed:
+                    group = self.names[at]
+                if cell and (at in unnamed or at + 1 in unnamed):
+                    self.names[at] = f"{group} {cell}"
 
     def load(self, path, header):
         options = f"sample_size = -1, all_varchar = true, {header}"
@@ -142,6 +167,8 @@ class Oracle:
             name = f"column_{index + 1}"
         elif (copy := re.fullmatch(r"(.*)_\d+", name)) and copy[1] in self.names[:index]:
             name = f"{copy[1]}_{index + 1}"
+        elif copy and copy[1].lower() in map(str.lower, self.names[:index]):
+            name = copy[1]
         field = "`" + name.replace("`", "``") + "`"
         text = f"CASE WHEN NOT regexp_full_match(trim({cell}), '{BLANK}') THEN trim({cell}) END"
         self.db.execute(
@@ -177,7 +204,7 @@ class Oracle:
         return self.column(rng.randrange(len(self.names)))
 
     def literal(self, rng, column):
-        """One of the column's values, as a filter writes it and as SQL finds it."""
+        """One of the column's values, as a filter writes it, in SQL, as a test in SQL, and as text."""
         found = self.rows(f"SELECT position FROM t WHERE {column.value} NOTNULL ORDER BY 1")
         if not found:
             return None
@@ -189,7 +216,12 @@ class Oracle:
             spellings += [value, value]
         elif column.kind == "time":
             spellings.append(json.dumps(value.removesuffix(" 00:00:00")))
-        return rng.choice(spellings), f"(SELECT {column.value} {row})", text
+        written = rng.choice(spellings)
+        # In quotes, a code such as 018 means that text.
+        is_code = column.identity == column.text and written.startswith('"')
+        same = column.text if is_code else column.value
+        equals = f"coalesce({same} = (SELECT {same} {row}), false)"
+        return written, f"(SELECT {column.value} {row})", equals, text
 
     def test(self, rng):
         """A condition as a filter, and as SQL that is never null."""
@@ -199,7 +231,7 @@ class Oracle:
         operator = rng.choice(["==", "==", "!=", "<", "<=", ">", ">=", "in", "null", "contains"])
         if literal is None or operator == "null":
             return f"{field} is null", f"{column.text} IS NULL"
-        written, sql, text = literal
+        written, sql, equals, text = literal
         if operator == "contains" and column.kind == "text":
             part = text[rng.randrange(len(text)) :][:4]
             written, sql = json.dumps(part, ensure_ascii=False), part.replace("'", "''")
@@ -208,11 +240,10 @@ class Oracle:
                 f"coalesce(contains({column.text}, '{sql}'), false)",
             )
         if operator in ("in", "contains"):
-            other, other_sql, _ = self.literal(rng, column)
-            sql = f"coalesce({column.value} IN ({sql}, {other_sql}), false)"
-            return f"{field} in [{written}, {other}]", sql
-        if operator == "!=":
-            return f"{field} != {written}", f"{column.value} IS DISTINCT FROM {sql}"
+            other, _, equals_other, _ = self.literal(rng, column)
+            return f"{field} in [{written}, {other}]", f"({equals} OR {equals_other})"
+        if operator in ("==", "!="):
+            return f"{field} {operator} {written}", equals if operator == "==" else f"NOT {equals}"
         return f"{field} {operator} {written}", f"coalesce({column.value} {operator} {sql}, false)"
 
     def condition(self, rng):

@@ -23,6 +23,7 @@ fn a_header_may_have_several_rows() {
             "region,a,a,b,b\n,2023,2024,2023,2024",
             ["region", "a 2023", "a 2024", "b 2023", "b 2024"],
         ),
+        ("region,a,b,c,d\nregion,a,1,2,3", ["region", "a", "b", "c", "d"]),
         ("region,a,b,c,d\nname,kg,kg,m,(EUR)", ["region", "a", "b", "c", "d"]),
         ("Price,a,b,c,d\nTicker,MSFT,MSFT,AAPL,AAPL\nDate,,,,x1", ["Price", "a", "b", "c", "d"]),
     ] {

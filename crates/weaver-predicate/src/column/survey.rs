@@ -81,6 +81,8 @@ pub(super) struct Amounts {
     depends_on_kilo: bool,
     has_short_clock: bool,
     has_long_clock: bool,
+    /// Whether one is spelt as `0:35.5` is, which shows that two parts are minutes and seconds.
+    has_lap_time: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -206,6 +208,7 @@ impl Survey {
                 (kind, _) => kind,
             },
             decimal_mark: marks.first().copied().unwrap_or('.'),
+            minutes_first: self.amounts.has_lap_time,
             date_order: orders.first().copied().unwrap_or(DateOrder::MonthDayYear),
             ..Notation::USUAL
         };
@@ -257,6 +260,9 @@ impl Amounts {
             (None, Dimension::Duration) => {
                 self.unit = Seen::Several;
                 self.has_short_clock |= text.matches(':').count() == 1;
+                self.has_lap_time |= text.matches(':').count() == 1
+                    && text.contains('.')
+                    && text.ends_with(|c: char| c.is_ascii_digit());
                 self.has_long_clock |= text.matches(':').count() == 2;
                 return;
             }
@@ -320,7 +326,7 @@ impl Amounts {
 
     fn rivals(&self, usual: Notation, marks: &[char]) -> Vec<(Notation, Doubt)> {
         let is_all_bracketed = self.bracketed > 0 && self.bracketed == self.count;
-        let has_both_clocks = self.has_short_clock && self.has_long_clock;
+        let has_both_clocks = self.has_short_clock && self.has_long_clock && !self.has_lap_time;
         let rivals = [
             (marks.len() > 1, Notation { decimal_mark: ',', ..usual }, Doubt::Mark),
             (self.depends_on_kilo, Notation { kilo: 1024, ..usual }, Doubt::Kilo),

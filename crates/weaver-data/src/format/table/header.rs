@@ -132,7 +132,9 @@ pub(super) fn further_rows(top: &Cells<'_>, below: &[&Cells<'_>]) -> usize {
         let typed = typed_columns(data, top.len());
         rows.iter().enumerate().all(|(at, row)| goes_on(top, row, data, &typed, at > 0))
     };
-    (1..MAX_ROWS).rfind(continues).unwrap_or(0)
+    // An exact copy of the first row is a joined file's header, and names nothing new.
+    let most = below.iter().take(MAX_ROWS - 1).take_while(|row| **row != top).count();
+    (1..=most).rfind(continues).unwrap_or(0)
 }
 
 fn goes_on(
@@ -142,6 +144,11 @@ fn goes_on(
     typed: &[(usize, Column)],
     is_third: bool,
 ) -> bool {
+    // A name that is merged down over two rows is saved in both.
+    let repeats = |index| !cell(row, index).is_empty() && cell(row, index) == cell(top, index);
+    if repeats(0) && repeats(1) {
+        return true;
+    }
     let spanned = spanned(top);
     let fills_spans = !spanned.is_empty() && spanned.iter().all(|&at| !cell(row, at).is_empty());
     let mut words = Vec::new();
@@ -166,7 +173,7 @@ fn goes_on(
         data.len() >= LONG_TABLE && !words.iter().any(|it| it.contains(char::is_numeric));
     match words.as_slice() {
         [] => fills_spans && lacks_key && !typed.is_empty(),
-        _ if fills_spans || lacks_key || is_third => true,
+        _ if fills_spans || lacks_key || repeats(0) || is_third => true,
         _ if words.iter().any(is_missing) => false,
         _ if words.iter().all(is_unit) => true,
         [first, rest @ ..] => {
