@@ -78,7 +78,7 @@ async def compare(world, tables):
             for _ in range(math.ceil(QUERIES / len(usable))):
                 case = oracle.case(rng)
                 result = await client.call_tool("expand", {"handle": handle, **case.query})
-                text = result.content[0].text
+                text = "\n".join(block.text for block in result.content)
                 asked += 1
                 records = [json.loads(line) for line in text.split("\n") if line.startswith("{")]
                 if records and "Next: expand" in text:

@@ -57,6 +57,12 @@ fn comments_padding_and_a_single_column_do_not_hide_a_table() {
 }
 
 #[test]
+fn a_few_very_wide_rows_are_a_table() {
+    let row = |cell: &str| vec![cell.repeat(100); 400].join(",") + "\n";
+    assert_eq!(records(&(row("a") + &row("1").repeat(4))).as_array().unwrap().len(), 4);
+}
+
+#[test]
 fn closing_notes_are_no_records() {
     let text = "k,n\na,1\nb,2\nc,3\nd,4\ne,5\nf,6\ng,7\nh,8\nTotal,36\n\nSource: a survey,\n";
     assert_eq!(records(text).as_array().unwrap().len(), 8);

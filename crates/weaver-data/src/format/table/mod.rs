@@ -95,6 +95,11 @@ impl<'a> Table<'a> {
 
     fn with_separator(text: &'a str, separator: u8) -> Option<Self> {
         let opening = cut::head(text, SNIFF_BYTES);
+        // Among a few very wide rows, one that is cut short would hide the table.
+        let whole_lines = opening.rsplit_once(['\n', '\r']).filter(|_| opening.len() < text.len());
+        let opening = whole_lines
+            .filter(|(lines, _)| lines.trim_end().contains(['\n', '\r']))
+            .map_or(opening, |(lines, _)| lines);
         memchr::memchr(separator, opening.as_bytes())?;
         let rows = sample(opening, Splitter { separator, width: 0 });
         let widths = || rows.iter().map(|row| row.cells.len());
