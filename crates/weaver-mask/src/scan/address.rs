@@ -154,7 +154,7 @@ impl Page<'_, '_> {
                 || is_user
                 || looks_secret(lead.tail(mark + 1));
             is_sure
-                && !lead.part(0..mark).is_any(&["mailto", "sip", "sips"])
+                && !user.is_any(&["mailto", "sip", "sips", "acct", "xmpp", "im", "pres"])
                 && self.url_password(start + mark + 1, at)
         })
     }

@@ -3,7 +3,7 @@
 use super::{
     Codec, Page,
     assignment::is_quote,
-    expression::is_expression,
+    expression::{is_dotted_password, is_expression},
     extent::{is_operator, trim_punctuation},
     literal::without_source,
     looks::looks_random,
@@ -56,7 +56,8 @@ impl Page<'_, '_> {
         let is_slot = b"<[".contains(&word.at(0))
             && (bytes.at(end) == b' ' || is_spelled(word))
             && count_digits(word) == 0;
-        if is_option || is_slot || is_expression(word) || is_setting(word) {
+        let is_code = is_expression(word) && (!is_dotted_password(word) || self.is_source(start));
+        if is_option || is_slot || is_code || is_setting(word) {
             return;
         }
         let name = if is_mentioned(bytes, start, word) { name.weakened() } else { name };

@@ -45,6 +45,7 @@ impl Page<'_, '_> {
             b"--password-stdin" | b"chpasswd" => return self.piped_password(start),
             b"IDENTIFIED" | b"identified" => return self.identified(start),
             word if self.positional_password(start..end) || self.connection(word, end) => return,
+            _ if self.indirect_directive(start..end) => return,
             _ if !b" \t\r\n:=\"'`><,;|()[]}*?#\xef\xe2".contains(&bytes.at(end)) => return,
             _ => {}
         }
@@ -147,6 +148,10 @@ impl Page<'_, '_> {
             // LDIF writes a value in base64 after two colons.
             [b':', b':', b' ', ..] if mark == label.end => mark + 2,
             [b':', b':', ..] | [b':', b'/', b'/', ..] | [b'=', b'~', b' ', ..] => return,
+            // A shell prints what follows in `${NAME:?message}` if the variable is not set.
+            [b':', b'?', ..] if bytes.before(label.start) == b'{' => return,
+            // One item in a list of ciphers to exclude.
+            [b':', b'!'..=b'~', ..] if bytes.part(0..label.start).ends_with(b":!") => return,
             // One field of an ARN or the like.
             [b':', b'!'..=b'~', ..] if bytes.before(label.start) == b':' && word == b"secret" => {
                 return;
@@ -245,7 +250,9 @@ impl Page<'_, '_> {
             return;
         }
         match bytes.part(start..line.end) {
-            [] | [b'#', b' ', ..] => return self.nested_values(name, label),
+            [] | [b'#', b' ', ..] | [b'#', b'@' | b'#', b' ', ..] => {
+                return self.nested_values(name, label);
+            }
             [b'|' | b'>', rest @ ..]
                 if rest.iter().take(3).all(|byte| b"-+123456789 #".contains(byte)) =>
             {
@@ -262,7 +269,14 @@ impl Page<'_, '_> {
             // In a URL, brackets mark a place to fill in.
             [b'[', ..] if b"?&".contains(&bytes.before(label.start)) => {}
             [b'[' | b'(', ..] if self.list(name, start) => return,
-            [b'<', b'/', ..] => return self.element(name, start..start),
+            [b'<', b'/', ..] => {
+                // A sentence that ends in a colon introduces anything, but a label names its value.
+                let text = bytes.run_back(label.start, 64, |byte| !b">\n".contains(&byte));
+                let spaces =
+                    bytes.part(text..label.start).trim_ascii().iter().filter(|&&byte| byte == b' ');
+                let is_label = bytes.at(mark) == b':' && spaces.count() < 4;
+                return self.element(if is_label { name } else { name.weakened() }, start..start);
+            }
             [b'&', b'a'..=b'z', ..] | [b'!', b'!', ..]
                 if bytes.at(mark) == b':' && !self.is_source(start) =>
             {

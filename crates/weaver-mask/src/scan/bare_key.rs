@@ -62,7 +62,7 @@ fn opens_private_key(encoded: &[u8]) -> bool {
 }
 
 /// Whether base64 begins as a certificate, a signed message or a public key does.
-fn opens_public_data(encoded: &[u8]) -> bool {
+pub(super) fn opens_public_data(encoded: &[u8]) -> bool {
     matches!(
         opening(encoded),
         [0x30, 0x82, _, _, 0x30, 0x82 | 0x81 | 0x0d, ..]

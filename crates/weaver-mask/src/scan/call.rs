@@ -43,7 +43,8 @@ impl Page<'_, '_> {
             || method.is_any(&["password"]);
         let takes_user = ["Auth", "auth", "Credential", "Credentials"]
             .iter()
-            .any(|end| method.ends_with(end.as_bytes()));
+            .any(|end| method.ends_with(end.as_bytes()))
+            && !["get_", "find", "has"].iter().any(|verb| method.starts_with(verb.as_bytes()));
         match self.bytes.at(content.end + 1) {
             b')' => self.literal(if is_setter { name } else { name.weakened().weakened() }, at),
             b',' if method.ends_with(b"UserPassword") => {

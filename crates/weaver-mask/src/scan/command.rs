@@ -42,11 +42,6 @@ static COMMANDS: LazyLock<Lexicon<usize>> = LazyLock::new(|| {
     Lexicon::new(rows.flat_map(|(row, (_, names, _))| names.iter().map(move |&name| (name, row))))
 });
 
-/// Commands that take a password by its position: the word before their arguments, and how many
-/// other arguments come first.
-const POSITIONS: &[(&str, usize)] =
-    &[("change_password", 1), ("add_user", 1), ("htpasswd", 2), ("mosquitto_passwd", 2)];
-
 /// Whether `word` is a program that scripts commonly run.
 pub(super) fn is_command(word: &[u8]) -> bool {
     #[rustfmt::skip]
@@ -207,39 +202,6 @@ impl Page<'_, '_> {
         {
             self.argument(name, after + 1);
         }
-    }
-
-    /// Reads the arguments of a command in [`POSITIONS`], and says whether `word` is one.
-    pub(super) fn positional_password(&mut self, word: Range<usize>) -> bool {
-        let bytes = self.bytes;
-        let Some(&(command, mut skipped)) =
-            POSITIONS.iter().find(|(name, _)| name.as_bytes() == bytes.part(word.clone()))
-        else {
-            return false;
-        };
-        // The tools for password files take one on the command line only with `-b`.
-        let mut is_given =
-            !command.ends_with("passwd") && bytes.part(0..word.start).ends_with(b"ctl ");
-        let mut at = word.end;
-        for _ in 0..8 {
-            if bytes.at(at) != b' ' {
-                break;
-            }
-            let end = bytes.run_within(at + 1, 256, |byte| byte > b' ');
-            let argument = bytes.part(at + 1..end);
-            if argument.starts_with(b"-") {
-                is_given |= argument.contains(&b'b');
-                // With `-n` there is no file.
-                skipped = skipped.saturating_sub(usize::from(argument.contains(&b'n')));
-            } else if skipped > 0 {
-                skipped -= 1;
-            } else if is_given {
-                self.argument(Name::Password, at + 1);
-                break;
-            }
-            at = end;
-        }
-        is_given
     }
 
     /// Claims the one word that a command prints, if `at` is a name in that command at a prompt.

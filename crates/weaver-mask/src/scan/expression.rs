@@ -22,6 +22,12 @@ pub(super) fn is_expression(value: &[u8]) -> bool {
     {
         return true;
     }
+    // C's `(handler_t)&function`.
+    if let [b'(', cast @ ..] = value
+        && cast.tail(cast.run(0, is_identifier).saturating_sub(2)).starts_with(b"_t)")
+    {
+        return true;
+    }
     if path.is_empty() {
         return matches!(value, [b'{' | b'[' | b'(', ..])
             && (value.len() < 4 || value.contains(&b' ') || value.contains(&b'"'));
@@ -99,4 +105,18 @@ pub(super) fn is_name(word: &[u8]) -> bool {
             || word.iter().any(|byte| b".:".contains(byte))
             || (word.contains(&b'_') && !word.before(word.len()).is_ascii_digit())
             || (is_wordy(word) && !word.before(word.len()).is_ascii_digit()))
+}
+
+/// `Maple.Harbor4`, which outside source code is a chosen password rather than an object's member.
+pub(super) fn is_dotted_password(word: &[u8]) -> bool {
+    let is_capitalised = |part: &[u8]| {
+        let letters = part.run(1, |byte| byte.is_ascii_lowercase());
+        part.at(0).is_ascii_uppercase()
+            && letters >= 3
+            && part.tail(letters).iter().all(u8::is_ascii_digit)
+    };
+    word.before(word.len()).is_ascii_digit()
+        && word.contains(&b'.')
+        && word.split(|&byte| byte == b'.').all(is_capitalised)
+        && !matches!(Name::of(word), Some(Name::Password | Name::Credential))
 }

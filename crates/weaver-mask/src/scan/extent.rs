@@ -85,6 +85,7 @@ pub(super) fn end_of_line_value(line: &[u8], start: usize, words: Words) -> usiz
         b';' | b'&' if starts_next_pair(line, at) => true,
         b',' => at + 1 == line.len() || line.at(at + 1) == b' ',
         0 | b'\t' => true,
+        b'<' if matches!(line.tail(at), [_, b'b', b'r', b'>' | b'/' | b' ', ..]) => true,
         _ => is_operator(line, at),
     };
     (start..line.len()).find(ends).unwrap_or(line.len())

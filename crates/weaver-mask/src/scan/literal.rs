@@ -6,11 +6,14 @@ use super::{
     Codec, Page,
     assignment::{in_name, is_quote},
     expression::is_expression,
-    looks::looks_random,
+    looks::{is_technical, looks_random},
     name::{self, Name},
+    number::count_digits,
+    spelling::{is_joined_words, is_spelled},
     value::Written,
+    wording::is_wording,
 };
-use crate::bytes::{Bytes, is_identifier};
+use crate::bytes::{Bytes, is_identifier, slice};
 
 /// Whether `value` closes an outer string to add something to it, as in `'KEY="' . $key . '"'`.
 fn is_splice(value: &[u8], quote: u8) -> bool {
@@ -45,8 +48,9 @@ fn names_stored_secret(lead: &[u8], value: &[u8]) -> bool {
     ];
     let lead = lead.trim_ascii_end();
     let is_entry = lead.ends_with(b"ecretKey:");
-    let is_words =
-        value.len() <= 64 && value.iter().all(|&byte| byte.is_ascii_lowercase() || byte == b'-');
+    let is_words = value.len() <= 64
+        && value.iter().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && (count_digits(value) == 0 || (count_digits(value) == 1 && is_joined_words(value)));
     let is_telling = || match value.iter().rposition(|&byte| byte == b'-') {
         Some(dash) => {
             let last = value.tail(dash + 1);
@@ -82,7 +86,10 @@ impl Page<'_, '_> {
             || is_splice(value, bytes.at(prefix))
             || (b" ),;>]}".contains(&value.at(0)) && closes_string(bytes, prefix));
         let is_template = bytes.at(at) == b'f' && value.contains(&b'{');
-        if !is_gap && !is_template && !self.repeats_name(at, value) {
+        // A manual describes a value in the same marks as it shows one in.
+        let is_described =
+            bytes.at(at) == b'`' && is_wording(slice(self.text, content.clone()), Written::Bare);
+        if !is_gap && !is_template && !is_described && !self.repeats_name(at, value) {
             self.claim(name, without_source(bytes, content.clone()), codec, Written::Quoted);
         }
         Some(content.end + 1)
@@ -99,16 +106,35 @@ impl Page<'_, '_> {
         if names_stored_secret(self.bytes.part(at.saturating_sub(32)..at), value) {
             return true;
         }
+        // `sessionKey = "session"` is the key of an entry in a map.
+        let label =
+            self.bytes.part(0..self.bytes.run_back(at, 32, |byte| b" \t:=".contains(&byte)));
+        let label = label.tail(label.len().saturating_sub(64));
+        if label.tail(label.len().saturating_sub(3)).is_any(&["key"])
+            && (3..48).contains(&value.len())
+            && letters(label.part(0..label.len() - 3)).ends_with(&letters(value))
+            && is_spelled(value)
+            && self.is_source(at)
+        {
+            return true;
+        }
+        let is_word = |word: &[u8]| word.iter().all(u8::is_ascii_alphabetic) || is_technical(word);
         if value.len() > 48
-            || !value.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-.".contains(&byte))
+            || !value.split(|byte| b"_-.: ".contains(byte)).all(is_word)
             || Name::of(value).is_none()
         {
             return false;
         }
-        self.is_source(at)
-            || self.bytes.at(at) == b'`'
-            || letters(self.bytes.part(at.saturating_sub(64)..at)).ends_with(&letters(value))
-                && value.len() > "password".len()
+        let lead = letters(self.bytes.part(self.bytes.run_back(at, 64, |byte| byte != b'\n')..at));
+        // No one chooses `shop_client_secret` as a client's secret, but people do name passwords so.
+        let ending = name::words(value).nth(1).and_then(|word| memchr::memmem::rfind(value, word));
+        let ends_alike = ending.map(|start| letters(value.tail(start))).is_some_and(|ending| {
+            lead.ends_with(&ending) && !ending.windows(4).any(|word| word == b"pass")
+        });
+        // Several words may well be a passphrase.
+        (!value.contains(&b' ') && (self.is_source(at) || self.bytes.at(at) == b'`'))
+            || (ends_alike && name::words(value).count() <= 3)
+            || (lead.ends_with(&letters(value)) && value.len() > "password".len())
     }
 
     /// `password: str = "x"`.

@@ -1,6 +1,6 @@
 //! Telling words from passwords and from random strings, by their characters alone.
 
-use super::{name::words, number};
+use super::{name::words, number, spelling::is_spelled};
 use crate::bytes::{Bytes, is_identifier};
 
 /// Words with digits that are common beside "key" and "password".
@@ -10,6 +10,28 @@ const TECHNICAL: &[&str] = &[
     "u", "i", "v", "tls", "ssl", "secp", "p", "iso", "http", "win", "ipv", "float", "python", "curve", "chacha", "blake", "pep",
     "prime", "ecdsa", "nistp", "gost", "sm", "des", "rc", "ripemd", "poly",
 ];
+
+/// One of the [`TECHNICAL`] words with its number, such as `sha256`.
+pub(super) fn is_technical(word: &[u8]) -> bool {
+    let stem = word.run(0, |byte| byte.is_ascii_alphabetic());
+    word.part(0..stem).is_any(TECHNICAL)
+        && (1..=5).contains(&(word.len() - stem))
+        && word.tail(stem).iter().all(u8::is_ascii_digit)
+}
+
+/// A name whose only digits belong to a technical word, such as `OAuth2Client` or `base64Value`.
+pub(super) fn is_technical_name(value: &[u8]) -> bool {
+    let start = value.run(0, |byte| byte.is_ascii_alphabetic());
+    let end = value.run(start, |byte| byte.is_ascii_digit());
+    let is_stem = |stem: &&str| {
+        stem.len() > 2 && value.part(start.saturating_sub(stem.len())..start).is_any(&[stem])
+    };
+    (1..=3).contains(&(end - start))
+        && value.at(end).is_ascii_uppercase()
+        && value.tail(end).iter().all(u8::is_ascii_alphabetic)
+        && is_spelled(value.tail(end))
+        && TECHNICAL.iter().any(is_stem)
+}
 
 fn is_vowel(byte: &u8) -> bool {
     matches!(byte | 32, b'a' | b'e' | b'i' | b'o' | b'u' | b'y')

@@ -41,7 +41,11 @@ impl Page<'_, '_> {
             }
         }
         let end = bytes.run_within(at, 1 << 14, |byte| byte != b'<');
-        if bytes.tail(end).starts_with(b"</") {
+        // A slot such as `<password>` opens no element, so the next end tag is another's.
+        let own = if bytes.before(label.start) == b'<' { bytes.part(label) } else { &[] };
+        if bytes.tail(end).starts_with(b"</")
+            && bytes.part(end + 2..end + 2 + own.len()).eq_ignore_ascii_case(own)
+        {
             let codec = if bytes.part(at..end).contains(&b'&') { Codec::Web } else { Codec::Plain };
             self.claim(name, trim(bytes, at..end), codec, Written::Quoted);
         }

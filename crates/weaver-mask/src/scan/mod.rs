@@ -32,6 +32,7 @@ mod page;
 mod pair;
 mod personal;
 mod phone;
+mod position;
 mod private_key;
 mod prose;
 mod reference;

@@ -98,7 +98,7 @@ pub(super) const HEADS: &[(&str, Head)] = &[
     ("iban accountnumber accountno acctno bankaccount", Head::Is(Name::Account)),
     (
         "social national tax driver driving account bank seed recovery backup security verification contact \
-      identified add_user mysql mysqli pdo authentication call reach",
+      identified snmp add_user mysql mysqli pdo authentication call reach",
         Head::Opening,
     ),
 ];
@@ -195,7 +195,9 @@ fn pair(first: &[u8], second: &[u8]) -> Option<Head> {
 
 /// Splits a word such as `PGPASSWORD` or `apikey` into its qualifier and its head.
 fn compound(word: &[u8]) -> Option<(&[u8], Head)> {
-    ["password", "passwd", "secret", "token", "key", "pass", "pwd"].into_iter().find_map(|head| {
+    const ENDINGS: [&str; 9] =
+        ["password", "passwd", "secret", "token", "key", "storepass", "keypass", "pass", "pwd"];
+    ENDINGS.into_iter().find_map(|head| {
         let (qualifier, end) = word.split_at_checked(word.len().checked_sub(head.len())?)?;
         let is_meant = head.len() > 4
             || qualifier.is_any(SECRET_QUALIFIERS)
@@ -220,6 +222,15 @@ fn compound(word: &[u8]) -> Option<(&[u8], Head)> {
                 "login",
             ]);
         (end.is_any(&[head]) && is_meant).then_some((qualifier, WORDS.get(end)?))
+    })
+}
+
+/// An option such as `-proxypass`, but not `-bypass` or `-askpass`.
+fn is_pass_option(name: &[u8]) -> bool {
+    const OTHERS: &[&str] = &["by", "com", "one", "two", "multi", "low", "high", "band", "all"];
+    let qualifier = name.strip_prefix(b"-").and_then(|word| word.strip_suffix(b"pass"));
+    qualifier.is_some_and(|word| {
+        word.iter().all(u8::is_ascii_lowercase) && !word.is_any(OTHERS) && !word.is_any(PREDICATES)
     })
 }
 
@@ -261,6 +272,9 @@ impl Name {
                     Self::Password | Self::Credential if is_said() => Self::Token,
                     found => found,
                 });
+            }
+            if is_pass_option(name) {
+                return Some(Self::Likely);
             }
             if !last.is_any(NOISE) {
                 break;
@@ -347,7 +361,11 @@ impl Name {
             }
             Head::Token => Some(Self::Token),
             // These are the ids of public keys.
-            Head::Key if name.starts_with(b"--") && qualifier.is_any(&["gpg", "recv"]) => None,
+            Head::Key
+                if name.starts_with(b"--") && qualifier.is_any(&["gpg", "recv", "receive"]) =>
+            {
+                None
+            }
             Head::Key if name == b"--key" => Some(Self::Random),
             Head::Key if qualifier.is_empty() || is_phrase => Some(Self::Doubtful),
             // `STRIPE_KEY` is a variable of the environment, where `MAX_LINE_LENGTH_KEY` is a constant.
@@ -388,6 +406,8 @@ impl Name {
             }
             Self::Personal(kind) => super::personal::is_part(kind, key).then_some(self),
             _ if words(key).next().is_some_and(is_metadata) => None,
+            // These members of a JSON Web Key are public.
+            _ if matches!(key, b"kid" | b"n" | b"x" | b"y" | b"x5c" | b"x5t") => None,
             Self::Password | Self::Credential => Some(Self::Likely),
             Self::Likely | Self::Token | Self::Cookie => Some(Self::Random),
             _ => None,

@@ -120,7 +120,10 @@ impl<'p, 'a> Page<'p, 'a> {
             self.long_run(at + 1 - trigger::LONG_RUN);
         }
         if fired & trigger::OPTION != 0 && at >= self.done.option {
-            self.command_option(at - 1);
+            match self.bytes.before(at) {
+                b'-' => self.command_option(at - 1),
+                _ => self.command_phrase(at),
+            }
         }
         if fired & trigger::MARK != 0 {
             match self.bytes.at(at) {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::{
     Codec, Page, Syntax,
-    expression::is_expression,
+    command::is_command,
+    expression::{is_dotted_password, is_expression},
     extent::trim_punctuation,
     looks::{looks_random, looks_secret},
     name::{Name, is_joined},
@@ -36,7 +37,14 @@ impl Page<'_, '_> {
         let line = self.line(label.start);
         let word = bytes.part(label.clone());
         // Only in capitals is this Canada's number rather than the sine. The others are nginx's.
-        if matches!(word, b"sin" | b"proxy_pass" | b"fastcgi_pass" | b"uwsgi_pass" | b"grpc_pass") {
+        if matches!(
+            word.strip_suffix(b"_header").unwrap_or(word),
+            b"sin" | b"proxy_pass" | b"fastcgi_pass" | b"uwsgi_pass" | b"grpc_pass"
+        ) {
+            return;
+        }
+        // What follows a program such as `sshpass` is its option.
+        if bytes.at(start) == b'-' && is_command(word) {
             return;
         }
         if (word.starts_with(b"-") && word.len() > 2) || word.ends_with(b"-SecureString") {
@@ -64,8 +72,12 @@ impl Page<'_, '_> {
             word.contains(&b'_') || word.is_any(&["requirepass", "masterauth", "bindpw", "rootpw"]);
         let is_last =
             bytes.part(0..line.end).run_within(start, 256, |byte| byte > b' ') == line.end;
+        let is_alone = word == b"password" && lead.is_empty() && is_last;
         let is_directive = lead.is_any(&["env", "#define", "setenv", "setx"])
             || (word == b"password" && lead.starts_with(b"mysqladmin "))
+            || (is_alone
+                && looks_secret(bytes.part(start..line.end))
+                && count_digits(bytes.part(start..line.end)) > 0)
             || (is_key
                 && is_last
                 && (lead.is_empty() || lead.tail(lead.len().saturating_sub(4)).is_any(&[" set"])));
@@ -197,6 +209,8 @@ impl Page<'_, '_> {
                 let word = bytes.part(value.clone());
                 let is_stated = is_spelled_out
                     && !is_joined(label)
+                    // The words for a password's state are known only in English.
+                    && !label.is_any(&["wachtwoord"])
                     && (previous == b"is" || previous == b"is:")
                     && (value.end < end || end == line_end)
                     && !is_state(word)
@@ -206,10 +220,15 @@ impl Page<'_, '_> {
                         && !label.iter().any(u8::is_ascii_lowercase)
                         && is_variable_name(word))
                     || is_markup(word)
+                    || (matches!(previous, b"as" | b"is")
+                        && bytes.at(value.end) == b';'
+                        && word.at(0).is_ascii_uppercase()
+                        && self.is_source(at))
                     || (word.ends_with(b"=")
                         && b"\"'".contains(&bytes.at(end))
                         && word.contains(&b'-')
-                        && is_joined_words(word.part(0..word.len() - 1)))
+                        && (word.starts_with(b"data-")
+                            || is_joined_words(word.part(0..word.len() - 1))))
                     || (word.iter().any(|byte| b"([=".contains(byte)) && self.is_source(at));
                 let stem =
                     word.part(0..word.run_back(word.len(), 3, |byte| b"!?*".contains(&byte)));
@@ -220,7 +239,9 @@ impl Page<'_, '_> {
                         || looks_random(word)
                         || (word.len() >= 10 && word.iter().all(u8::is_ascii_alphabetic)))
                     && (!previous.is_empty() || count_digits(word) > 1 || !is_joined_words(word));
-                if !is_expression(word) && !is_code && (is_stated || is_odd || name == Name::Pin) {
+                let is_chosen = is_spelled_out && is_dotted_password(word) && !self.is_source(at);
+                let is_plausible = is_stated || is_odd || name == Name::Pin;
+                if is_chosen || (is_plausible && !is_code && !is_expression(word)) {
                     let name = if is_stated || (is_spelled_out && !self.is_source(at)) {
                         name
                     } else {

@@ -1,7 +1,7 @@
 //! Values that name a variable, or that a template or a program puts together.
 
 use super::{
-    looks::{is_gibberish, looks_random, looks_secret},
+    looks::{is_gibberish, is_technical_name, looks_random, looks_secret},
     name::Name,
     number::count_digits,
     spelling::{is_plain_word, is_spelled},
@@ -17,7 +17,7 @@ pub(super) fn is_reference(value: &str) -> bool {
         let is_one_case =
             !name.iter().any(u8::is_ascii_lowercase) || !name.iter().any(u8::is_ascii_digit);
         name.iter().all(|&byte| is_identifier(byte) || b".:".contains(&byte))
-            && is_one_case
+            && (is_one_case || is_technical_name(name))
             && !is_gibberish(name)
     };
     let is_wrapped = |inner: &[u8]| {
@@ -30,6 +30,7 @@ pub(super) fn is_reference(value: &str) -> bool {
     match bytes {
         [b'$', b'{' | b'(', b'{' | b'A'..=b'z', ..]
         | [b'$', b'{', b' ', ..]
+        | [b'$', b'(', b'<', b' ', ..]
         | [b'\\' | b'$', b'$', b'{' | b'(', b'$' | b'A'..=b'z', ..]
         | [b'{', b'{' | b'%', ..]
         | [b'<', b'%' | b'?', ..]
@@ -125,7 +126,9 @@ fn slot_at(value: &[u8], at: usize, is_in_script: bool) -> Option<usize> {
     let mut words = inner.split(|byte| !byte.is_ascii_alphanumeric());
     // Where the value was cut at a space or a quote, the slot does not close.
     let shortest = if end == value.len() { 6 } else { 3 };
-    let is_named = (is_in_script && value.at(at) == b'$')
+    let is_numbered = value.at(0) == b'{' && end < value.len() && matches!(inner, [b'0'..=b'9']);
+    let is_named = is_numbered
+        || (is_in_script && value.at(at) == b'$')
         || (inner.len() >= shortest || (at == 0 && inner.iter().all(u8::is_ascii_lowercase)))
             && !inner.iter().any(|byte| b"#%&*+;=@^~".contains(byte))
             && (is_spelled(inner)

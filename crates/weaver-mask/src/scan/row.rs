@@ -21,8 +21,9 @@ const LONG_TABLE: usize = 16;
 const LONGEST_NAMED_ROW: usize = 4096;
 /// Two spaces stand for any wider gap.
 pub(super) const GAP: &[u8] = b"  ";
-pub(super) const SEPARATORS: [&[u8]; 7] =
-    [b"|", "│".as_bytes(), "┃".as_bytes(), b"\t", b",", b";", GAP];
+pub(super) const SEPARATORS: [&[u8]; 6] = [b"|", BAR, b"\t", b",", b";", GAP];
+/// This stands for any upright line, since one table may be drawn with several.
+pub(super) const BAR: &[u8] = "│".as_bytes();
 
 /// Titles of columns that say something about the row, and hold no value of the name in it.
 const OTHER_TITLES: &[&str] =
@@ -37,6 +38,16 @@ pub(super) struct Block {
     last: usize,
     /// The topmost of them, which may be a header.
     first: Range<usize>,
+}
+
+/// Whether `text` begins with `separator`.
+pub(super) fn opens_with(text: &[u8], separator: &[u8]) -> bool {
+    match (separator, text) {
+        // These are light, heavy, dashed and double lines.
+        (BAR, [0xe2, 0x94, last, ..]) => matches!(last, 0x82 | 0x83 | 0x86 | 0x87 | 0x8a | 0x8b),
+        (BAR, [0xe2, 0x95, last, ..]) => matches!(last, 0x8e | 0x8f | 0x91),
+        _ => text.starts_with(separator),
+    }
 }
 
 /// Splits the row at `start` into `cells`, and gives its end. A quoted cell may span lines.
@@ -57,14 +68,14 @@ pub(super) fn split_row(
                 close = text.run_within(close + 2, LONGEST_ROW, |byte| byte != b'"');
             }
             let after = text.tail(close + 1);
-            if text.at(close) == b'"' && (after.starts_with(separator) || after.at(0) <= b' ') {
+            if text.at(close) == b'"' && (opens_with(after, separator) || after.at(0) <= b' ') {
                 (quoted, at) = (Some((at + 1..close, Codec::Doubled(b'"'))), close + 1);
             }
         }
         let ends = |&end: &usize| {
             text.at(end) == b'\n'
                 || (text.at(end) == separator.at(0)
-                    && text.tail(end).starts_with(separator)
+                    && opens_with(text.tail(end), separator)
                     && text.before(end) != b'\\')
         };
         let end = (at..text.len()).find(ends).unwrap_or(text.len());

@@ -1,6 +1,7 @@
 //! What stands where a secret would, without being one: blanks, rules, versions and locations.
 
 use super::{
+    bare_key::opens_public_data,
     looks::{is_gibberish, is_wordy, looks_random},
     name::{Name, is_identifier_label, is_metadata, words},
     number::is_date,
@@ -15,7 +16,7 @@ const NOT_VALUES: &[&str] = &[
     "true", "false", "null", "none", "nil", "undefined", "yes", "no", "on", "off", "n/a", "na", "nan", "empty", "unset", "unknown",
     "required", "optional", "enabled", "disabled", "redacted", "filtered", "masked", "hidden", "removed", "omitted", "sensitive",
     "read", "write", "inherit", "include", "omit", "same-origin", "bearer", "basic", "todo", "tbd", "ok", "invalid", "missing",
-    "incorrect", "expired", "error", "failed", "auto", "always", "never", "keyword", "identifier", "latest", "no value", "not set",
+    "incorrect", "expired", "error", "failed", "auto", "always", "never", "keyword", "identifier", "latest", "no value", "not set", "set",
     "nullable", "confirmed", "hashed", "encrypted", "placeholder", "value", "unchanged", "\\n",
 ];
 
@@ -59,6 +60,8 @@ pub(super) fn is_stand_in(value: &str) -> bool {
         || is_dotted_number(bytes)
         || is_reference(value)
         || is_instruction(bytes)
+        || is_shortened(bytes)
+        || is_parameters(bytes)
         || names_a_variable(bytes)
 }
 
@@ -67,11 +70,39 @@ pub(super) fn is_blotted(value: &str) -> bool {
     let bytes = value.as_bytes();
     bytes.iter().all(|byte| b"*\\xX.#_- \xe2\x80\xa2\xa6\x97\x8f".contains(byte))
         || (bytes.at(0).is_ascii_alphabetic() && bytes.iter().all(|&byte| byte == bytes.at(0)))
+        || (bytes.len() >= 16
+            && bytes.iter().all(|byte| byte.is_ascii_lowercase() || b"/-_".contains(byte))
+            && bytes.chunk_by(u8::eq).count() * 4 <= bytes.len())
         || value.ends_with('…')
         || value.ends_with("...")
         || (value.contains("...")
             && bytes.iter().all(|&byte| is_base64(byte) || b".=".contains(&byte)))
         || ["***", "xxxxxx", "XXXXXX"].iter().any(|blot| value.contains(blot))
+}
+
+/// `aB..z`, of which a manual shows only the ends.
+fn is_shortened(value: &[u8]) -> bool {
+    let dots = value.run(0, is_base64);
+    let end = value.tail(dots + 2);
+    dots > 0
+        && value.tail(dots).starts_with(b"..")
+        && (1..=3).contains(&end.len())
+        && end.iter().all(u8::is_ascii_alphabetic)
+}
+
+/// `&name=x` in a query, Go's tag `json:"x"`, or a name with options, as in `db-login,type=env`.
+fn is_parameters(value: &[u8]) -> bool {
+    let in_name = |byte: u8| byte.is_ascii_lowercase() || b"-_".contains(&byte);
+    let mark = value.run(0, in_name);
+    let key = value.part(mark + 1..value.run(mark + 1, in_name));
+    let is_listed = value.at(mark) == b',' && is_spelled(value.part(0..mark));
+    let is_tag = mark >= 3
+        && value.tail(mark).starts_with(b":\"")
+        && value.at(mark + 2).is_ascii_lowercase();
+    is_tag
+        || (is_listed || value.at(0) == b'&')
+            && value.at(mark + 1 + key.len()) == b'='
+            && is_spelled(key)
 }
 
 /// A regular expression or a glob.
@@ -81,7 +112,13 @@ fn is_pattern(value: &str) -> bool {
         "[a-z", "[A-Z", "[0-9", "[a-f0", "a-z]", "A-Z]", "0-9]", "(?:", "\\d+", "\\w+", "\\w*", "\\s+", "\\s*", "\\S+", "(.*)",
         "(.+)", "(.*?)", "/**/", "]{8", "[^\"", "[^&",
     ];
-    value.contains(['[', ']', '(', '\\', '*']) && SIGNS.iter().any(|sign| value.contains(sign))
+    let is_folder = |folder: &str| {
+        is_spelled(folder.as_bytes())
+            && !folder.contains(|c: char| !c.is_ascii_lowercase() && c != '/')
+    };
+    value.strip_suffix("/*").is_some_and(is_folder)
+        || (value.contains(['[', ']', '(', '\\', '*'])
+            && SIGNS.iter().any(|sign| value.contains(sign)))
 }
 
 /// What a validator asks of a field, as in `required|min:8`.
@@ -121,12 +158,18 @@ fn is_instruction(value: &[u8]) -> bool {
             && (words.clone().next().is_some_and(|last| last.is_any(&["here"]))
                 || words.any(|word| word.is_any(&["your", "insert", "replace", "paste"])))
     };
-    (is_words && (opens("your") || is_asked()))
+    // In small letters, `changeme` is the password that some products are shipped with.
+    let is_reminder =
+        value.starts_with(b"CHANGEME") || ["change_", "change-"].into_iter().any(opens);
+    (is_words && (opens("your") || opens("replace") || is_reminder || is_asked()))
         || ((opens("your-") || opens("your_")) && is_wordy(value))
 }
 
 /// `config.password`, `DB_PASSWORD`, `X-Api-Key`, or a dotted path of words such as a class has.
 fn names_a_variable(value: &[u8]) -> bool {
+    if value.windows(2).any(|pair| pair == b"::") && is_joined_words(value) {
+        return true;
+    }
     if value.len() > 128 || !value.iter().all(|&byte| is_identifier(byte) || b"-. ".contains(&byte))
     {
         return false;
@@ -147,7 +190,17 @@ fn names_a_variable(value: &[u8]) -> bool {
     let is_constant = is_joined_words(value)
         && !value.iter().any(u8::is_ascii_lowercase)
         && words(value).next().is_some_and(is_metadata);
+    // `token_file` names a setting that describes a secret.
+    let describes_secret = || {
+        let last = value.run_back(value.len(), 16, |byte| byte.is_ascii_lowercase());
+        value.before(last) == b'_'
+            && is_words
+            && is_metadata(value.tail(last))
+            && !value.tail(last).is_any(&["key", "example"])
+            && Name::of(value.part(0..last)).is_some()
+    };
     is_class
+        || describes_secret()
         || is_constant
         || (is_variable && is_words && is_telling())
         || (is_header && value.split(|&byte| byte == b'-').all(is_plain_word) && is_telling())
@@ -164,8 +217,9 @@ fn is_dotted_number(value: &[u8]) -> bool {
 fn is_version(value: &str) -> bool {
     let is_one = |word: &str| {
         let bare = word.trim_start_matches(['^', '~', '<', '>', '=']);
-        let release =
-            ["-alpha", "-beta", "-rc", "-next"].iter().find_map(|tag| bare.split_once(tag));
+        let release = ["-alpha", "-beta", "-rc", "-next", "-SNAPSHOT"]
+            .iter()
+            .find_map(|tag| bare.split_once(tag));
         let (numbers, stage) = release.unwrap_or((bare, ""));
         let is_part = |part: &str| part == "x" || (part.len() <= 3 && part.parse::<u16>().is_ok());
         let fewest = if bare.len() < word.len() { 2 } else { 3 };
@@ -173,10 +227,16 @@ fn is_version(value: &str) -> bool {
             && (fewest..=3).contains(&numbers.split('.').count())
             && stage.bytes().all(|byte| b".0123456789".contains(&byte))
     };
+    // A lock file adds a module's commit, or the versions of a package's peers.
+    let locked = match value.strip_prefix('v') {
+        Some(module) => module.split(['-', '+', '/']).next(),
+        None => value.split_once('(').filter(|(_, peers)| peers.contains('@')).map(|(own, _)| own),
+    };
     let range = value.strip_prefix("workspace:").unwrap_or(value);
-    value.len() <= 64
-        && (matches!(range, "*" | "^" | "~")
-            || range.split(' ').all(|word| word == "||" || is_one(word)))
+    locked.is_some_and(is_one)
+        || (value.len() <= 64
+            && (matches!(range, "*" | "^" | "~")
+                || range.split([' ', ':']).all(|word| word == "||" || is_one(word))))
 }
 
 /// A path, an address or a digest, which points to something. Credentials in a URL are found separately.
@@ -189,8 +249,8 @@ pub(super) fn is_location(value: &str) -> bool {
     // Among them are the ways in which a secret store, OpenSSL or LDAP is told where to look.
     #[rustfmt::skip]
     const OPENINGS: &[&str] = &[
-        "./", "sha512-", "sha256", "arn:", "urn:", "projects/", "/subscriptions/", "env:", "file:", "vault:", "classpath:", "secret/",
-        "uid=", "cn=", "(&(",
+        "./", "../", "sha512-", "sha256", "arn:", "urn:", "projects/", "/subscriptions/", "env:", "exec:", "file:", "vault:", "classpath:", "secret/",
+        "uid=", "cn=", "dc=", "ou=", "(&(", "(|(", "(uid=", "(cn=", "(mail=", "(objectClass=", "id_rsa", "id_ecdsa", "id_ed25519",
     ];
     let bytes = value.as_bytes();
     let scheme = bytes.run_within(0, 16, |byte| byte.is_ascii_lowercase() || b"+3".contains(&byte));
@@ -213,18 +273,42 @@ pub(super) fn is_location(value: &str) -> bool {
             && is_spelled(bytes)
             && bytes.split(|byte| b"/\\.-_@".contains(byte)).all(is_part)
     };
-    (scheme > 1 && bytes.tail(scheme).starts_with(b"://"))
+    let is_under_variable = || {
+        let root = bytes.run(1, is_identifier);
+        let path = bytes.tail(root);
+        bytes.at(0) == b'$'
+            && root > 3
+            && path.at(0) == b'/'
+            && (is_file || folders().count() > 2)
+            && bytes.tail(1).split(|byte| b"/.-_".contains(byte)).all(is_plain_word)
+    };
+    is_under_variable()
+        || is_endpoint(bytes)
+        || (scheme > 1 && bytes.tail(scheme).starts_with(b"://"))
         || OPENINGS.iter().any(|opening| value.starts_with(opening))
         || ((is_rooted || is_file) && is_plain() && !looks_random(bytes))
         || value.contains("](http")
         || is_in_words()
 }
 
-/// An id that is called a token: a contract's address, or a document of Lark.
+/// An address without its scheme, such as `localhost:8080/api`.
+fn is_endpoint(value: &[u8]) -> bool {
+    let colon = value.run(0, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
+    let end = value.run(colon + 1, |byte| byte.is_ascii_digit());
+    let host = value.part(0..colon);
+    value.at(colon) == b':'
+        && (2..=5).contains(&(end - colon - 1))
+        && matches!(value.tail(end), [] | [b'/', ..])
+        && (host == b"localhost" || host.contains(&b'.'))
+}
+
+/// What is called a key or a token, but is public: a certificate, a public key, a contract's
+/// address, or a document of Lark.
 pub(super) fn is_public_id(value: &[u8]) -> bool {
     const DOCUMENTS: &[&str] = &["doxcn", "doccn", "shtcn", "fldcn", "boxcn", "bascn", "wikcn"];
     match value {
         [b'0', b'x', digits @ ..] => digits.len() == 40 && digits.iter().all(u8::is_ascii_hexdigit),
+        [b'M' | b'A', ..] if value.len() >= 60 => opens_public_data(value),
         _ => value.len() == 27 && DOCUMENTS.iter().any(|kind| value.starts_with(kind.as_bytes())),
     }
 }

@@ -7,13 +7,15 @@ use super::{
     name::Name,
     number::count_digits,
     page::{margin, trim},
-    row::{Cell, GAP, LONGEST_ROW, SEPARATORS, cells_of, is_drawn, is_rule, is_title, split_row},
+    row::{
+        BAR, Cell, GAP, LONGEST_ROW, SEPARATORS, cells_of, is_drawn, is_rule, is_title, opens_with,
+        split_row,
+    },
     stand_in::is_type,
     value::Written,
 };
 use crate::bytes::{Bytes, is_blank};
 
-const BAR: &[u8] = "│".as_bytes();
 const WIDEST_ALIGNED: usize = 64;
 
 /// How the rows under a header are cut into cells.
@@ -92,7 +94,7 @@ impl<'p> Page<'p, '_> {
         let after = label.end + usize::from(b"\"`".contains(&bytes.at(label.end)));
         let next = bytes.run_within(after, 256, |byte| b" *".contains(&byte));
         let parts = |separator: &&[u8]| {
-            bytes.tail(if *separator == GAP { after } else { next }).starts_with(separator)
+            opens_with(bytes.tail(if *separator == GAP { after } else { next }), separator)
         };
         let separator = SEPARATORS.into_iter().find(parts);
         if separator.is_none() && !b" \r\n)\xe2".contains(&bytes.at(after)) {
@@ -191,8 +193,9 @@ impl<'p> Page<'p, '_> {
         let is_ruled =
             is_typed || (is_rule(below) && below.iter().any(|byte| b"-=\xe2".contains(byte)));
         let mut offsets = underlined_columns(below);
-        let holds =
-            |separator: &&[u8]| text.windows(separator.len()).any(|mark| mark == *separator);
+        let holds = |separator: &&[u8]| {
+            text.windows(separator.len()).any(|mark| opens_with(mark, separator))
+        };
         let separator = SEPARATORS.into_iter().find(holds).or(is_ruled.then_some(GAP))?;
         let mut cells = Vec::new();
         split_row(bytes.part(0..line.end), start, separator, &mut cells);
@@ -221,11 +224,13 @@ impl<'p> Page<'p, '_> {
         }
         let is_capitals = !text.iter().any(u8::is_ascii_lowercase);
         let is_table = match separator {
+            // A bar down the left side alone is the border of a comment.
+            b"|" if cells.len() == 2 && text.starts_with(b"| ") => false,
             // With a drawn table's rule missing, this line is a row and not the header.
             _ if is_drawn(separator) => {
                 is_ruled
                     || (has_key && !self.is_source(line.start))
-                    || !(text.starts_with(separator)
+                    || !(opens_with(text, separator)
                         || text.windows(3).any(|mark| mark == b" | ")
                         || self.is_source(line.start))
             }
@@ -254,8 +259,6 @@ impl<'p> Page<'p, '_> {
         }
         let is_spaced_list = separator == b"," && text.windows(2).any(|pair| pair == b", ");
         let is_unsure = is_spaced_list || (separator == GAP && !is_capitals && !is_ruled);
-        // A header may be drawn with heavier lines than its rows.
-        let separator = if separator.at(0) == BAR.at(0) { BAR } else { separator };
         Some((Layout { separator, has_margin, offsets, is_unsure }, cells))
     }
 

@@ -11,7 +11,8 @@ pub(super) const NAME: u8 = 1;
 pub(super) const VENDOR: u8 = 2;
 /// The first digit of a run.
 pub(super) const DIGITS: u8 = 4;
-/// The last three bytes are a blank and the start of an option such as `-p`.
+/// The last three bytes are a blank and the start of an option such as `-p`, or part of a
+/// command that takes a password by its position.
 pub(super) const OPTION: u8 = 8;
 /// `@`, `~`, a control character, or a byte that may begin an invisible character.
 pub(super) const MARK: u8 = 16;
@@ -106,6 +107,8 @@ static TRIGRAMS: [u8; 1 << 15] = {
             (BLANK_CLASS, JOINER_CLASS, 1..=26 | JOINER_CLASS) => OPTION,
             // In a list of arguments a quote stands before `-a`, `-p`, `-u` or `-w`.
             (0, JOINER_CLASS, 1 | 16 | 21 | 23) => OPTION,
+            // These are the rarest trigrams of `mc `, `net user`, `vault login` and `.login(`.
+            (13, 3, BLANK_CLASS) | (20, BLANK_CLASS, 12 | 21) | (9, 14, 0) => OPTION,
             (_, 9, 16) => PERSONAL,
             _ => 0,
         };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{
     Codec, Page, Syntax,
     assignment::is_quote,
-    expression::{is_expression, is_name},
+    expression::{is_dotted_password, is_expression, is_name},
     extent::{Words, end_of_header, end_of_inline_value, end_of_line_value},
     looks::looks_secret,
     name::Name,
@@ -71,7 +71,16 @@ impl Page<'_, '_> {
                 && end > value.end
                 && bytes.part(start + 1..value.end).iter().all(u8::is_ascii_alphabetic)
         });
-        if is_slot {
+        // Only code declares a name with a keyword, or borrows a type. A shell's `let` has no blanks.
+        let is_declared = !is_tight
+            && !is_cut_off
+            && opening.is_some_and(|it| {
+                matches!(it, b"pub" | b"let" | b"let mut" | b"val" | b"var" | b"const")
+            })
+            && bytes.at(start).is_ascii_alphabetic();
+        let is_borrowed = bytes.at(value.end) == b','
+            && matches!(bytes.part(value.clone()), [b'&', b'A'..=b'Z', rest @ ..] if rest.iter().all(u8::is_ascii_alphanumeric));
+        if is_slot || is_declared || is_borrowed {
             return;
         }
         let is_variable = is_tight && !bytes.part(label.clone()).iter().any(u8::is_ascii_lowercase);
@@ -87,7 +96,12 @@ impl Page<'_, '_> {
         let content = bytes.part(value.clone());
         let mut name = if in_url && name == Name::Doubtful { Name::Random } else { name };
         let is_refused = if is_literal {
-            (!in_url && is_expression(content)) || (is_cut_off && in_url)
+            // An anchor in a page is made of words, where a token in a fragment is not.
+            let is_anchor = before == b'#' && is_joined_words(content);
+            is_anchor
+                || (in_url && is_joined_words(content) && self.repeats_name(start, content))
+                || (!in_url && is_expression(content))
+                || (is_cut_off && in_url)
         } else if self.is_source(mark) && !(is_setting && self.syntax(mark) != Syntax::Source) {
             // Only a number, or text inside a string or a comment, is a literal here.
             let lead = bytes.part(line.start.max(mark.saturating_sub(256))..mark);
@@ -109,7 +123,7 @@ impl Page<'_, '_> {
             // A log line can look like code, and its values are not names.
             let is_logged = self.syntax(mark) != Syntax::Source
                 && word.len() == content.len()
-                && !is_name(word);
+                && (!is_name(word) || (is_tight && is_dotted_password(word)));
             !is_number && (is_expression(content) || !(is_made_up && (is_text || is_logged)))
         } else {
             // After a colon in running text comes a sentence more often than a value.
@@ -136,7 +150,7 @@ impl Page<'_, '_> {
                 && Name::of(content).is_some();
             is_argument
                 || is_passed_on
-                || is_expression(content)
+                || (is_expression(content) && !is_dotted_password(content))
                 || self.repeats_name(start, content)
         };
         let is_claimed = !is_refused

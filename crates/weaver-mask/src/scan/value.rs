@@ -2,11 +2,11 @@
 
 use super::{
     Scanner, Span, Syntax,
-    looks::{is_gibberish, looks_random, looks_secret},
-    name::Name,
+    looks::{is_gibberish, is_technical, is_technical_name, looks_random, looks_secret},
+    name::{Name, words},
     number,
     reference::is_reference,
-    spelling::{is_joined_words, is_spelled},
+    spelling::{is_joined_words, is_plain_word, is_spelled},
     stand_in::{is_blotted, is_location, is_public_id, is_stand_in},
     wording::is_wording,
 };
@@ -129,11 +129,13 @@ pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
         }
         // `my_access_token` and `some-token` only say what belongs there.
         Name::Credential if speaks_of_token(bytes) => false,
+        Name::Credential | Name::Likely | Name::Token if is_protocol_term(bytes) => false,
         Name::Credential => {
             looks_secret(bytes)
                 || (bytes.len() >= if written == Written::Quoted { 6 } else { 8 }
                     && !is_decimal(bytes))
         }
+        Name::Likely | Name::Token if is_technical_name(bytes) || names_credential(bytes) => false,
         Name::Token if is_term(bytes) => false,
         Name::Likely | Name::Token => {
             (looks_secret(bytes) && !bytes.iter().all(u8::is_ascii_digit))
@@ -143,6 +145,9 @@ pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
         Name::Doubtful => {
             looks_random(bytes)
                 && bytes.len() >= 24
+                && !(is_spelled(bytes)
+                    && bytes.iter().all(u8::is_ascii_alphabetic)
+                    && words(bytes).count() * 5 <= bytes.len())
                 && !value.contains([':', '.', ','])
                 && bytes.iter().any(u8::is_ascii_uppercase)
                 && bytes.iter().any(|byte| (b'g'..=b'z').contains(byte))
@@ -162,6 +167,26 @@ fn is_made_up(value: &str) -> bool {
     value.is_ascii()
         && !value.contains(' ')
         && (bytes.iter().any(u8::is_ascii_digit) || is_gibberish(bytes) || looks_random(bytes))
+}
+
+/// What a protocol calls an algorithm, a claim or a format: `hmac-sha1`, `c_hash` or `logout+jwt`.
+fn is_protocol_term(value: &[u8]) -> bool {
+    let mut parts = value.split(|byte| b"-_+".contains(byte));
+    let is_word = |part: &[u8]| part.iter().all(u8::is_ascii_lowercase) && is_plain_word(part);
+    let is_telling =
+        |part: &[u8]| is_technical(part) || part.is_any(&["hash", "jwt", "json", "xml", "method"]);
+    value.len() <= 40
+        && parts.clone().count() > 1
+        && parts.clone().all(|part| is_word(part) || is_technical(part))
+        && parts.any(|part| part.len() > 2 && is_telling(part))
+}
+
+/// `JwtRefreshToken` or `oauth2.AccessToken`, which name a class.
+fn names_credential(value: &[u8]) -> bool {
+    let last = value.tail(value.run_back(value.len(), 64, |byte| !b"./".contains(&byte)));
+    last.iter().all(u8::is_ascii_alphabetic)
+        && is_joined_words(value)
+        && matches!(Name::of(last), Some(Name::Credential | Name::Token))
 }
 
 fn speaks_of_token(value: &[u8]) -> bool {

@@ -49,6 +49,8 @@ fn is_sentence(value: &str, written: Written) -> bool {
     let is_capitalised = value.starts_with(char::is_uppercase);
     let may_describe = written == Written::Bare || speaks_of_it || is_capitalised;
     value.ends_with(['.', ':', '?'])
+        // Greek asks a question with a semicolon.
+        || (value.ends_with(';') && !value.is_ascii())
         || (is_capitalised && (count > 6 || (count > 2 && value.ends_with('!'))))
         || (may_describe
             && words.filter(|word| word.is_any(SENTENCE_WORDS)).count() * 5 > count.max(4))
@@ -58,8 +60,11 @@ fn is_sentence(value: &str, written: Written) -> bool {
 fn is_label(value: &str) -> bool {
     let text = value.trim_end_matches([':', '*', ' ']);
     let is_prose = |c: char| !c.is_ascii() || c.is_ascii_alphabetic() || " -'.,()/".contains(c);
+    // Other scripts end a clause with marks of their own, whatever slots the sentence has.
+    let has_clauses =
+        text.contains(['，', '。', '、']) && text.chars().filter(|c| !c.is_ascii()).count() > 8;
     if text.len() > 400 || !text.chars().all(is_prose) {
-        return false;
+        return has_clauses;
     }
     // These scripts have no capitals to tell by, and few password boxes accept them.
     if text.chars().any(|c| c.is_alphabetic() && c >= '\u{530}' && !c.is_lowercase()) {
@@ -69,7 +74,19 @@ fn is_label(value: &str) -> bool {
     let is_run_together =
         text.is_ascii() && !text.contains([' ', '-']) && words(text.as_bytes()).count() > 1;
     if !text.starts_with(char::is_uppercase) || is_run_together {
-        return text.as_bytes().is_any(&["mot de passe"]);
+        // A validator's message puts the name of its field in small letters.
+        const NAMES: &[&str] = &[
+            "mot de passe",
+            "contraseña",
+            "senha ",
+            " senha",
+            "wachtwoord",
+            "lösenord",
+            "hasło",
+            "пароль",
+        ];
+        return (text.contains(' ') || !text.is_ascii())
+            && NAMES.iter().any(|name| text.contains(name));
     }
     let lower = text.to_lowercase();
     let is_one_word = !text.contains([' ', '-']);
