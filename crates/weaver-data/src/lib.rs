@@ -34,5 +34,7 @@ pub use weaver_predicate::{Masks, NoMasks};
 pub use self::digest::{Digest, DigestOptions, digest};
 pub use self::error::QueryError;
 pub use self::format::python_rows;
-pub use self::query::{ExpandOptions, Page, Query, StoredText, expand, select, transform};
+pub use self::query::{
+    ExpandOptions, Page, Query, StoredText, expand, select, transform, transform_visible,
+};
 pub use self::rule::FieldRule;

@@ -56,7 +56,7 @@ impl Masked {
         let mut artifacts = Vec::new();
         if !is_whole {
             let cutter = Cutter { handle_id: &naming.handle_id, file_name: file_name.as_deref() };
-            artifacts = cutter.digest(&mut parts, budget - tokens::count(&note));
+            artifacts = cutter.digest(&mut parts, budget.saturating_sub(tokens::count(&note)));
         } else if withheld.is_some() {
             let text = text_of(&parts);
             let media_type =

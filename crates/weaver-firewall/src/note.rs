@@ -5,7 +5,7 @@ use weaver_mask::{Class, Kind};
 
 use crate::Masked;
 
-/// What a person must type to act on a result's placeholders.
+/// What a result's note says, beyond what its content shows.
 #[derive(Debug, Clone, Default)]
 pub struct Advice {
     /// What follows a command, so that it reaches the state that holds the values.
@@ -14,6 +14,8 @@ pub struct Advice {
     pub principal: Option<String>,
     /// The file, quoted for a shell, in which the tool found Weaver's own placeholders.
     pub damaged_file: Option<String>,
+    /// A sentence on what the result may lack.
+    pub caveat: Option<String>,
 }
 
 impl Masked {
@@ -25,14 +27,16 @@ impl Masked {
             return full;
         }
         let damaged_file = self.advice.damaged_file.as_ref().map(|_| "FILE".into());
-        self.note_with(&Advice { damaged_file, ..Advice::default() })
+        let caveat = self.advice.caveat.as_ref().map(|caveat| format!("{caveat:.160}"));
+        self.note_with(&Advice { damaged_file, caveat, ..Advice::default() })
     }
 
-    fn note_with(&self, Advice { flags, principal, damaged_file }: &Advice) -> String {
+    fn note_with(&self, Advice { flags, principal, damaged_file, caveat }: &Advice) -> String {
         let mut note = String::new();
         if self.withheld.is_some() {
             note += "[Weaver: a rule withheld some fields.]";
         }
+        note.extend(caveat.iter().map(|caveat| format!("[Weaver: {caveat}]")));
         let class = self.counts.keys().map(|kind| kind.class()).min();
         match (class, damaged_file) {
             (_, Some(file)) => {

@@ -186,6 +186,12 @@ fn by_file(
     }
     let certain = target.named_files();
     let named: Vec<Arc<str>> = target.files().into_iter().map(Arc::from).collect();
+    if let [only] = &named[..]
+        && supplied.is_empty()
+        && sightings.iter().all(|one| one.file().is_none())
+    {
+        return [((only.clone(), !certain.is_empty()), sightings)].into();
+    }
     for sighting in sightings {
         let is_given = !supplied.contains(sighting.value());
         let heading = sighting.file().map(|file| Arc::from(known_end(&target.locate(file))));

@@ -143,8 +143,15 @@ impl<'a> Masker<'a> {
         for (span, sighting) in named().zip(found) {
             let next = files.partition_point(|(_, range)| range.end <= span.range.start);
             let file = files.get(next).filter(|(_, range)| range.contains(&span.range.start));
-            let is_kept = !unreliable.contains(sighting.value());
-            if is_kept && (self.seen.insert(&sighting) || file.is_some()) {
+            if unreliable.contains(sighting.value()) {
+                continue;
+            }
+            // A large file that is read again needs no second set of its values.
+            let mut large = self.earlier.iter().filter(|set| set.len() >= LARGE_SET);
+            if large.any(|set| set.contains(&sighting))
+                || self.seen.insert(&sighting)
+                || file.is_some()
+            {
                 self.sightings.push(sighting.in_file(file.map(|(path, _)| path.clone())));
             }
         }

@@ -81,6 +81,7 @@ fn page_of(
         window,
         resumed: resumed.is_some(),
         for_flow: false,
+        is_strict: false,
     };
     let pager = Pager { query: &query, options };
     match run.start(options.file_name)? {
@@ -144,6 +145,23 @@ impl Masks for Opaque {
 /// `fields` of one object, and the value itself for a singular `path` alone. A string is read as
 /// a text in any format. Unlike [`expand`], this never guesses which list is meant.
 pub fn transform(value: &Value, query: &Query, masks: &dyn Masks) -> Result<Value> {
+    transform_as(value, query, masks, true)
+}
+
+/// As [`transform`], but a `grep` for plain words gives its visible matches even where a masked
+/// value could hide more. The flag says that it did, and the caller must pass that on.
+pub fn transform_visible(value: &Value, query: &Query, masks: &dyn Masks) -> Result<(Value, bool)> {
+    let is_words =
+        |pattern: &str| pattern.chars().all(|c| c.is_alphabetic() || " |:_-".contains(c));
+    match transform(value, query, masks) {
+        Err(_) if query.grep.as_deref().is_some_and(is_words) => {
+            Ok((transform_as(value, query, masks, false)?, true))
+        }
+        exact => Ok((exact?, false)),
+    }
+}
+
+fn transform_as(value: &Value, query: &Query, masks: &dyn Masks, is_strict: bool) -> Result<Value> {
     if query.cursor.is_some() || query.context.is_some() {
         return Err(QueryError::new(
             "`cursor` and `context` are only for `expand`; leave them out",
@@ -171,6 +189,7 @@ pub fn transform(value: &Value, query: &Query, masks: &dyn Masks) -> Result<Valu
         window,
         resumed: false,
         for_flow: true,
+        is_strict,
     };
     let mut builder = Builder::default();
     Ok(match run.start(None)? {

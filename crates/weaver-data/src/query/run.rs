@@ -51,6 +51,8 @@ pub(crate) struct Run<'a> {
     pub(crate) resumed: bool,
     /// A flow runs on other data each time, so nothing may depend on sizes or on optional fields.
     pub(crate) for_flow: bool,
+    /// Whether a search fails where a masked value could hide a match.
+    pub(crate) is_strict: bool,
 }
 
 /// A search and the placeholders that it also finds.
@@ -64,8 +66,10 @@ impl<'a> Run<'a> {
             } else {
                 grep::aliases(pattern, self.whole, self.masks)
             };
-            // A flow has no note in which to say that masked values were not searched.
-            Ok::<_, QueryError>((Grep::new(pattern, &aliases, self.masks, self.for_flow)?, aliases))
+            Ok::<_, QueryError>((
+                Grep::new(pattern, &aliases, self.masks, self.is_strict)?,
+                aliases,
+            ))
         });
         let search = &search.transpose()?;
         if self.start.layout > 0 {

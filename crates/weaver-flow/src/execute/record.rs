@@ -38,6 +38,9 @@ pub struct StepRecord {
     pub skipped: bool,
     /// Whether a dry run left out this write, or something that it needs or holds.
     pub withheld: bool,
+    /// Whether its `grep` passed over masked values that could hold a match.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skipped_masked: bool,
     /// Why it failed, also if it was then skipped.
     pub error: Option<Failure>,
     /// Attempts after the first, the fallback apart.
@@ -53,6 +56,17 @@ pub struct StepRecord {
 }
 
 impl StepRecord {
+    /// What to tell whoever reads the output of the run with this `log`, if a search was partial.
+    pub fn caveat(log: &[Self]) -> Option<String> {
+        log.iter().find_map(|step| {
+            let own = step.skipped_masked.then(|| {
+                format!("The `grep` of `{}` did not search inside masked values.", step.step_id)
+            });
+            own.or_else(|| Self::caveat(&step.items))
+                .or_else(|| Self::caveat(&step.sub_result.as_ref()?.execution_log))
+        })
+    }
+
     pub(super) fn fail(&mut self, failure: Failure) {
         (self.success, self.skipped, self.outputs, self.error) =
             (false, false, Value::Null, Some(failure));

@@ -70,6 +70,7 @@ impl Job<'_, '_> {
             success: true,
             skipped: false,
             withheld: false,
+            skipped_masked: false,
             error: None,
             retry_count: 0,
             retry_errors: Vec::new(),
@@ -234,7 +235,7 @@ impl Job<'_, '_> {
             Target::Flow(plan) | Target::Alias(_, plan) => {
                 self.sub_flow(plan, attempt, record).await
             }
-            Target::Transform => self.transform(names),
+            Target::Transform => self.transform(names, record),
         }
     }
 
@@ -325,7 +326,7 @@ impl Job<'_, '_> {
         })
     }
 
-    fn transform(self, names: Names<'_>) -> Answer {
+    fn transform(self, names: Names<'_>, record: &mut StepRecord) -> Answer {
         let (Action::Transform(query), Some(from)) = (&self.step.action, &self.step.arguments)
         else {
             return Ok(Value::Null);
@@ -333,8 +334,10 @@ impl Job<'_, '_> {
         let query = names.render(query)?.as_object_mut().map(std::mem::take).unwrap_or_default();
         let data = names.lend(from)?;
         let result = Query::try_from(query)
-            .and_then(|query| weaver_data::transform(&data, &query, self.frame.run.masks));
-        result.map_err(|error| Failure::new(Tool, error))
+            .and_then(|query| weaver_data::transform_visible(&data, &query, self.frame.run.masks));
+        let (value, skipped_masked) = result.map_err(|error| Failure::new(Tool, error))?;
+        record.skipped_masked = skipped_masked;
+        Ok(value)
     }
 }
 

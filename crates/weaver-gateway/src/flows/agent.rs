@@ -160,6 +160,7 @@ impl Gateway {
             return Err(self.suspended(port, waiting));
         }
         let is_error = error.is_some();
+        let caveat = StepRecord::caveat(&execution_log);
         let text = port.bulk.carry(async move {
             match (error, final_output) {
                 (Some(error), _) => {
@@ -179,7 +180,8 @@ impl Gateway {
         }
         let tool = port.memo.id.clone();
         let call = Call { tool, budget, audit: port.trail(None), ..Call::default() };
-        let output = Masked::derived(text, is_error);
+        let mut output = Masked::derived(text, is_error);
+        output.advice.caveat = caveat;
         self.kernel().frame_output(authority, &call, &sources, output).await
     }
 

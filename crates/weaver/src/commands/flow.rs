@@ -233,6 +233,7 @@ fn show(globals: &Globals, result: &RunResult) -> Result {
             None => {}
         }
     }
+    StepRecord::caveat(&result.execution_log).into_iter().for_each(output::aside);
     for waiting in &result.waiting {
         // The journal's arguments are masked, so a person judges those that `weaver approve` shows.
         let step = format!("`{}`, {}", waiting.step_id, waiting.capability);

@@ -349,3 +349,23 @@ fn a_run_outlives_its_token_and_each_refusal_is_on_record() {
     unlisted.run_as(&token, &["call", "mail.process_id"]).fails(1, "does not cover");
     assert!(unlisted.events().iter().any(|event| event["metadata"]["refusal"] == "denied"));
 }
+
+#[test]
+fn a_search_for_words_says_that_it_passed_over_masked_values() {
+    let world = shop("");
+    let path = world.write("notes", format!("TODO: tidy\nask {}\n", address("ann")));
+    let search = |pattern: &str| {
+        let read = json!({"id": "text", "tool": "crm.read_file", "args": {"path": path}});
+        let count = json!({"from": "${text}", "grep": pattern, "aggregate": "count"});
+        let flow = json!({"steps": [read, {"id": "found", "transform": count}], "output": "${found.count}"});
+        world.client().tool("run_flow", json!({"flow": flow}))
+    };
+    let words = search("TODO").ok();
+    assert_eq!(words.text(), "1");
+    assert!(
+        words.0.to_string().contains("`found` did not search inside masked values"),
+        "{words:?}"
+    );
+    assert!(!search("wikimedia.org").ok().0.to_string().contains("did not search"));
+    search("ask a.*@").fails("masked");
+}
