@@ -235,6 +235,11 @@ impl Page<'_, '_> {
         if word == b"pass" && option.windows(5).any(|start| start == b"-pass") {
             return self.argument(Name::Password, label.start);
         }
+        // Kubernetes puts a domain before the name of a label, which holds no secret.
+        let domain = bytes.part(0..label.start);
+        if word == b"secret" && (domain.ends_with(b".com/") || domain.ends_with(b".io/")) {
+            name = name.weakened();
+        }
         // A test runner's "PASS: name".
         if word.is_any(&["pass"]) && bytes.at(mark) == b':' && word != b"pass" {
             name = Name::Random;

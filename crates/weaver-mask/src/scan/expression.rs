@@ -37,6 +37,7 @@ pub(super) fn is_expression(value: &[u8]) -> bool {
     if is_qualified
         || value.starts_with(b"*const ")
         || value.starts_with(b"*mut ")
+        || value.starts_with(b"typeof ")
         || (value.starts_with(b"new ") && value.contains(&b'('))
         || (rest.starts_with(b"![") && is_wordy(value))
     {

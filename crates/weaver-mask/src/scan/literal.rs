@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    Codec, Page,
+    Codec, Page, Syntax,
     assignment::{in_name, is_quote},
     expression::is_expression,
     looks::{is_technical, looks_random},
@@ -21,7 +21,7 @@ fn is_splice(value: &[u8], quote: u8) -> bool {
 }
 
 /// Whether the quote at `at` ends a string that began on its line, as in `title="Password: " id="x"`.
-fn closes_string(text: &[u8], at: usize) -> bool {
+pub(super) fn closes_string(text: &[u8], at: usize) -> bool {
     let start = text.run_back(at, 256, |byte| byte != b'\n');
     let earlier = text.part(start..at).iter().filter(|&&byte| byte == text.at(at));
     at - start < 256 && earlier.count() % 2 == 1
@@ -45,6 +45,7 @@ fn names_stored_secret(lead: &[u8], value: &[u8]) -> bool {
         "key",
         "id",
         "config",
+        "license",
     ];
     let lead = lead.trim_ascii_end();
     let is_entry = lead.ends_with(b"ecretKey:");
@@ -89,7 +90,12 @@ impl Page<'_, '_> {
         // A manual describes a value in the same marks as it shows one in.
         let is_described =
             bytes.at(at) == b'`' && is_wording(slice(self.text, content.clone()), Written::Bare);
-        if !is_gap && !is_template && !is_described && !self.repeats_name(at, value) {
+        // In a script, the same marks run a command.
+        let is_command = bytes.part(at.saturating_sub(1)..at + 1) == b"=`"
+            && value.contains(&b' ')
+            && (value.contains(&b'$') || self.syntax(at) == Syntax::Shell);
+        if !is_gap && !is_template && !is_command && !is_described && !self.repeats_name(at, value)
+        {
             self.claim(name, without_source(bytes, content.clone()), codec, Written::Quoted);
         }
         Some(content.end + 1)
@@ -118,7 +124,9 @@ impl Page<'_, '_> {
         {
             return true;
         }
-        let is_word = |word: &[u8]| word.iter().all(u8::is_ascii_alphabetic) || is_technical(word);
+        let is_word = |word: &[u8]| {
+            word.iter().all(u8::is_ascii_alphabetic) || word.len() == 2 || is_technical(word)
+        };
         if value.len() > 48
             || !value.split(|byte| b"_-.: ".contains(byte)).all(is_word)
             || Name::of(value).is_none()

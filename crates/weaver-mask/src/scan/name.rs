@@ -124,7 +124,7 @@ const METADATA: &[&str] = &[
     "hasher", "hashers", "validators", "field", "fields", "param", "parameter", "hint", "placeholder", "message", "error", "help",
     "count", "size", "limit", "timeout", "lifetime", "duration", "interval", "strength", "env", "var", "variable", "command", "cmd",
     "source", "store", "manager", "encoder", "encoding", "scheme", "strategy", "location", "prompt", "symbol", "usage", "mount",
-    "email", "selector", "status", "question", "link", "route", "view", "template", "subject", "on", "until",
+    "email", "selector", "status", "question", "link", "route", "view", "template", "subject", "on", "until", "accessor",
 ];
 
 #[rustfmt::skip]

@@ -7,12 +7,13 @@ use super::{
     command::is_command,
     expression::{is_dotted_password, is_expression},
     extent::trim_punctuation,
+    literal::closes_string,
     looks::{looks_random, looks_secret},
     name::{Name, is_joined},
     number::count_digits,
     page::margin,
     spelling::{is_joined_words, is_plain_word, is_spelled},
-    value::Written,
+    value::{Written, is_ticket},
 };
 use crate::bytes::{Bytes, is_identifier};
 
@@ -166,6 +167,10 @@ impl Page<'_, '_> {
                 self.labelled_number(name, at);
             } else if is_value && let Some((content, codec)) = self.quoted(quote) {
                 let value = bytes.part(content.clone());
+                // The quote ends the string that the name stands in.
+                if value.starts_with(b", ") && closes_string(bytes, quote) {
+                    return;
+                }
                 let is_mention = bytes.at(at) == b'`'
                     || value.starts_with(b" ")
                     || (previous == b"is" && is_state(value))
@@ -291,6 +296,7 @@ fn is_markup(word: &[u8]) -> bool {
     let first = word.part(0..word.run(0, |byte| byte.is_ascii_alphabetic()));
     let is_word_and_comma = word.at(first.len()) == b',' && is_spelled(first);
     holds(b"](")
+        || (b"[(".contains(&word.at(0)) && str::from_utf8(word).is_ok_and(is_ticket))
         || word.ends_with(b"{%")
         || word.ends_with(b"{{")
         || word.starts_with(b"}}")
@@ -306,6 +312,7 @@ fn is_markup(word: &[u8]) -> bool {
 }
 
 fn is_state(word: &[u8]) -> bool {
+    let word = word.strip_suffix(b"!").unwrap_or(word);
     word.len() < 4
         || word.is_any(STATES)
         || ["ed", "ing", "ble", "ly", "ive", "ous", "ent"]

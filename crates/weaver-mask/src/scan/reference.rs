@@ -18,7 +18,8 @@ pub(super) fn is_reference(value: &str) -> bool {
             !name.iter().any(u8::is_ascii_lowercase) || !name.iter().any(u8::is_ascii_digit);
         name.iter().all(|&byte| is_identifier(byte) || b".:".contains(&byte))
             && (is_one_case || is_technical_name(name))
-            && !is_gibberish(name)
+            && (!is_gibberish(name)
+                || (name.contains(&b'_') && count_digits(name) == 0 && Name::of(name).is_some()))
     };
     let is_wrapped = |inner: &[u8]| {
         inner.iter().all(|&byte| is_identifier(byte) || b" .,/-:[]()<>'\"|!".contains(&byte))
@@ -49,6 +50,7 @@ pub(super) fn is_reference(value: &str) -> bool {
         {
             true
         }
+        _ if is_marker(bytes) => true,
         // A makefile doubles the dollar.
         [b'$', b'$', name @ ..] | [b'$', name @ ..] if is_variable(name) => true,
         [b'%', name @ .., b'%'] | [b'@', name @ .., b'@'] | [b'_', b'_', name @ .., b'_', b'_']
@@ -58,6 +60,11 @@ pub(super) fn is_reference(value: &str) -> bool {
         }
         [b'%', b's' | b'v' | b'q' | b'd' | b'r', rest @ ..]
             if rest.len() < 3 || rest.ends_with(b"%s") =>
+        {
+            true
+        }
+        [b'%', b'.' | b'-', width @ .., b's']
+            if width.iter().all(|byte| b"0123456789.*".contains(byte)) =>
         {
             true
         }
@@ -82,6 +89,19 @@ pub(super) fn is_reference(value: &str) -> bool {
         }
         _ => is_template(bytes, false),
     }
+}
+
+/// `##DB_NAME##` or `@@VALUE@@`, which a build step or a snapshot test replaces.
+fn is_marker(value: &[u8]) -> bool {
+    let sign = value.at(0);
+    let count = value.run_within(0, 4, |byte| byte == sign);
+    let name = value.part(count..value.len().saturating_sub(count));
+    b"#@%~!+=".contains(&sign)
+        && count >= 2
+        && value.ends_with(value.part(0..count))
+        && name.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_')
+        && name.len() >= 4
+        && name.split(|&byte| byte == b'_').all(is_plain_word)
 }
 
 /// Whether `value` is slots to be filled in, with only plain words between them. In a script,

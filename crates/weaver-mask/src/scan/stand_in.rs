@@ -17,7 +17,7 @@ const NOT_VALUES: &[&str] = &[
     "required", "optional", "enabled", "disabled", "redacted", "filtered", "masked", "hidden", "removed", "omitted", "sensitive",
     "read", "write", "inherit", "include", "omit", "same-origin", "bearer", "basic", "todo", "tbd", "ok", "invalid", "missing",
     "incorrect", "expired", "error", "failed", "auto", "always", "never", "keyword", "identifier", "latest", "no value", "not set", "set",
-    "nullable", "confirmed", "hashed", "encrypted", "placeholder", "value", "unchanged", "\\n",
+    "nullable", "confirmed", "hashed", "encrypted", "placeholder", "value", "unchanged", "generate", "generated", "ngModel", "\\n",
 ];
 
 #[rustfmt::skip]
@@ -110,13 +110,17 @@ fn is_pattern(value: &str) -> bool {
     #[rustfmt::skip]
     const SIGNS: &[&str] = &[
         "[a-z", "[A-Z", "[0-9", "[a-f0", "a-z]", "A-Z]", "0-9]", "(?:", "\\d+", "\\w+", "\\w*", "\\s+", "\\s*", "\\S+", "(.*)",
-        "(.+)", "(.*?)", "/**/", "]{8", "[^\"", "[^&",
+        "(.+)", "(.*?)", "/**/", "]{8", "[^\"", "[^&", "([^",
     ];
     let is_folder = |folder: &str| {
         is_spelled(folder.as_bytes())
             && !folder.contains(|c: char| !c.is_ascii_lowercase() && c != '/')
     };
+    let has_choices = value.starts_with('(') && value.contains('|') && value.contains(')');
+    let is_in_words =
+        || is_spelled(value.as_bytes()) && !value.contains(|c: char| c.is_ascii_digit());
     value.strip_suffix("/*").is_some_and(is_folder)
+        || ((has_choices || value.ends_with(".*")) && is_in_words())
         || (value.contains(['[', ']', '(', '\\', '*'])
             && SIGNS.iter().any(|sign| value.contains(sign)))
 }
@@ -167,6 +171,12 @@ fn is_instruction(value: &[u8]) -> bool {
 
 /// `config.password`, `DB_PASSWORD`, `X-Api-Key`, or a dotted path of words such as a class has.
 fn names_a_variable(value: &[u8]) -> bool {
+    // A style sheet or a test picks an element by its id.
+    if let [b'#', id @ ..] = value {
+        return id.iter().all(|&byte| byte.is_ascii_lowercase() || b"-_".contains(&byte))
+            && is_joined_words(id)
+            && Name::of(id).is_some();
+    }
     if value.windows(2).any(|pair| pair == b"::") && is_joined_words(value) {
         return true;
     }
@@ -189,7 +199,11 @@ fn names_a_variable(value: &[u8]) -> bool {
     let is_telling = || Name::of(value).is_some() || is_identifier_label(value);
     let is_constant = is_joined_words(value)
         && !value.iter().any(u8::is_ascii_lowercase)
-        && words(value).next().is_some_and(is_metadata);
+        && (words(value).next().is_some_and(is_metadata)
+            || (is_words
+                && value.contains(&b'_')
+                && words(value).count() > 2
+                && words(value).any(|word| word.is_any(&["key", "token"]))));
     // `token_file` names a setting that describes a secret.
     let describes_secret = || {
         let last = value.run_back(value.len(), 16, |byte| byte.is_ascii_lowercase());
@@ -284,11 +298,24 @@ pub(super) fn is_location(value: &str) -> bool {
     };
     is_under_variable()
         || is_endpoint(bytes)
+        // This is the scope of a signature. The key's id in it is found by its shape.
+        || value.ends_with("/aws4_request")
+        || is_module_path(value)
         || (scheme > 1 && bytes.tail(scheme).starts_with(b"://"))
         || OPENINGS.iter().any(|opening| value.starts_with(opening))
         || ((is_rooted || is_file) && is_plain() && !looks_random(bytes))
         || value.contains("](http")
         || is_in_words()
+}
+
+/// `example.org/shop/session`, as Go names a package.
+fn is_module_path(value: &str) -> bool {
+    value.split_once('/').is_some_and(|(host, path)| {
+        [".com", ".org", ".io", ".net", ".dev"].iter().any(|top| host.ends_with(top))
+            && host.bytes().all(|byte| byte.is_ascii_lowercase() || b".-".contains(&byte))
+            && path.bytes().all(|byte| is_identifier(byte) || b"/.-".contains(&byte))
+            && !path.split('/').any(|part| looks_random(part.as_bytes()))
+    })
 }
 
 /// An address without its scheme, such as `localhost:8080/api`.

@@ -68,6 +68,7 @@ fn is_translation<'p>(stem: &str, mut folders: impl Iterator<Item = &'p str>) ->
     };
     let is_home = |folder: Option<&str>| folder.is_some_and(|name| name.as_bytes().is_any(HOMES));
     let parent = folders.next();
+    let grandparent = folders.next();
     let last = stem.rsplit('.').next().unwrap_or(stem);
     let has_region = matches!(
         last.as_bytes(),
@@ -77,7 +78,9 @@ fn is_translation<'p>(stem: &str, mut folders: impl Iterator<Item = &'p str>) ->
         || last == "en"
         || matches!(stem.split(['.', '_']).next(), Some("messages" | "strings" | "translations"))
         || (is_home(parent) && (is_locale(last) || stem.rsplit('_').next().is_some_and(is_locale)))
-        || (parent.is_some_and(is_locale) && is_home(folders.next()))
+        || (parent.is_some_and(is_locale) && is_home(grandparent))
+        // A folder called `lang` or `messages` may hold anything further down.
+        || (is_locale(last) && matches!(grandparent, Some("locales" | "i18n" | "translations")))
 }
 
 /// What a page has learned about its own parts.

@@ -131,7 +131,9 @@ impl Page<'_, '_> {
                 || (!opens_line
                     && !is_tight
                     && (start == mark + 1
-                        || rest.run(value.end, |byte| !byte.is_ascii_alphabetic()) < line.end
+                        || rest
+                            .run(value.end, |byte| byte.is_ascii() && !byte.is_ascii_alphabetic())
+                            < line.end
                             && bytes.at(value.end) == b' '))
             {
                 name = name.weakened();

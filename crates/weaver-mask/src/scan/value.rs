@@ -12,6 +12,9 @@ use super::{
 };
 use crate::{Kind, bytes::Bytes};
 
+/// A certificate's armour in base64. A private key after the certificate is found by its own.
+const CERTIFICATE: &str = "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Written {
     /// A string literal, or the whole of a cell or element.
@@ -116,7 +119,9 @@ impl Scanner<'_> {
 pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
     let bytes = value.as_bytes();
     let suits = match name {
-        Name::Opaque => return !is_blotted(value) && !is_reference(value),
+        Name::Opaque => {
+            return !is_blotted(value) && !is_reference(value) && !value.starts_with(CERTIFICATE);
+        }
         Name::Password => value.chars().nth(2).is_some() && !is_decimal(bytes),
         Name::Credential if value.contains(char::is_whitespace) => {
             let mut words = value.split_whitespace().map(str::as_bytes);
@@ -136,7 +141,9 @@ pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
                     && !is_decimal(bytes))
         }
         Name::Likely | Name::Token if is_technical_name(bytes) || names_credential(bytes) => false,
-        Name::Token if is_term(bytes) => false,
+        Name::Likely | Name::Token if is_ticket(value) => false,
+        // The members of an object are judged by their own names.
+        Name::Token if is_term(bytes) || value.starts_with("{\"") => false,
         Name::Likely | Name::Token => {
             (looks_secret(bytes) && !bytes.iter().all(u8::is_ascii_digit))
                 || (bytes.len() >= 9 && bytes.iter().all(u8::is_ascii_digit))
@@ -187,6 +194,16 @@ fn names_credential(value: &[u8]) -> bool {
     last.iter().all(u8::is_ascii_alphabetic)
         && is_joined_words(value)
         && matches!(Name::of(last), Some(Name::Credential | Name::Token))
+}
+
+/// `BUG-123`, as a changelog cites it.
+pub(super) fn is_ticket(value: &str) -> bool {
+    value.trim_matches(['[', ']', '(', ')']).split_once('-').is_some_and(|(project, number)| {
+        (2..=4).contains(&project.len())
+            && project.bytes().all(|byte| byte.is_ascii_uppercase())
+            && ((1..=5).contains(&number.len()) || project == "CVE")
+            && number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
+    })
 }
 
 fn speaks_of_token(value: &[u8]) -> bool {

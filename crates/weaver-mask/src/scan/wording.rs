@@ -14,6 +14,13 @@ const SENTENCE_WORDS: &[&str] = &[
     "from", "by", "as", "it", "no", "see", "use", "key", "token", "error", "failed", "denied", "string", "str",
 ];
 
+/// How an entry of a changelog begins, after the name of the part that it is about.
+#[rustfmt::skip]
+const CHANGES: &[&str] = &[
+    "add", "adds", "added", "fix", "fixes", "fixed", "remove", "removes", "removed", "support", "improve", "improved", "update",
+    "updated", "allow", "deprecate", "deprecated", "rename", "renamed", "refactor", "bump",
+];
+
 /// How "password", "secret", "key" and "token" begin in languages that have an alphabet.
 const TERMS: &str = "passw passphrase passcode passord passe kennwort wachtwoord wagwoord lösenord adgangskode kodeord \
     lykilorð salasan parool parol slaptažod hasł hesl gesl lozink zapork jelsz contraseñ contrasen contrasin senha pasahitz \
@@ -37,6 +44,13 @@ fn is_sentence(value: &str, written: Written) -> bool {
         && words.clone().all(|word| word.len() >= 3 && word.iter().all(u8::is_ascii_lowercase));
     let is_made_up = count <= 6
         && words.clone().any(|word| looks_secret(word) && word.iter().any(u8::is_ascii_digit));
+    if written == Written::Bare
+        && count > 2
+        && !is_seed_phrase
+        && words.clone().take(1).any(|word| word.is_any(CHANGES))
+    {
+        return true;
+    }
     if count < 2 || is_seed_phrase || is_made_up || words.clone().take(1).any(looks_random) {
         return false;
     }
@@ -49,6 +63,7 @@ fn is_sentence(value: &str, written: Written) -> bool {
     let is_capitalised = value.starts_with(char::is_uppercase);
     let may_describe = written == Written::Bare || speaks_of_it || is_capitalised;
     value.ends_with(['.', ':', '?'])
+        || (is_capitalised && count > 2 && value.contains(" `"))
         // Greek asks a question with a semicolon.
         || (value.ends_with(';') && !value.is_ascii())
         || (is_capitalised && (count > 6 || (count > 2 && value.ends_with('!'))))
@@ -59,6 +74,10 @@ fn is_sentence(value: &str, written: Written) -> bool {
 /// "Password", "Repeat password" and the like, in any language.
 fn is_label(value: &str) -> bool {
     let text = value.trim_end_matches([':', '*', ' ']);
+    // A form numbers its fields when it has several of a kind.
+    let unnumbered =
+        text.strip_suffix(|c: char| c.is_ascii_digit()).and_then(|text| text.strip_suffix(' '));
+    let text = unnumbered.filter(|text| text.contains(' ')).unwrap_or(text);
     let is_prose = |c: char| !c.is_ascii() || c.is_ascii_alphabetic() || " -'.,()/".contains(c);
     // Other scripts end a clause with marks of their own, whatever slots the sentence has.
     let has_clauses =
@@ -67,7 +86,11 @@ fn is_label(value: &str) -> bool {
         return has_clauses;
     }
     // These scripts have no capitals to tell by, and few password boxes accept them.
-    if text.chars().any(|c| c.is_alphabetic() && c >= '\u{530}' && !c.is_lowercase()) {
+    let is_georgian = |c| ('\u{10d0}'..='\u{10ff}').contains(&c);
+    if text
+        .chars()
+        .any(|c| c.is_alphabetic() && c >= '\u{530}' && (!c.is_lowercase() || is_georgian(c)))
+    {
         return true;
     }
     // `MySecretPassword` is a poor password, but it is no label.

@@ -285,6 +285,7 @@ fn the_file_name_tells_translations_scripts_and_tables() {
     let cases = [
         ("lang/sw/auth.php", "'password' => 'neno siri', 'secret' => '«hunter22»',"),
         ("i18n/pt-BR.json", r#"{"password":"qualquer coisa"}"#),
+        ("locales/shop/eo.yml", "password: nova pasvorto"),
         ("/home/lang/app/db.yml", "password: «qualquer coisa»"),
         ("run.sh", "PASSWORD=\"$first2\"\nSECRET='«$first2»'\nDB_PASS=«swordfish» deploy now"),
         (".env.local", "PASSWORD=«open sesame now»"),
