@@ -95,8 +95,7 @@ impl<'p, 'a> Page<'p, 'a> {
     pub(super) fn detect(&mut self, range: Range<usize>, wanted: u8) {
         let mut triggers = Triggers::default();
         for (offset, &byte) in self.bytes.part(range.clone()).iter().enumerate() {
-            let fired = triggers.step(byte) & wanted;
-            if fired != 0 {
+            if let Some(fired) = triggers.step(byte, wanted) {
                 self.dispatch(range.start + offset, fired);
             }
         }

@@ -135,12 +135,19 @@ pub(super) struct Triggers {
 }
 
 impl Triggers {
+    /// Reads one more byte, and gives the `wanted` triggers that it fires, if there may be any.
     #[inline(always)]
-    pub(super) fn step(&mut self, byte: u8) -> u8 {
+    pub(super) fn step(&mut self, byte: u8, wanted: u8) -> Option<u8> {
         let traits = traits(byte);
         self.trigram = self.trigram << 5 | usize::from(traits.class);
         self.run = self.run.wrapping_add(1) & traits.base64;
-        TRIGRAMS.at(self.trigram & 0x7fff) | (u8::from(usize::from(self.run) == LONG_RUN) * RUN)
+        let fired = TRIGRAMS.at(self.trigram & 0x7fff) & wanted;
+        // Two branches that are rarely taken cost less than joining the flags for every byte.
+        if usize::from(self.run) == LONG_RUN {
+            std::hint::cold_path();
+            return Some(fired | (RUN & wanted));
+        }
+        (fired != 0).then_some(fired)
     }
 }
 
