@@ -52,7 +52,8 @@ pub(super) fn is_expression(value: &[u8]) -> bool {
         && path.len() >= 4
         && matches!(rest, [b'(', argument @ ..] if is_spelled(argument) && !argument.iter().any(u8::is_ascii_digit));
     let has_literal = path.len() >= 3 && matches!(rest, [b'(', b'"' | b'\'', ..]);
-    if is_called || has_argument || has_literal {
+    let is_looked_up = path.is_any(&["env", "environ", "_env"]) && rest.at(0) == b'[';
+    if is_called || has_argument || has_literal || is_looked_up {
         return true;
     }
     let is_scrambled = !value.iter().any(|byte| b" \"'".contains(byte))

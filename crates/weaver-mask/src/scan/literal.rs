@@ -46,6 +46,7 @@ fn names_stored_secret(lead: &[u8], value: &[u8]) -> bool {
         "id",
         "config",
         "license",
+        "identity",
     ];
     let lead = lead.trim_ascii_end();
     let is_entry = lead.ends_with(b"ecretKey:");

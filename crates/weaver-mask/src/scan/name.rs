@@ -159,7 +159,7 @@ const PREDICATES: &[&str] = &[
 #[rustfmt::skip]
 const INTERFACE_WORDS: &[&str] = &[
     "label", "labels", "hint", "placeholder", "error", "errors", "err", "help", "title", "tooltip", "menu", "button", "btn",
-    "validation", "existing", "field", "prompt", "msg",
+    "validation", "existing", "field", "prompt", "msg", "manage",
 ];
 
 #[rustfmt::skip]

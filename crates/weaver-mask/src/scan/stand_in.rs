@@ -73,11 +73,23 @@ pub(super) fn is_blotted(value: &str) -> bool {
         || (bytes.len() >= 16
             && bytes.iter().all(|byte| byte.is_ascii_lowercase() || b"/-_".contains(byte))
             && bytes.chunk_by(u8::eq).count() * 4 <= bytes.len())
+        || is_filler(bytes)
         || value.ends_with('…')
         || value.ends_with("...")
         || (value.contains("...")
             && bytes.iter().all(|&byte| is_base64(byte) || b".=".contains(&byte)))
         || ["***", "xxxxxx", "XXXXXX"].iter().any(|blot| value.contains(blot))
+}
+
+/// A key of the right form with nothing in it: a row of zeros, or a prefix and `xxx`.
+fn is_filler(value: &[u8]) -> bool {
+    let others = value.iter().filter(|byte| !b"0-".contains(byte)).take(3).count();
+    let crosses = value.run_back(value.len(), 8, |byte| byte | 32 == b'x');
+    let prefix = value.part(0..crosses);
+    (value.len() >= 16 && others <= 2)
+        || (value.len() - crosses >= 3
+            && matches!(prefix, [.., b'_' | b'-'])
+            && prefix.split(|byte| b"_-".contains(byte)).all(is_plain_word))
 }
 
 /// `aB..z`, of which a manual shows only the ends.

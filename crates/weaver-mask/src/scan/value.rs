@@ -132,6 +132,14 @@ pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
                 });
             is_made_up || words.any(looks_random)
         }
+        // No service issues a key that is a word with accents, or in another script.
+        Name::Credential
+            if written == Written::Bare
+                && !value.is_ascii()
+                && value.chars().all(char::is_alphabetic) =>
+        {
+            false
+        }
         // `my_access_token` and `some-token` only say what belongs there.
         Name::Credential if speaks_of_token(bytes) => false,
         Name::Credential | Name::Likely | Name::Token if is_protocol_term(bytes) => false,
