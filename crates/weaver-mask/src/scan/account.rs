@@ -38,7 +38,10 @@ impl Page<'_, '_> {
                 // Oracle needs no quotes, and a manual writes `auth_string` there.
                 let is_slot = word.contains(&b'_')
                     && word.iter().all(|&byte| byte.is_ascii_lowercase() || byte == b'_');
-                if previous.is_any(&["by"]) && !word.is_any(&["random"]) && !is_slot {
+                if previous.is_any(&["by"])
+                    && !word.is_any(&["random", "the", "its", "their"])
+                    && !is_slot
+                {
                     self.claim(Name::Password, at..end, Codec::Plain, Written::Bare);
                 }
                 return;

@@ -296,6 +296,7 @@ fn is_markup(word: &[u8]) -> bool {
     let first = word.part(0..word.run(0, |byte| byte.is_ascii_alphabetic()));
     let is_word_and_comma = word.at(first.len()) == b',' && is_spelled(first);
     holds(b"](")
+        || (matches!(word, [b'[', b'#', b'0'..=b'9', .., b']']) && holds(b"]["))
         || (b"[(".contains(&word.at(0)) && str::from_utf8(word).is_ok_and(is_ticket))
         || word.ends_with(b"{%")
         || word.ends_with(b"{{")

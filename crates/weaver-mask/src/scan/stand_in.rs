@@ -313,6 +313,7 @@ pub(super) fn is_location(value: &str) -> bool {
         // This is the scope of a signature. The key's id in it is found by its shape.
         || value.ends_with("/aws4_request")
         || is_module_path(value)
+        || is_entry_of_secret(bytes)
         || (scheme > 1 && bytes.tail(scheme).starts_with(b"://"))
         || OPENINGS.iter().any(|opening| value.starts_with(opening))
         || ((is_rooted || is_file) && is_plain() && !looks_random(bytes))
@@ -330,6 +331,17 @@ fn is_module_path(value: &str) -> bool {
     })
 }
 
+/// `shop-secret/adminPassword`, which names a stored secret and one of its entries.
+fn is_entry_of_secret(value: &[u8]) -> bool {
+    let slash = value.run(0, |byte| byte.is_ascii_lowercase() || byte == b'-');
+    let entry = value.tail(slash + 1);
+    slash > 2
+        && value.at(slash) == b'/'
+        && entry.iter().all(|&byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte))
+        && is_joined_words(value)
+        && Name::of(entry).is_some()
+}
+
 /// An address without its scheme, such as `localhost:8080/api`.
 fn is_endpoint(value: &[u8]) -> bool {
     let colon = value.run(0, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
@@ -338,7 +350,7 @@ fn is_endpoint(value: &[u8]) -> bool {
     value.at(colon) == b':'
         && (2..=5).contains(&(end - colon - 1))
         && matches!(value.tail(end), [] | [b'/', ..])
-        && (host == b"localhost" || host.contains(&b'.'))
+        && (host == b"localhost" || host.contains(&b'.') || (host.is_empty() && end < value.len()))
 }
 
 /// What is called a key or a token, but is public: a certificate, a public key, a contract's

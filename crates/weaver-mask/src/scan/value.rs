@@ -149,7 +149,7 @@ pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
                     && !is_decimal(bytes))
         }
         Name::Likely | Name::Token if is_technical_name(bytes) || names_credential(bytes) => false,
-        Name::Likely | Name::Token if is_ticket(value) => false,
+        Name::Likely | Name::Token if is_ticket(value) || is_migration(bytes) => false,
         // The members of an object are judged by their own names.
         Name::Token if is_term(bytes) || value.starts_with("{\"") => false,
         Name::Likely | Name::Token => {
@@ -212,6 +212,14 @@ pub(super) fn is_ticket(value: &str) -> bool {
             && ((1..=5).contains(&number.len()) || project == "CVE")
             && number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
     })
+}
+
+/// `0004_add_expiry`, as a numbered step of a schema is named.
+fn is_migration(value: &[u8]) -> bool {
+    matches!(value, [b'0', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'_', b'a'..=b'z', ..])
+        && value.split(|&byte| byte == b'_').all(|part| {
+            part.iter().all(u8::is_ascii_digit) || part.iter().all(u8::is_ascii_lowercase)
+        })
 }
 
 fn speaks_of_token(value: &[u8]) -> bool {
