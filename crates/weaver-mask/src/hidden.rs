@@ -3,7 +3,7 @@
 use std::{fmt, ops::Range};
 
 use crate::{
-    Kind, Placeholder, is_common_word, mail,
+    Kind, Placeholder, mail,
     restore::{Context, Origin},
 };
 
@@ -85,11 +85,6 @@ impl Hidden {
     /// Whether the value was a JSON number, which masking had to turn into a string.
     pub fn was_number(&self) -> bool {
         self.form == Form::Number
-    }
-
-    /// See [`is_common_word`].
-    pub fn is_common_word(&self) -> bool {
-        is_common_word(&self.value)
     }
 
     /// Appends the stored form, which holds the value in the clear: encrypt it.
