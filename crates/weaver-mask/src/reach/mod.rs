@@ -138,9 +138,10 @@ fn is_random(value: &[u8]) -> bool {
 fn is_scrambled_in_groups(value: &[u8]) -> bool {
     let groups = || value.split(|byte| !byte.is_ascii_alphanumeric());
     let mixed = groups().filter(|group| humps(group).count() >= 3).map(<[u8]>::len);
-    groups().count() > 1
-        && mixed.sum::<usize>() * 2 >= value.len()
-        && word_letters(value) * 3 < value.len()
+    let changes_case =
+        value.array_windows().filter(|[a, b]| a.is_ascii_lowercase() && b.is_ascii_uppercase());
+    let is_mixed = mixed.sum::<usize>() * 2 >= value.len() || changes_case.count() >= 2;
+    groups().count() > 1 && is_mixed && word_letters(value) * 3 < value.len()
 }
 
 /// Judges one run of letters and digits.

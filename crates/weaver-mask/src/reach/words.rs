@@ -1,15 +1,7 @@
 //! Telling the words in a value from random letters.
 
-use crate::bytes::Bytes;
+use crate::{bytes::Bytes, scan};
 
-/// For each letter, those that often follow it in English.
-#[rustfmt::skip]
-const FOLLOWERS: [&str; 26] = [
-    "bcdfgiklmnprstuvwxy", "aeijlorsuy", "acehiklortuy", "adeilmorsuy", "abcdefgilmnpqrstvwxy", "aefilortuy",
-    "aeghilnorsu", "aeiortuy", "abcdefglmnoprstvxz", "aeosu", "aeis", "adeilostuy", "abeimopsu", "acdefgiknostuvy",
-    "abcdfgiklmnoprstuvwx", "aehiloprstuy", "u", "acdegikmnorstuvy", "acehikloprstuwy", "acehilorstuy",
-    "abcdegilmnprst", "aeio", "aehinors", "aceipt", "elmnops", "aeio",
-];
 #[rustfmt::skip]
 const ACRONYMS: &[&str] = &[
     "aes", "aws", "csrf", "css", "csv", "ctx", "dns", "ftp", "gcp", "grpc", "hmac", "html", "http", "https", "jdbc", "jwt",
@@ -53,12 +45,6 @@ pub(super) fn word_letters(text: &[u8]) -> usize {
 }
 
 fn is_word(hump: &[u8]) -> bool {
-    let is_usual = |[first, second]: &&[u8; 2]| {
-        let followers = FOLLOWERS.get(usize::from(first.to_ascii_lowercase().wrapping_sub(b'a')));
-        followers.is_some_and(|letters| letters.as_bytes().contains(&second.to_ascii_lowercase()))
-    };
-    let rare_pairs = hump.array_windows().filter(|pair| !is_usual(pair)).count();
     let has_vowel = hump.iter().any(|byte| b"aeiouy".contains(&byte.to_ascii_lowercase()));
-    // Words that run together, as in `hostname`, meet in a rare pair.
-    (hump.len() >= 3 && has_vowel && rare_pairs <= hump.len() / 7) || hump.is_any(ACRONYMS)
+    (has_vowel && scan::is_word(hump)) || hump.is_any(ACRONYMS)
 }

@@ -76,7 +76,11 @@ fn is_mentioned(text: &[u8], start: usize, word: &[u8]) -> bool {
     let mut near = before.skip(2).take(2).chain(after.take(2));
     let is_column = text.before(start.saturating_sub(1)) == b' ' && text.at(end) == b' ';
     let ends_sentence = b".)".contains(&text.at(end)) && word.iter().all(u8::is_ascii_lowercase);
+    // A usage line puts brackets around the options that may be left out.
+    let is_usage =
+        text.part(text.run_back(start, 120, in_line)..start).windows(2).any(|pair| pair == b"[-");
     is_column
+        || (is_usage && count_digits(word) == 0)
         || ends_sentence
         || word.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_')
         || word.is_any(MANUAL_WORDS)

@@ -37,6 +37,7 @@ mod private_key;
 mod prose;
 mod reference;
 mod row;
+mod scrap;
 mod snapshot;
 mod span;
 mod spelling;
@@ -62,6 +63,7 @@ pub(crate) use file::SecretFile;
 use memchr::{memchr, memchr2, memrchr};
 use page::Page;
 pub(crate) use span::{Span, settle};
+pub(crate) use spelling::is_word;
 pub(crate) use syntax::Syntax;
 pub(crate) use trigger::is_base64;
 

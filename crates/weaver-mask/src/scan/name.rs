@@ -362,7 +362,8 @@ impl Name {
             Head::Token => Some(Self::Token),
             // These are the ids of public keys.
             Head::Key
-                if name.starts_with(b"--") && qualifier.is_any(&["gpg", "recv", "receive"]) =>
+                if qualifier.is_any(&["gpg"])
+                    || (name.starts_with(b"--") && qualifier.is_any(&["recv", "receive"])) =>
             {
                 None
             }

@@ -13,7 +13,7 @@ const FOLLOWERS: [&str; 26] = [
 ];
 
 /// Whether a run of letters could be a word. A long one may be two, with an odd pair between them.
-fn is_word(letters: &[u8]) -> bool {
+pub(crate) fn is_word(letters: &[u8]) -> bool {
     let is_odd = |pair: &&[u8]| {
         let followers = FOLLOWERS.get(usize::from(pair.at(0) & 31).wrapping_sub(1));
         !followers.is_some_and(|followers| followers.as_bytes().contains(&(pair.at(1) | 32)))

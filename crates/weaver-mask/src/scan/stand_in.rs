@@ -319,6 +319,8 @@ pub(super) fn is_location(value: &str) -> bool {
         || ((is_rooted || is_file) && is_plain() && !looks_random(bytes))
         || value.contains("](http")
         || is_in_words()
+        || (value.ends_with('/') && folders().count() > 3 && is_plain())
+        || (is_rooted && folders().count() > 4 && is_spelled(bytes))
 }
 
 /// `example.org/shop/session`, as Go names a package.

@@ -6,6 +6,7 @@ use super::{
     name::{Name, words},
     number,
     reference::is_reference,
+    scrap::is_syntax,
     spelling::{is_joined_words, is_plain_word, is_spelled},
     stand_in::{is_blotted, is_location, is_public_id, is_stand_in},
     wording::is_wording,
@@ -172,6 +173,7 @@ pub(super) fn is_secret(name: Name, value: &str, written: Written) -> bool {
     suits
         && !is_stand_in(value)
         && !is_location(value)
+        && !is_syntax(bytes)
         && !is_wording(value, written)
         && (name == Name::Password || !is_public_id(bytes))
 }
