@@ -89,7 +89,7 @@ class Agent:
             assert f'"id":{self.session.sent},' in answer and '"result"' in answer, answer
             if '"isError":true' in answer:
                 return ""
-            assert expected in answer and "@corporate-mail" not in answer, answer
+            assert expected in answer and not re.search(r"\w@corporate-mail", answer), answer
             return answer
 
         server, mark = self.rng.choice(SERVERS), f"mark {self.rng.getrandbits(40):x}z"

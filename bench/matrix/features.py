@@ -89,7 +89,7 @@ def private_result(rng: random.Random, size: int, is_whole: bool = True) -> Inpu
     rows[1]["note"] = f"it sent {secret} twice"
     has = {"a field": "customer", "the first row": rows[0]["customer"]}
     has |= {"the last row": rows[-1]["customer"]} if is_whole else {"the next step": "expand"}
-    turn = Turn("", has, {"the secret": secret[-30:], "an address": f"@{inputs.MAIL_DOMAIN}"})
+    turn = Turn("", has, {"the secret": secret[-30:], "an address": "user0x"})
     return Input([turn], a_row_a_line(rows))
 
 
