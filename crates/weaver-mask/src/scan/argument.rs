@@ -36,7 +36,7 @@ impl Page<'_, '_> {
         let bytes = self.bytes;
         let is_continued = matches!(bytes.tail(start), [b'\\', b'\r' | b'\n', ..]);
         let start = if is_continued { skip_space(bytes, start + 1) } else { start };
-        if self.literal(name, start).is_some() {
+        if self.shell_word(name, start, start) || self.literal(name, start).is_some() {
             return;
         }
         let end = bytes.run_within(start, 4096, |byte| byte > b' ' && !is_quote(byte));

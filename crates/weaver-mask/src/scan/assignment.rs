@@ -244,6 +244,10 @@ impl Page<'_, '_> {
         if word.is_any(&["pass"]) && bytes.at(mark) == b':' && word != b"pass" {
             name = Name::Random;
         }
+        let is_tight = bytes.at(mark) == b'=' && mark == label.end && start == mark + 1;
+        if is_tight && is_quote(bytes.at(start)) && self.shell_word(name, start, start) {
+            return;
+        }
         if let Some(end) = self.literal(name, start) {
             return self.changed_to(name, end);
         }

@@ -2,7 +2,10 @@
 
 use std::{ops::Range, sync::LazyLock};
 
-use super::{Codec, Page, assignment::is_quote, name::Name, trigger::Lexicon, value::Written};
+use super::{
+    Codec, Page, assignment::is_quote, literal::closes_string, name::Name, trigger::Lexicon,
+    value::Written,
+};
 use crate::bytes::{Bytes, is_identifier};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -155,6 +158,19 @@ impl Page<'_, '_> {
         let word = || start..bytes.run_within(start, 1024, |byte| byte > b' ' && !is_quote(byte));
         let (argument, codec) = self.quoted(start).unwrap_or_else(|| (word(), Codec::Plain));
         self.done.option = argument.end;
+        // The password may have quotes or escapes of its own after a bare user.
+        if let Takes::UserAndPassword(separator) = takes
+            && argument.start == start
+            && let Some(mark) = memchr::memchr(separator, bytes.part(argument.clone()))
+        {
+            let secret = start + mark + 1;
+            let opens_string = is_quote(bytes.at(secret)) && !closes_string(bytes, secret);
+            if self.shell_word(Name::Password, secret, secret)
+                || (opens_string && self.literal(Name::Password, secret).is_some())
+            {
+                return;
+            }
+        }
         if let Some((name, part)) = takes.secret_in(bytes.part(argument.clone())) {
             self.claim(
                 name,

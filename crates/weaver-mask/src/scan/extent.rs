@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{command::is_command, name::Name, spelling::is_plain_word};
+use super::{command::is_command, name::Name, spelling::is_plain_word, word::inner_quote};
 use crate::bytes::{Bytes, is_blank, is_identifier};
 
 /// Whether another `key=` begins after the separator at `at`.
@@ -104,7 +104,11 @@ pub(super) fn end_of_inline_value(line: &[u8], start: usize, before: u8) -> usiz
         byte @ (b'"' | b'\'' | b'`') => byte == before || !line.at(at + 1).is_ascii_alphanumeric(),
         byte => byte <= b' ',
     };
-    let end = (start..line.len()).find(ends).unwrap_or(line.len());
+    let end_from = |from| (from..line.len()).find(ends).unwrap_or(line.len());
+    let mut end = end_from(start);
+    while let Some(length) = inner_quote(line.tail(end)) {
+        end = end_from(end + length);
+    }
     trim_punctuation(line, start..end).end
 }
 

@@ -52,6 +52,7 @@ mod unprefixed;
 mod unquoted;
 mod value;
 mod vendors;
+mod word;
 mod wording;
 mod yaml;
 

@@ -12,6 +12,7 @@ use super::{
     syntax::Parts,
     trigger::{self, Triggers},
     value::Written,
+    word::inner_quote,
 };
 use crate::{
     Kind,
@@ -74,7 +75,8 @@ impl<'p, 'a> Page<'p, 'a> {
         while let Some(backslash) = memchr(b'\\', bytes.tail(from)).map(|at| at + from) {
             let line = self.line(backslash);
             let line = line.start.max(from)..line.end.min(range.end);
-            for string in escaped_strings(bytes.part(0..line.end), line.start) {
+            let is_script = self.syntax(line.start) == Syntax::Shell;
+            for string in escaped_strings(bytes.part(0..line.end), line.start, is_script) {
                 self.read_unescaped(read..string.start);
                 read = string.end;
                 self.scanner.syntax = self.syntax(string.start);
@@ -221,6 +223,8 @@ impl<'p, 'a> Page<'p, 'a> {
                     codec = Codec::Backslash;
                 }
                 from = next + if is_last { 1 } else { 2 };
+            } else if let Some(length) = inner_quote(line.tail(next)) {
+                from = next + length;
             } else if line.at(next + 1) == quote && next > at + 1 {
                 (from, codec) = (next + 2, Codec::Doubled(quote));
             } else {
@@ -259,7 +263,11 @@ pub(super) fn margin(line: &[u8]) -> usize {
 }
 
 /// The quoted strings with backslashes in them, on the last line of `text`.
-fn escaped_strings(text: &[u8], mut from: usize) -> impl Iterator<Item = Range<usize>> {
+fn escaped_strings(
+    text: &[u8],
+    mut from: usize,
+    is_script: bool,
+) -> impl Iterator<Item = Range<usize>> {
     let mut outside = from;
     std::iter::from_fn(move || {
         loop {
@@ -269,6 +277,16 @@ fn escaped_strings(text: &[u8], mut from: usize) -> impl Iterator<Item = Range<u
             // An escaped quote outside any string means that the string began before this text.
             let is_inside = mark == b'\\'
                 && matches!(text.tail(open), [_, b'"', ..] | [_, b'u', b'0', b'0', ..]);
+            // In a script, one in the middle of a word is only a character of that word.
+            if is_inside
+                && is_script
+                && text.at(from) == b'"'
+                && text.before(open).is_ascii_alphanumeric()
+                && text.at(from + 1).is_ascii_alphanumeric()
+            {
+                from += 1;
+                continue;
+            }
             let is_apostrophe = mark == b'\''
                 && text.before(open).is_ascii_alphanumeric()
                 && text.before(open) != b'b';

@@ -58,6 +58,11 @@ impl Page<'_, '_> {
             _ if opens_line && !is_quote(before) => end_of_line_value(rest, start, words),
             _ => end_of_inline_value(rest, start, before),
         };
+        // Outside a script, a word that ends here anyway keeps its quotes and backslashes.
+        let least = end - usize::from(is_exported || self.syntax(mark) == Syntax::Shell);
+        if is_tight && !in_url && !is_cut_off && self.shell_word(name, start, least) {
+            return;
+        }
         let mut value = trim(bytes, start..self.end_in_cell(start..end));
         // A slot such as `<your password>` or `{{ name }}` is cut at its first space.
         let close = match bytes.at(value.start) {
