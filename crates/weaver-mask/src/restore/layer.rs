@@ -13,6 +13,9 @@ pub(super) enum Quote {
     Block = 5,
     Heredoc = 6,
     Comment = 7,
+    /// A YAML collection, a pattern in a command's `${…}`, or any other word in `${…}`. It comes
+    /// after the other layers of its line, and checks what they have spelled.
+    Brackets = 8,
 }
 
 /// Whose rules the quoting follows.
@@ -91,8 +94,8 @@ impl Layer {
     }
 
     pub(super) fn from_bytes([quote, dialect, indent]: [u8; 3]) -> Option<Self> {
-        use Quote::{Backtick, Bare, Block, Comment, Dollar, Double, Heredoc, Single};
-        let quotes = [Bare, Double, Single, Backtick, Dollar, Block, Heredoc, Comment];
+        use Quote::{Backtick, Bare, Block, Brackets, Comment, Dollar, Double, Heredoc, Single};
+        let quotes = [Bare, Double, Single, Backtick, Dollar, Block, Heredoc, Comment, Brackets];
         let quote = *quotes.get(usize::from(quote))?;
         Some(Self { quote, dialect: *Dialect::ALL.get(usize::from(dialect))?, indent })
     }

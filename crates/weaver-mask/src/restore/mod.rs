@@ -3,6 +3,7 @@
 //! A [`Place`] lists the layers of quoting around a placeholder. A value is escaped to suit them,
 //! unless its [`Origin`] holds a spelling for layers like these.
 
+mod brackets;
 mod context;
 mod escape;
 mod format;
@@ -182,6 +183,13 @@ impl<'t> Writer<'t> {
                     && !is_moved
                 {
                     return Ok(Written::new(&spelled.spelling));
+                }
+                // The first guess knows no brackets, which only a mild value never minds.
+                if !is_mild(value) {
+                    let place = self.place(range.clone());
+                    if place.is_in_brackets() {
+                        return place.write(value).map_err(Refusal::BreaksOut);
+                    }
                 }
                 // What the first guess refuses may still fit the place, such as a comment in SQL.
                 if let Ok(escaped) = context.escape(value) {

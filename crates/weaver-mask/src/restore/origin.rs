@@ -147,7 +147,11 @@ impl Origin {
 
     /// Whether `place` may be in a fragment of the original string that shows neither of its quotes.
     fn is_cut_to(&self, place: &Place<'_>) -> bool {
-        let ([from], [to]) = (&*self.spelling.layers, &*place.layers) else { return false };
+        let ([from] | [from, Layer { quote: Quote::Brackets, .. }], [to]) =
+            (&*self.spelling.layers, &*place.layers)
+        else {
+            return false;
+        };
         let is_same_language = to.dialect == Dialect::Unknown
             || (to.dialect == Dialect::Command
                 && place.has_format

@@ -5,6 +5,7 @@ use std::ops::Range;
 use memchr::{memchr, memrchr};
 
 use super::{
+    brackets::{Expansions, Flow},
     context::{Context, Contexts, Enclosure, OpenQuote},
     format::Format,
     language::Language,
@@ -44,6 +45,10 @@ impl Place<'_> {
     pub(super) fn is_whole(&self) -> bool {
         self.begins_value && self.ends_value && self.web == Enclosure::None
     }
+
+    pub(super) fn is_in_brackets(&self) -> bool {
+        self.layers.iter().any(|layer| layer.quote == Quote::Brackets)
+    }
 }
 
 /// A comment or a here-document, which is read as a text of its own.
@@ -60,6 +65,8 @@ pub(crate) struct Places<'t> {
     format: Format,
     contexts: Contexts<'t>,
     shell: Option<Shell<'t>>,
+    expansions: Expansions,
+    flow: Flow,
     /// How far line breaks have been sought, and the start of the last line found.
     position: usize,
     line_start: usize,
@@ -82,6 +89,8 @@ impl<'t> Places<'t> {
             format,
             contexts: Contexts::new(text),
             shell: format.may_hold_commands().then(|| Shell::new(text.as_bytes(), is_script)),
+            expansions: Expansions::default(),
+            flow: Flow::default(),
             position: 0,
             line_start: 0,
             region: None,
@@ -105,7 +114,47 @@ impl<'t> Places<'t> {
             _ => State::Outside,
         };
         self.region = self.region_at(&range, &state).map(Box::new);
-        self.in_region(&range).unwrap_or_else(|| self.on_line(&range, context, &state))
+        self.in_region(&range).unwrap_or_else(|| {
+            let mut place = self.on_line(&range, context, &state);
+            match self.expansions.at(self.text.as_bytes(), range.start) {
+                Some(layer) => place.layers.push(layer),
+                None => self.enter_flow(&mut place, &range),
+            }
+            place
+        })
+    }
+
+    /// Gives a bare value the rules of the YAML collection that it is in, if any.
+    fn enter_flow(&mut self, place: &mut Place<'t>, range: &Range<usize>) {
+        let bytes = self.text.as_bytes();
+        let is_yaml = self.format.dialect == Some(Dialect::Yaml);
+        let [layer] = &mut *place.layers else { return };
+        if !(is_yaml || self.format.dialect.is_none())
+            || !matches!(layer.quote, Quote::Bare | Quote::Block)
+            || !matches!(layer.dialect, Dialect::Yaml | Dialect::Unknown)
+            || (layer.quote, layer.dialect) == (Quote::Block, Dialect::Yaml)
+        {
+            return;
+        }
+        let next = bytes.run_within(range.end, WINDOW, is_blank);
+        let is_closed = b",]}".contains(&bytes.at(next));
+        let is_key = bytes.tail(next).starts_with(b": ");
+        let ends = is_closed || is_key || line::ends_at(bytes, range.end);
+        let is_first = bytes.run_back(range.start, WINDOW, is_blank) == self.line_start;
+        match self.flow.at(bytes, range.start, is_yaml) {
+            Some(begins) if is_yaml || (begins && ends) => {
+                (place.begins_value, place.ends_value) = (begins, ends);
+            }
+            _ if place.is_in_flow && layer.dialect == Dialect::Yaml => {}
+            // The collection may have opened before this fragment.
+            _ if is_closed && (layer.dialect == Dialect::Yaml || (is_yaml && is_first)) => {
+                place.begins_value |= is_first;
+            }
+            _ => return,
+        }
+        place.is_in_flow = true;
+        place.layers =
+            [Quote::Bare, Quote::Brackets].map(|quote| Layer::new(quote, Dialect::Yaml)).into();
     }
 
     fn in_region(&mut self, range: &Range<usize>) -> Option<Place<'t>> {

@@ -12,7 +12,7 @@ impl Layer {
         let unless = |marks: &[char]| (!spelling.contains(marks)).then_some(spelling.into());
         let is_shell = self.dialect.is_shell();
         match (self.quote, self.dialect) {
-            (Quote::Comment, _) => Some(spelling.into()),
+            (Quote::Comment | Quote::Brackets, _) => Some(spelling.into()),
             (Quote::Block, Yaml) => Some(unindented(spelling, self.indent)?.into()),
             (Quote::Heredoc, _) if is_shell => shell(spelling, Some("$`\\"), ""),
             (Quote::Block | Quote::Heredoc, _) => Some(spelling.into()),

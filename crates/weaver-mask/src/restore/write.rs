@@ -10,6 +10,9 @@ use super::{
     scalar::{fits_plain_yaml, is_shell_word},
 };
 
+/// What ends a plain scalar in a YAML collection.
+const FLOW_MARKS: [char; 6] = [',', '[', ']', '{', '}', '?'];
+
 /// What goes in place of a placeholder.
 pub(crate) struct Written<'v> {
     pub(crate) text: Cow<'v, str>,
@@ -95,7 +98,9 @@ impl Place<'_> {
             Dialect::Env | Dialect::Dotenv => (is_shell_word(text), "unquoted value"),
             Dialect::Yaml => {
                 let fits = fits_plain_yaml(text, self.begins_value, self.is_whole())
-                    && !(self.is_in_flow && text.contains([',', '[', ']', '{', '}', '?']));
+                    && !(self.is_in_flow && text.contains(FLOW_MARKS))
+                    // A fragment may have lost the bracket that would make this a whole value.
+                    && (!self.is_in_flow || fits_plain_yaml(text, false, self.begins_value));
                 (fits, "unquoted YAML value")
             }
             Dialect::Csv => (!text.contains([',', ';', '"', '\r', '\n']), "unquoted cell"),
@@ -120,6 +125,18 @@ impl Layer {
         let has_control = text.contains(|c: char| c.is_control() && c != '\t');
         match (self.quote, self.dialect) {
             (Quote::Comment, _) => unless(text.contains(['\n', '\r']), "comment"),
+            (Quote::Brackets, Yaml) => {
+                unless(!text.starts_with('"') && text.contains(FLOW_MARKS), "YAML collection")
+            }
+            (Quote::Brackets, Dialect::Command) => unless(
+                text.contains(|c: char| !c.is_alphanumeric() && !"_.-@".contains(c)),
+                "`${…}`",
+            ),
+            // Shells, Compose and dotenv libraries agree on no escape between the braces.
+            (Quote::Brackets, _) => {
+                let has_mark = text.contains(['{', '}', '\'', '"', '`', '$', '\\']);
+                unless(has_mark || has_control || text.starts_with('~'), "`${…}`")
+            }
             (Quote::Block, Yaml)
                 if text.trim_start_matches('\n').starts_with([' ', '\t'])
                     || text.contains('\r') =>

@@ -57,6 +57,11 @@ const STYLES: &[Style] = &[
 #[rustfmt::skip]
 const DESTINATIONS: &[(Option<&str>, &str, Reader)] = &[
     (Some("a.yaml"), "db: {user: app, password: §}", yaml),
+    (Some("a.yaml"), "db: [§]", yaml),
+    (Some("a.yaml"), "db: {\n  user: app,\n  password: §,\n}", yaml),
+    (Some("a.yaml"), "db: [\n  §\n]", yaml),
+    (Some("run.sh"), "DB_PASSWORD=\"${DB_PASSWORD:-§}\"", bash),
+    (None, "printf %s ${A:-\"§\"}", run_bash),
     (Some("a.yaml"), "db:\n  - § # main", yaml),
     (Some("a.yaml"), "password: |-\n    §\nnext: 1", yaml),
     (Some("a.toml"), "password = §", toml),
@@ -350,4 +355,72 @@ fn a_value_has_one_placeholder_in_every_view_and_most_files() {
     assert_eq!(id("", &format!("--- a/.env\n+++ b/.env\n@@ -0,0 +1 @@\n+{line}")), read);
     assert_eq!(id(".env", &format!("     1\t{line}")), read);
     assert_eq!(id(".env", &format!("{{\"content\":{}}}", json_string(line))), read);
+}
+
+#[test]
+fn a_shell_word_is_masked_whole() {
+    #[rustfmt::skip]
+    let words = [
+        r"Xk3abc9\ mQ9vL", r"'Xk3'\''mQ9vL'", r#"'Xk3'"'"'mQ9vL'"#, r#""Xk3a"'$ mQ9vL'"#, "'Xk3a'mQ9vL",
+        "Xk3a' mQ9vL'", "'Xk3a''mQ9vL'", r"Xk3\;a\ b\ mQ9vL", r"'Xk3a'$'\t'mQ9vL",
+    ];
+    for word in words {
+        let value = bash(&format!("DB_PASSWORD={word}")).unwrap();
+        for (file, line) in [
+            ("run.sh", "DB_PASSWORD=§\n"),
+            ("run.sh", "mysql --password=§ shop\n"),
+            ("run.sh", "curl -u ann:§ shop\n"),
+            ("run.sh", "sshpass -p § ssh shop\n"),
+            ("", "export DB_PASSWORD=§ && ls\n"),
+        ] {
+            let masked =
+                mask_with(&line.replace('§', word), &Rules::default(), &Known::default(), file);
+            let outline = masked.outline().replace(['\'', '"'], "");
+            assert_eq!(outline, line.replace('§', "‹secret›"), "{word}");
+            assert_eq!(masked.hidden.values().next().unwrap().value(), value, "{word} in {line}");
+        }
+    }
+    let escaped =
+        mask_with(r#"PASSWORD=Xk3a\"b\ mQ9vL"#, &Rules::default(), &Known::default(), "a.sh");
+    assert_eq!(escaped.outline(), "PASSWORD=‹secret›");
+    for line in [r"curl -u 'ann:Xk3'\''mQ9vL' h", r"docker run -e 'PASSWORD=Xk3'\''mQ9vL' h"] {
+        assert_eq!(mask(line).outline(), line.replace(r"Xk3'\''mQ9vL", "‹secret›"));
+    }
+    for line in [r#"sh -c "PASSWORD='§'" "a""#, r#"<a password="§"id="b"/>"#, r#"PASSWORD='§'"$X""#]
+    {
+        assert_eq!(mask(&line.replace('§', "Xk3mQ9vL")).outline(), line.replace('§', "‹secret›"));
+    }
+}
+
+#[test]
+fn an_expansion_refuses_what_would_end_it() {
+    let edit = "A=\"${A:-${B}§}\"\n";
+    for file in ["run.sh", "compose.yml", ""] {
+        for original in ["DB_PASSWORD='Xk3,mQ}9vL'", "DB_PASSWORD=\"Xk3'mQ9vL\""] {
+            let refusal = moved("run.sh", original, file, edit);
+            assert!(matches!(refusal, Err(RestoreError::BreaksOut { .. })), "{refusal:?}");
+        }
+        let restored = moved("run.sh", "DB_PASSWORD='Xk3,mQ9vL'", file, edit);
+        assert_eq!(restored, Ok(edit.replace('§', "Xk3,mQ9vL")));
+    }
+    let after = moved("run.sh", "DB_PASSWORD='Xk3}9vL'", "run.sh", "A=\"${A:-b}§\"");
+    assert_eq!(after.unwrap(), "A=\"${A:-b}Xk3}9vL\"");
+}
+
+#[test]
+fn a_yaml_collection_quotes_its_values() {
+    for value in ["12:30:45", "Xk3,mQ9vLp", "00731942"] {
+        let original = format!("DB_PASSWORD='{value}'");
+        for edit in ["a: [§]", "a: [b, [§, c]]", "a: {\n  b: 'c}', # ]\n  d: §\n}", "a: [\n  §,\n]"]
+        {
+            for file in ["a.yml", ""] {
+                let wanted = edit.replace('§', &format!("\"{value}\""));
+                assert_eq!(moved("run.sh", &original, file, edit), Ok(wanted), "{file}");
+            }
+        }
+        assert!(moved("run.sh", &original, "a.yml", "  d: §,\n").is_err());
+    }
+    let edit = "a: [b]\nc: |\n  {\nd: §\n";
+    let after = moved("run.sh", "DB_PASSWORD='Xk3,mQ9vLp'", "a.yml", edit);
+    assert_eq!(after, Ok(edit.replace('§', "Xk3,mQ9vLp")));
 }
