@@ -423,6 +423,7 @@ impl<'a> Run<'a> {
     fn pipeline<'p>(&self, window: Window, reader: &'p Reader<'p>) -> Result<Pipeline<'p>> {
         let pipeline = Pipeline::new(self.query, window, self.whole.len(), reader)?;
         reader.table.map_or(Ok(()), |table| source::check_rows(table, pipeline.used()))?;
+        source::check_totals(self.query, reader)?;
         Ok(pipeline)
     }
 

@@ -5,8 +5,11 @@ use std::ops::Range;
 
 use weaver_predicate::Masks;
 
+use super::Query;
 use super::field::Field;
+use super::filter::Filter;
 use super::path::{self, Sink, Step, Walker};
+use super::reader::Reader;
 use crate::cut::{self, slice};
 use crate::error::{QueryError, Result};
 use crate::format::table::Table;
@@ -121,6 +124,37 @@ pub(crate) fn check_rows<'f>(
          its values may be in the wrong columns; add `{extra} is null` to `where` to leave such \
          rows out, or `{extra} is not null` to see them"
     )))
+}
+
+/// Refuses to aggregate a row that may be a total of others, unless `where` speaks of its label.
+pub(crate) fn check_totals(query: &Query, reader: &Reader<'_>) -> Result<()> {
+    let is_summary = query.aggregate.is_some() || query.group_by.is_some();
+    let Some(table) = reader.table.filter(|table| is_summary && table.types.has_total_label) else {
+        return Ok(());
+    };
+    let condition = query.r#where.as_deref();
+    let filter = condition.map(Filter::parse).transpose()?;
+    let says_total = condition.is_some_and(|text| text.to_lowercase().contains("total"));
+    for (row, index, label) in table.doubtful_totals() {
+        let name = table.name(index);
+        let is_named = filter
+            .iter()
+            .flat_map(Filter::fields)
+            .any(|field| field.text.trim_matches('`') == name);
+        if says_total && is_named || query.group_by.iter().flatten().any(|key| *key == name) {
+            continue;
+        }
+        if filter.as_ref().map_or(Ok(true), |filter| filter.test(&table.to_json(row), reader))? {
+            let label = json::quote(&cut::clip(&label, 80));
+            return Err(QueryError::new(format!(
+                "the row `{}` may be a record or a total of other rows; to leave it out, add \
+                 (`{name}` != {label}) to `where`; to keep it, add (`{name}` != {label} or \
+                 `{name}` == {label})",
+                cut::clip(row, 80)
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn member_record<'a>((key, value): (&'a str, &'a str)) -> (&'a str, Cow<'a, str>) {

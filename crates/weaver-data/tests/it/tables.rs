@@ -38,6 +38,49 @@ fn a_header_may_have_several_rows() {
     assert_eq!(records("name,a,b\nAnn,absent,absent\nBob,1,2\nCy,3,4\n")[0]["name"], "Ann");
 }
 
+fn summary(text: &str, filter: Option<&str>) -> Result<String, String> {
+    let mut query = json!({"aggregate": "count,sum(n) as n"});
+    if let Some(filter) = filter {
+        query["where"] = filter.into();
+    }
+    let found = page(text, &query, 500).map_err(|error| error.to_string())?;
+    let found: Value = serde_json::from_str(&found.text).unwrap();
+    Ok(format!("{} {}", found["count"], found["n"]))
+}
+
+#[test]
+fn valid_csv_is_never_split() {
+    for row in
+        ["1,ok,\"items:\n2,apple,3\"", "1,\"a,b\nc\",\"d,e\nf\"", "1,\"a,b\n2,c,d\n3,e,f\n4,g\",h"]
+    {
+        assert_eq!(summary(&format!("n,a,b\n{row}"), None).unwrap(), "1 1", "{row}");
+        assert_eq!(summary(&format!("n,a,b\n{row}\n5,x,y\n"), None).unwrap(), "2 6", "{row}");
+    }
+}
+
+#[test]
+fn years_and_units_below_a_header_are_no_record() {
+    for row in [",2023,2023", ",(000s),(000s)", "name,$000,$000", ",Jan 2023,Feb 2023"] {
+        assert_eq!(summary(&format!("k,n,m\n{row}\na,1,2\nb,3,4"), None).unwrap(), "2 4", "{row}");
+    }
+    assert_eq!(summary("k,n,m\n,2023,7\na,1,2\nb,3,4", None).unwrap(), "3 2027");
+}
+
+#[test]
+fn a_row_that_may_be_a_total_is_refused_until_the_filter_decides() {
+    let company = "k,n\nShell,2\nBP,3\nTotal,4";
+    assert!(summary(company, None).unwrap_err().contains("`k` != \"Total\""));
+    assert_eq!(summary(company, Some("(`k` != \"Total\")")).unwrap(), "2 5");
+    assert_eq!(summary(company, Some("k != 'Total' or k == 'Total'")).unwrap(), "3 9");
+    assert_eq!(summary(company, Some("n < 4")).unwrap(), "2 5");
+    assert_eq!(summary("k,n\nShell,2\nTotal,4\nBP,3", None).unwrap(), "3 9");
+    for label in ["Subtotal", "North total", "Total"] {
+        let text = &format!("k,n\na,2\nb,3\n{label},5\nc,1\nGrand Total,6\n");
+        assert!(summary(text, None).unwrap_err().contains(label));
+        assert_eq!(summary(text, Some(&format!("k != '{label}'"))).unwrap(), "3 6");
+    }
+}
+
 #[test]
 fn a_rule_drops_a_column_by_any_row_of_its_header() {
     let text = "name,Salary,,Age\n,base,bonus,years\nann,4711,4712,30\nbob,4713,4714,40\n";
@@ -117,6 +160,8 @@ proptest! {
         ]), 3..40),
         separator in prop::sample::select(vec!["\t", ",", ";"]),
     ) {
+        // Without one quote that is surely stray, the file could be valid CSV.
+        let titles = [vec!["5\" disk"; usize::from(separator != "\t")], titles].concat();
         let rows = titles.iter().enumerate().map(|(id, title)| format!("{id}~{title}~1\n"));
         let text = format!("id~title~n\n{}", rows.collect::<String>()).replace('~', separator);
         prop_assert_eq!(select(&text, "$[*].title", None), Ok(json!(titles)));

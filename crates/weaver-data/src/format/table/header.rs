@@ -45,6 +45,13 @@ fn is_year(cell: &str) -> bool {
     cell.parse::<u16>().is_ok_and(|year| (1800..2200).contains(&year))
 }
 
+/// Whether a cell is a unit such as `(000s)`, `£'000` or `(1,000s)`.
+fn is_thousands(cell: &str) -> bool {
+    let digits: String = cell.chars().filter(char::is_ascii_digit).collect();
+    digits == "000" && cell.contains("000") && cell != "000" && !cell.contains(['.', ','])
+        || digits == "1000" && cell.ends_with("000s)")
+}
+
 /// The columns in which all of `rows` have amounts, times, versions, booleans or blanks.
 fn typed_columns(rows: &[&Cells<'_>], width: usize) -> Vec<(usize, Column)> {
     let typed = |index| {
@@ -151,12 +158,18 @@ fn goes_on(
     }
     let spanned = spanned(top);
     let fills_spans = !spanned.is_empty() && spanned.iter().all(|&at| !cell(row, at).is_empty());
+    let lacks_key = cell(row, 0).is_empty() && data.iter().all(|other| !cell(other, 0).is_empty());
     let mut words = Vec::new();
     for (index, column) in typed {
         let name = cell(row, *index);
-        let names_year =
-            fills_spans && is_year(name) && !data.iter().any(|other| is_year(cell(other, *index)));
-        if is_value(column, name) && !names_year {
+        let below = || data.iter().map(|other| cell(other, *index));
+        let years = below().filter(|cell| is_year(cell)).count();
+        // One amount can look like a year by chance, but hardly all those of a row.
+        let names_year = is_year(name) && (years == 0 || typed.len() > 1 && years * 2 < data.len());
+        let names_date =
+            column.summand(name).is_err() && below().all(|cell| column.summand(cell).is_ok());
+        let names_period = (fills_spans || lacks_key) && (names_year || names_date);
+        if is_value(column, name) && !names_period && !is_thousands(name) {
             return false;
         }
         // `<5` and `#DIV/0!` are faulty values.
@@ -165,9 +178,10 @@ fn goes_on(
         }
         words.extend((!column.is_blank(name)).then_some(name));
     }
-    let lacks_key = cell(row, 0).is_empty() && data.iter().all(|other| !cell(other, 0).is_empty());
     let is_missing = |word: &&str| NO_VALUE.iter().any(|it| word.eq_ignore_ascii_case(it));
-    let is_unit = |word: &&str| word.starts_with(['(', '[']) || word.chars().count() <= 3;
+    let is_unit = |word: &&str| {
+        word.starts_with(['(', '[']) || word.chars().count() <= 3 || is_thousands(word)
+    };
     // In a long table, words that stand only in the first row are unlikely to be there by chance.
     let are_names =
         data.len() >= LONG_TABLE && !words.iter().any(|it| it.contains(char::is_numeric));

@@ -2,6 +2,7 @@
 
 mod header;
 mod split;
+mod totals;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -44,6 +45,8 @@ pub(crate) struct Types {
     /// The start of the first row that has more cells than the header, and where its first filled
     /// extra cell is. Nothing tells which of its cells belong to which column.
     pub(crate) long_row: Option<(String, usize)>,
+    /// Whether a row has a label such as `Subtotal`.
+    pub(crate) has_total_label: bool,
 }
 
 struct Row<'a> {
@@ -76,7 +79,7 @@ impl<'a> Table<'a> {
 
     /// A table of one column below its name. Only a file's name can tell that from plain text.
     pub(crate) fn of_one_column(text: &'a str) -> Option<Self> {
-        let splitter = Splitter { separator: b',', width: 1 };
+        let splitter = Splitter { separator: b',', width: 1, is_standard: true };
         let rows = sample(cut::head(text, SNIFF_BYTES), splitter);
         let top = rows.first()?;
         let is_named = top.text.contains(char::is_alphabetic) && header::is_header(&top.cells, &[]);
@@ -101,12 +104,13 @@ impl<'a> Table<'a> {
             .filter(|(lines, _)| lines.trim_end().contains(['\n', '\r']))
             .map_or(opening, |(lines, _)| lines);
         memchr::memchr(separator, opening.as_bytes())?;
-        let rows = sample(opening, Splitter { separator, width: 0 });
+        let is_standard = split::has_standard_quotes(opening, separator);
+        let rows = sample(opening, Splitter { separator, width: 0, is_standard });
         let widths = || rows.iter().map(|row| row.cells.len());
         let width = widths()
             .max_by_key(|&width| (widths().filter(|&other| other == width).count(), width))
             .filter(|&width| width > 1)?;
-        let splitter = Splitter { separator, width };
+        let splitter = Splitter { separator, width, is_standard };
         let rows = sample(opening, splitter);
 
         let fullest = rows.iter().map(Row::filled).max()?.min(width);
@@ -153,9 +157,13 @@ impl<'a> Table<'a> {
     pub(crate) fn survey(&self, rows: impl Iterator<Item = &'a str>) -> Arc<Types> {
         let mut surveys = vec![Survey::default(); self.names.len()];
         let mut long_row = None;
+        let mut has_total_label = false;
         for row in rows {
             let mut cells = self.splitter.cells(row).map(cell_text);
-            surveys.iter_mut().zip(&mut cells).for_each(|(survey, cell)| survey.add_text(&cell));
+            for (index, (survey, cell)) in surveys.iter_mut().zip(&mut cells).enumerate() {
+                has_total_label |= index < totals::LABEL_CELLS && totals::is_label(&cell);
+                survey.add_text(&cell);
+            }
             if long_row.is_none()
                 && let Some(extra) = cells.position(|cell| !cell.is_empty())
             {
@@ -168,7 +176,12 @@ impl<'a> Table<'a> {
         let named = surveys.into_iter().zip(&self.names);
         let columns = named.map(|(survey, name)| survey.finish(name, Some(hints))).collect();
         let keys = self.names.iter().map(|name| json::quote(name) + ":").collect();
-        Arc::new(Types { columns, keys, long_row })
+        Arc::new(Types { columns, keys, long_row, has_total_label })
+    }
+
+    /// The rows that may be totals of others, each with its label's column and text.
+    pub(crate) fn doubtful_totals(&self) -> impl Iterator<Item = (&'a str, usize, String)> {
+        totals::doubtful(self.rows(), self.splitter)
     }
 
     /// The same table from the row at which `body` starts.
@@ -213,9 +226,12 @@ impl<'a> Table<'a> {
     }
 }
 
+fn is_closing_label(lower_case: &str) -> bool {
+    ["total", "totals", "grand total"].contains(&lower_case.trim_end_matches(':'))
+}
+
 /// Where the closing notes begin, or the row of totals above them.
 fn footer_start(body: &str, splitter: Splitter) -> usize {
-    const TOTALS: [&str; 3] = ["total", "totals", "grand total"];
     const NOTES: [&str; 8] = ["source", "note", "*", "©", "#", "generated", "exported", "printed"];
     let separator = char::from(splitter.separator);
     let mut end = body.len();
@@ -229,8 +245,8 @@ fn footer_start(body: &str, splitter: Splitter) -> usize {
         if start == 0 || line.matches('"').count() % 2 == 1 {
             break;
         }
-        if TOTALS.contains(&label.trim_end_matches(':')) {
-            return start;
+        if is_closing_label(&label) {
+            return if totals::sums_up(line, slice(body, ..start), splitter) { start } else { end };
         }
         let is_prose = label.contains(' ') && filled.next().is_none();
         let is_marked = NOTES.iter().any(|word| label.starts_with(word));

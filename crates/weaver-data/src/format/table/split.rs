@@ -13,6 +13,20 @@ pub(crate) struct Splitter {
     pub(crate) separator: u8,
     /// How many cells most rows have, or zero while that is not known.
     pub(super) width: usize,
+    /// Whether the table starts without a stray quote, so that its quotes can be trusted.
+    pub(super) is_standard: bool,
+}
+
+/// Whether each quote opens or closes a cell, or is doubled, as in RFC 4180.
+pub(super) fn has_standard_quotes(text: &str, separator: u8) -> bool {
+    let bytes = text.as_bytes();
+    let is_in_place = |(count, at): (usize, usize)| {
+        let outside = if count % 2 == 0 { at.checked_sub(1) } else { Some(at + 1) };
+        outside
+            .and_then(|at| bytes.get(at))
+            .is_none_or(|byte| [separator, b'"', b'\r', b'\n'].contains(byte))
+    };
+    b",;".contains(&separator) && memchr::memchr_iter(b'"', bytes).enumerate().all(is_in_place)
 }
 
 impl Splitter {
@@ -30,6 +44,25 @@ impl Splitter {
                 _ => return Some(at),
             }
         }
+    }
+
+    /// Where the row at `start` ends, if it is a whole record by RFC 4180.
+    fn standard_end(self, bytes: &[u8], start: usize) -> Option<usize> {
+        let mut at = start;
+        for count in 1..=self.width {
+            let rest = bytes.get(at..)?;
+            let is_text = |byte: &&u8| ![self.separator, b'"', b'\r', b'\n'].contains(byte);
+            at = match rest.first() {
+                Some(b'"') => self.quoted_end(bytes, at)?,
+                _ => at + rest.iter().take_while(is_text).count(),
+            };
+            match bytes.get(at) {
+                Some(&byte) if byte == self.separator => at += 1,
+                None | Some(b'\r' | b'\n') if count == self.width => return Some(at),
+                _ => return None,
+            }
+        }
+        None
     }
 
     /// Whether lines that a pair of quotes would join into one row are rows of their own.
@@ -65,7 +98,8 @@ impl Splitter {
                 let is_first_span = end == first_break;
                 end = line_end(at);
                 if is_first_span && self.are_rows(slice(text, start..end)) {
-                    return first_break;
+                    let whole = self.is_standard.then(|| self.standard_end(bytes, start));
+                    return whole.flatten().unwrap_or(first_break);
                 }
             }
         }
