@@ -164,11 +164,16 @@ pub(crate) fn expression(text: &str, line: u32, report: &mut Report) -> Option<R
 pub(crate) fn condition(node: &Node, report: &mut Report) -> Option<Reference> {
     let text = node.text().map_or_else(|| node.to_value().to_string(), str::to_owned);
     let pieces = operands(text.trim(), node.line, report);
-    match pieces.as_slice() {
+    let condition = match pieces.as_slice() {
         [] if !text.trim().is_empty() => None,
         [Piece::Reference(reference)] => Some(reference.clone()),
         _ => expression(&join(&pieces, |r| format!("({})", r.expr)), node.line, report),
+    }?;
+    if let Err(error) = condition.expr.check_as_condition() {
+        report_syntax(condition.expr.source(), &error, node.line, report);
+        return None;
     }
+    Some(condition)
 }
 
 fn join(pieces: &[Piece], spell: impl Fn(&Reference) -> String) -> String {

@@ -130,10 +130,18 @@ impl<'a> Comparer<'a> {
 
     /// Whether the first value passes as a condition of its own.
     pub(crate) fn passes(self, value: &Value) -> Answer<bool> {
-        let Some(text) = value.as_str().filter(|text| Column::matters_for(text)) else {
+        let Some(text) = value.as_str() else { return Ok(is_truthy(value)) };
+        let is_denial = reading::is_denial(text);
+        if !is_denial && !Column::matters_for(text) {
             return Ok(is_truthy(value));
-        };
+        }
         match self.column() {
+            column if is_denial && !column.is_some_and(|column| column.reads_as_flag(text)) => {
+                Err(EvalError::Type(format!(
+                    "the condition is the text {text:?}, not a boolean; compare the field with \
+                     text in quotes, as in `!= '{text}'`, or write `is not null` in `where`"
+                )))
+            }
             Some(column) => Ok(column.is_truthy(text)),
             None if reading::boolean(text) == Some(false) => Err(EvalError::Type(format!(
                 "the condition is the text {text:?}, not a boolean; compare it with `== true`"
@@ -379,11 +387,28 @@ impl<'a> Comparer<'a> {
             let visible = masked::identity(text, self.masks);
             visible.contains(&*masked::identity(part, self.masks)).then_some(true)
         } else if self.masks.is_masked(text) {
-            masked::contains(text, part, self.masks)
+            let is_seen = || {
+                self.column().is_some_and(|column| column.has_domain(part))
+                    || masked::visible_domains(text).any(|domain| masked::is_within(domain, part))
+            };
+            let asks_for_host =
+                masked::is_host_name(part) || masked::is_shaped_as_host(part) && is_seen();
+            masked::contains(text, part, asks_for_host, self.masks)
         } else {
             return Ok(text.contains(part));
         };
         let is_whole_value = || (self.equal_text(text, part) == Ok(true)).then_some(true);
-        found.or_else(is_whole_value).ok_or_else(|| hidden("search the text"))
+        found.or_else(is_whole_value).ok_or_else(|| {
+            if !masked::is_shaped_as_host(part)
+                || part.starts_with('.')
+                || masked::is_host_name(part)
+            {
+                return hidden("search the text");
+            }
+            EvalError::Masked(format!(
+                "cannot search the text: '{part}' could be in a masked value; write '@{part}' to \
+                 ask for the domain, or test a whole address with `==`"
+            ))
+        })
     }
 }

@@ -81,6 +81,14 @@ impl Expr {
         Parser::new(text, Dialect::Flow).embedded()
     }
 
+    /// Fails if a flow's condition has a part that ignores the data, as `"a" == 5` does, and the
+    /// `7` in `a == 5 or 7`.
+    pub fn check_as_condition(&self) -> Result<(), SyntaxError> {
+        mistakes::in_flow(&self.root).map_or(Ok(()), |(message, fix)| {
+            Err(SyntaxError { column: 1, message: message.into(), fix: fix.into() })
+        })
+    }
+
     /// The expression's value. A plain lookup is lent from the scope, not copied.
     pub fn evaluate<'a>(
         &'a self,

@@ -9,53 +9,13 @@ pub const LONGEST_PLACEHOLDER: usize = 96;
 /// The digits of a placeholder that name its value. The rest name the spelling.
 const VALUE_DIGITS: usize = 10;
 
-/// Endings that tell `acme.com` from `ann.smith`. Any two letters are a country's.
-const TOP_LEVEL_DOMAINS: [&str; 44] = [
-    "com",
-    "org",
-    "net",
-    "edu",
-    "gov",
-    "mil",
-    "int",
-    "info",
-    "biz",
-    "name",
-    "pro",
-    "dev",
-    "app",
-    "cloud",
-    "tech",
-    "online",
-    "site",
-    "shop",
-    "store",
-    "xyz",
-    "email",
-    "mail",
-    "agency",
-    "group",
-    "company",
-    "systems",
-    "solutions",
-    "services",
-    "digital",
-    "network",
-    "global",
-    "studio",
-    "media",
-    "health",
-    "bank",
-    "coop",
-    "aero",
-    "asia",
-    "example",
-    "test",
-    "invalid",
-    "local",
-    "internal",
-    "corp",
+/// Endings that tell `acme.com` from `ann.smith`. Most countries' could be a name, as in `jo.li`.
+const TOP_LEVEL_DOMAINS: [&str; 16] = [
+    "com", "org", "net", "edu", "gov", "mil", "biz", "info", "io", "uk", "xyz", "cloud", "example",
+    "invalid", "local", "internal",
 ];
+/// What stands before a country's ending, as in `acme.co.jp`.
+const SECOND_LEVEL_DOMAINS: [&str; 7] = ["co", "com", "org", "net", "edu", "gov", "ac"];
 
 /// The length of the placeholder, such as `[[email:3f9a1c2b7d10]]`, that `bytes` start with.
 pub fn placeholder_len(bytes: &[u8]) -> Option<usize> {
@@ -150,22 +110,44 @@ pub fn identity<'a>(text: &'a str, masks: &dyn Masks) -> Cow<'a, str> {
     if copied == 0 { text.into() } else { (out + text.get(copied..).unwrap_or("")).into() }
 }
 
-/// Whether a search for `text` asks about domains, and not about the names before them.
-pub fn is_host_name(text: &str) -> bool {
-    let text = text.strip_prefix('.').unwrap_or(text).to_ascii_lowercase();
+/// Whether `text` has labels and dots, as both `acme.de` and `ann.smith` do.
+pub fn is_shaped_as_host(text: &str) -> bool {
     let is_label =
         |label: &str| !label.is_empty() && label.chars().all(|c| c.is_alphanumeric() || c == '-');
-    let is_top_level = |last: &str| {
-        last.len() == 2 && last.bytes().all(|byte| byte.is_ascii_alphabetic())
-            || TOP_LEVEL_DOMAINS.contains(&last)
-    };
-    text.split('.').all(is_label)
-        && text.rsplit_once('.').is_some_and(|(_, last)| is_top_level(last))
+    text.contains('.') && text.strip_prefix('.').unwrap_or(text).split('.').all(is_label)
+}
+
+/// Whether a search for `text` can only ask about domains, and not about the names before them.
+pub fn is_host_name(text: &str) -> bool {
+    let lower = text.to_ascii_lowercase();
+    let labels: Vec<_> = lower.rsplit('.').take(3).collect();
+    is_shaped_as_host(text)
+        && match labels.as_slice() {
+            [last, second, _] if last.len() == 2 && SECOND_LEVEL_DOMAINS.contains(second) => true,
+            [last, second, ..] => !second.is_empty() && TOP_LEVEL_DOMAINS.contains(last),
+            _ => false,
+        }
+}
+
+/// The domains that follow placeholders in `text`, each with its `@`.
+pub fn visible_domains(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices("]]@").filter_map(|(at, _)| text.get(at + 2..)).map(leading_domain)
+}
+
+/// Whether `domain`, which has its `@`, is `host` or lies below it.
+pub fn is_within(domain: &str, host: &str) -> bool {
+    let host = host.strip_prefix('.').unwrap_or(host);
+    let parts = domain.len().checked_sub(host.len()).and_then(|at| domain.split_at_checked(at));
+    parts.is_some_and(|(start, end)| start.ends_with(['@', '.']) && end.eq_ignore_ascii_case(host))
 }
 
 /// Whether the real text holds `part`, which has no placeholder. `None` if that cannot be known.
-pub(crate) fn contains(text: &str, part: &str, masks: &dyn Masks) -> Option<bool> {
-    let asks_for_host = is_host_name(part);
+pub(crate) fn contains(
+    text: &str,
+    part: &str,
+    asks_for_host: bool,
+    masks: &dyn Masks,
+) -> Option<bool> {
     let lower_part = part.to_lowercase();
     let mut search = PartialMatches::new(part);
     let mut copied = 0;

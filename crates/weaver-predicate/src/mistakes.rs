@@ -17,6 +17,12 @@ const ONLY_TEXT: Mistake = (
     "a whole condition is quoted text",
     "write a condition such as state == 'open'; a ${reference} gives it only a value",
 );
+const LONE_VALUE: Mistake = (
+    "a value alone follows `or` or `and`",
+    "write a whole condition, or a list as in size in [5, 7]",
+);
+const TWO_CONSTANTS: Mistake =
+    ("a comparison reads nothing but constants", "write a name without quotes");
 const BRACKETED_FIELD: Mistake = (
     "square brackets around a field make a list of it",
     "write the field's name alone, or in backquotes",
@@ -75,13 +81,39 @@ pub(crate) fn in_filter(root: &Node) -> Option<Mistake> {
     if is_text(root) { Some(ONLY_TEXT) } else { in_condition(root) }
 }
 
+/// Whether a comparison is followed by a value that was meant as part of it, as in `v == 5 or 7`.
+fn has_lone_value(operands: &[Node]) -> bool {
+    let is_value = |node: &Node| {
+        matches!(node, Node::Constant(Value::Number(_) | Value::String(_) | Value::Array(_)))
+    };
+    operands.iter().skip_while(|node| !matches!(node, Node::Compare(..))).any(is_value)
+}
+
+/// A part of a flow's condition that holds always or never.
+pub(crate) fn in_flow(node: &Node) -> Option<Mistake> {
+    match node {
+        Node::Or(operands) | Node::And(operands) if has_lone_value(operands) => Some(LONE_VALUE),
+        Node::Or(operands) | Node::And(operands) => operands.iter().find_map(in_flow),
+        Node::Not(operand) => in_flow(operand),
+        Node::Compare(first, rest) => {
+            let sides = || rest.iter().map(|(_, side)| side).chain([&**first]);
+            let is_fixed = sides().all(|side| side.constant().is_some());
+            (is_fixed && sides().any(is_quoted)).then_some(TWO_CONSTANTS)
+        }
+        _ => None,
+    }
+}
+
 fn in_condition(node: &Node) -> Option<Mistake> {
     match node {
         Node::Or(operands) if operands.iter().skip(1).any(is_text) => Some((
             "quoted text alone follows `or`",
             "write a whole condition, or a list as in state in ['a', 'b']",
         )),
-        Node::Or(operands) | Node::And(operands) => operands.iter().find_map(in_condition),
+        Node::Or(operands) | Node::And(operands) => {
+            let lone_value = || has_lone_value(operands).then_some(LONE_VALUE);
+            operands.iter().find_map(in_condition).or_else(lone_value)
+        }
         Node::Not(operand) => in_condition(operand),
         _ if is_bracketed_field(node) => Some(BRACKETED_FIELD),
         _ if is_quoted(node) => Some(ONLY_TEXT),

@@ -4,11 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, Span};
 
+use weaver_predicate::Survey;
+
 use crate::cut::{self, slice};
 use crate::json::{self, MAX_DEPTH};
 
 /// Aliases may make a document this many times larger, plus a megabyte.
 const MAX_GROWTH: usize = 8;
+/// The decimals of no more keys are looked at for versions.
+const MAX_SURVEYS: usize = 4096;
 
 /// Whether the opening lines are laid out as YAML mappings are.
 pub(crate) fn detect(text: &str) -> bool {
@@ -38,12 +42,23 @@ pub(crate) fn detect(text: &str) -> bool {
 
 /// The documents as JSON: one as itself, several as a list.
 pub(crate) fn to_json(text: &str) -> Result<String, String> {
-    let mut writer = Writer::new(text);
-    if super::block_yaml::write(text, &mut writer).is_none() {
-        writer = Writer::new(text);
-        writer.parse(text, false)?;
+    let mut writer = written(text, &HashSet::new())?;
+    let version_keys = writer.keys_of_versions();
+    if !version_keys.is_empty() {
+        drop(writer);
+        writer = written(text, &version_keys)?;
     }
     Ok(writer.finish())
+}
+
+fn written(text: &str, version_keys: &HashSet<String>) -> Result<Writer, String> {
+    let new = || Writer { version_keys: version_keys.clone(), ..Writer::new(text) };
+    let mut writer = new();
+    if super::block_yaml::write(text, &mut writer).is_none() {
+        writer = new();
+        writer.parse(text, false)?;
+    }
+    Ok(writer)
 }
 
 #[derive(Default)]
@@ -56,6 +71,11 @@ pub(super) struct Writer {
     limit: usize,
     brackets: Option<(char, char)>,
     documents: usize,
+    last_key: String,
+    /// The decimals under each key, and whether one has two places, as `1.10` does.
+    decimals: HashMap<String, (Survey, bool)>,
+    /// The keys whose numbers are written as text, since as a number `1.10` is `1.1`.
+    version_keys: HashSet<String>,
 }
 
 #[derive(Default)]
@@ -73,6 +93,26 @@ impl Writer {
     pub(super) fn new(text: &str) -> Self {
         let limit = text.len().saturating_mul(MAX_GROWTH) + (1 << 20);
         Self { out: "[".to_owned(), limit, ..Self::default() }
+    }
+
+    fn keys_of_versions(&mut self) -> HashSet<String> {
+        let at_risk = self.decimals.drain().filter(|(_, (_, has_two_places))| *has_two_places);
+        at_risk
+            .filter_map(|(key, (survey, _))| {
+                survey.finish(&key, None).may_be_versions().then_some(key)
+            })
+            .collect()
+    }
+
+    fn note_decimal(&mut self, number: &str) {
+        let Some((_, places)) = number.split_once('.') else { return };
+        if self.decimals.len() < MAX_SURVEYS && !self.decimals.contains_key(&self.last_key) {
+            self.decimals.insert(self.last_key.clone(), Default::default());
+        }
+        if let Some((survey, has_two_places)) = self.decimals.get_mut(&self.last_key) {
+            survey.add_text(number);
+            *has_two_places |= places.len() == 2;
+        }
     }
 
     pub(super) fn finish(mut self) -> String {
@@ -182,7 +222,11 @@ impl Writer {
         plain: bool,
         anchor: usize,
     ) -> Result<(), &'static str> {
-        let literal = plain.then(|| literal(text)).flatten();
+        let mut literal = plain.then(|| literal(text)).flatten();
+        if literal.is_some() && text.starts_with(|c: char| c.is_ascii_digit()) {
+            self.note_decimal(text);
+            literal = literal.filter(|_| !self.version_keys.contains(&self.last_key));
+        }
         if self.open.is_empty() {
             return if literal == Some("null") {
                 Ok(())
@@ -211,6 +255,7 @@ impl Writer {
     pub(super) fn key(&mut self, text: &str, plain: bool) {
         let Some(open) = self.open.last_mut() else { return };
         open.has_key = true;
+        text.clone_into(&mut self.last_key);
         if plain && text == "<<" {
             open.merge_start = Some(self.out.len());
         } else {

@@ -42,11 +42,12 @@ impl<'m> Grep<'m> {
     pub(crate) fn new(
         pattern: &str,
         aliases: &[String],
+        data: &str,
         masks: &'m dyn Masks,
         is_strict: bool,
     ) -> Result<Self> {
         let reads_syntax = pattern.contains('"');
-        Ok(Self { pattern: Pattern::new(pattern, aliases, masks, is_strict)?, reads_syntax })
+        Ok(Self { pattern: Pattern::new(pattern, aliases, data, masks, is_strict)?, reads_syntax })
     }
 
     /// Whether any value matches, or with `keys`, any key.

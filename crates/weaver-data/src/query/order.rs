@@ -1,6 +1,6 @@
 //! The order of a field's values. Values that have none among themselves are refused.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::cmp::Ordering;
 
 use weaver_predicate::{Column, Doubt, Measure};
@@ -99,6 +99,9 @@ pub(crate) struct Scale {
     is_text_field: bool,
     /// The first two values whose order depends on a notation that is in doubt.
     dispute: Cell<Option<Box<(Doubt, String, String)>>>,
+    has_quantities: bool,
+    /// The first two values whose order as text may not be that of the quantities in them.
+    misorder: OnceCell<Box<(String, String)>>,
 }
 
 impl Scale {
@@ -107,6 +110,12 @@ impl Scale {
             Meaning::Word => _ = self.word.get_or_insert_with(|| key.clone()),
             Meaning::Number(_) => self.has_number = true,
             Meaning::Spelt(_) => self.is_text_field = reader.column(field).is_text(),
+        }
+        if !matches!(key.value, Meaning::Number(_))
+            && key.text.contains(|c: char| c.is_ascii_digit())
+            && Column::matters_for(&key.text)
+        {
+            self.has_quantities = reader.column(field).has_quantities();
         }
         if !matches!(key.value, Meaning::Word) {
             let first = self.measured.get_or_insert_with(|| key.clone());
@@ -135,7 +144,7 @@ impl Scale {
 
     pub(crate) fn compare(&self, a: &Key, b: &Key) -> Ordering {
         match (&a.value, &b.value) {
-            _ if self.is_by_text() => a.by_text(b),
+            _ if self.is_by_text() => self.compare_text(a, b),
             // Numbers that round to the same float may still differ.
             (Meaning::Number(x), Meaning::Number(y)) if x != y => x.total_cmp(y),
             _ if a.text == b.text => Ordering::Equal,
@@ -150,6 +159,16 @@ impl Scale {
                 order
             }
         }
+    }
+
+    fn compare_text(&self, a: &Key, b: &Key) -> Ordering {
+        if self.has_quantities
+            && self.misorder.get().is_none()
+            && Column::misorders(&a.text, &b.text)
+        {
+            self.misorder.get_or_init(|| Box::new((a.shown(), b.shown())));
+        }
+        a.by_text(b)
     }
 
     fn check_mixture(&self, field: &Field) -> Result<()> {
@@ -173,13 +192,19 @@ impl Scale {
 
     /// Fails if the order that came out cannot be trusted.
     pub(crate) fn check(&self, field: &Field) -> Result<()> {
+        let refuse = |doubt: Doubt, a: &str, b: &str| {
+            Err(QueryError::new(format!("cannot order {a} and {b} in `{}`: {doubt}", field.name())))
+        };
         if self.is_by_text() && self.may_be_text() {
-            return Ok(());
+            return self
+                .misorder
+                .get()
+                .map_or(Ok(()), |pair| refuse(Doubt::Quantity, &pair.0, &pair.1));
         }
         self.check_mixture(field)?;
         self.dispute.take().map_or(Ok(()), |dispute| {
             let (doubt, a, b) = *dispute;
-            Err(QueryError::new(format!("cannot order {a} and {b} in `{}`: {doubt}", field.name())))
+            refuse(doubt, &a, &b)
         })
     }
 }
@@ -206,7 +231,7 @@ impl Extreme {
         reader: &Reader<'_>,
     ) -> Result<()> {
         self.scale.admit(&key, field, reader)?;
-        if self.scale.may_be_text() && key.by_text(&self.by_text.0) == wanted {
+        if self.scale.may_be_text() && self.scale.compare_text(&key, &self.by_text.0) == wanted {
             self.by_text = (key.clone(), raw.to_owned());
         }
         if !self.scale.is_by_text() && self.scale.compare(&key, &self.by_value.0) == wanted {

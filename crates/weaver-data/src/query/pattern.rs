@@ -52,6 +52,14 @@ pub(crate) fn plain_choices(pattern: &str) -> impl Iterator<Item = String> {
     choices.map(|choice| choice.trim_matches(['^', '$']).replace("\\b", "").replace('\\', ""))
 }
 
+/// Whether a search of `data` for `text` asks only about domains.
+fn names_host(text: &str, data: &str) -> bool {
+    let is_seen = || masked::visible_domains(data).any(|domain| masked::is_within(domain, text));
+    text.strip_prefix('@').is_some_and(masked::is_shaped_as_host)
+        || masked::is_host_name(text)
+        || masked::is_shaped_as_host(text) && is_seen()
+}
+
 fn stand_in(index: usize) -> char {
     let code = u32::try_from(index).ok().and_then(|index| index.checked_add(FIRST_STAND_IN));
     code.and_then(char::from_u32).unwrap_or(char::MAX)
@@ -91,6 +99,7 @@ impl<'m> Pattern<'m> {
     pub(crate) fn new(
         pattern: &str,
         aliases: &[String],
+        data: &str,
         masks: &'m dyn Masks,
         is_strict: bool,
     ) -> Result<Self> {
@@ -122,8 +131,8 @@ impl<'m> Pattern<'m> {
             masks,
             named,
             aliases: aliases.map(|gap| gap.identity.to_owned()).collect(),
-            names_hosts: plain_choices(pattern)
-                .all(|choice| masked::is_host_name(choice.trim_start_matches('@'))),
+            names_hosts: is_strict
+                && plain_choices(pattern).all(|choice| names_host(&choice, data)),
             prospect: is_strict.then(|| RefCell::new(Prospect::new(&meant))),
         })
     }

@@ -67,7 +67,7 @@ impl<'a> Run<'a> {
                 grep::aliases(pattern, self.whole, self.masks)
             };
             Ok::<_, QueryError>((
-                Grep::new(pattern, &aliases, self.masks, self.is_strict)?,
+                Grep::new(pattern, &aliases, self.whole, self.masks, self.is_strict)?,
                 aliases,
             ))
         });

@@ -48,6 +48,22 @@ fn domains_can_be_searched_and_spellings_are_one_value() {
 }
 
 #[test]
+fn a_name_with_a_short_ending_is_no_domain() {
+    let data = json!([{"e": format!("{ANN}@acme.com")}, {"e": format!("{BOB}@mail.globex.de")}]);
+    let queries =
+        |part: &str| [json!({"grep": part}), json!({"where": format!("e contains '{part}'")})];
+    for part in ["jo.li", "ann.co", "raj.dev"] {
+        let [grep, filter] = queries(part).map(|query| run(&data, &query).unwrap_err());
+        assert!(grep.contains("masked") && filter.contains(&format!("'@{part}'")), "{filter}");
+    }
+    for (part, count) in [("globex.de", 1), ("@jo.li", 0), ("initech.io", 0), ("acme.co.jp", 0)] {
+        for query in queries(part) {
+            assert_eq!(run(&data, &query).unwrap().as_array().unwrap().len(), count, "{query}");
+        }
+    }
+}
+
+#[test]
 fn what_depends_on_the_hidden_part_is_never_guessed() {
     for part in ["ann", "ann.smith", "n@acme.com", "3f9a", "email"] {
         for query in [json!({"grep": part}), json!({"where": format!("mail contains '{part}'")})] {
@@ -75,7 +91,7 @@ proptest! {
             query["aggregate"] = "count".into();
             let parsed = serde_json::from_value(query.clone()).unwrap();
             let truth = transform(&line(&mailbox), &parsed, &NoMasks).unwrap();
-            let is_host = weaver_predicate::masked::is_host_name(pattern.trim_matches(['^', '$']));
+            let is_host = weaver_predicate::masked::is_within("@ab.ba", pattern.trim_matches(['^', '$']));
             match run(&line(BOB), &query) {
                 Ok(found) => prop_assert!(found == truth || is_host, "{}", query),
                 Err(error) => prop_assert!(error.contains("masked")),

@@ -55,6 +55,18 @@ fn values_sort_and_compare_by_what_they_spell() {
         ("v", &["31/12/2023", "01/02/2024", "02/02/2024 09:00"]),
         ("v", &["12/31/99", "1/5/02", "11/2/02"]),
         ("v", &["9 Dec 2023", "Feb 1st, 2024", "1-Apr-24"]),
+        ("v", &["$9 USD", "$10 USD"]),
+        ("v", &["US $9", "US $10"]),
+        ("v", &["$9/mo", "$10/mo", "$100/mo"]),
+        ("v", &["€9,-", "€10,-"]),
+        ("v", &["go1.9", "go1.20"]),
+        ("v", &["1.9.x", "1.10.x"]),
+        ("v", &["1,000+", "5,000+"]),
+        ("v", &["user10", "user9"]),
+        ("v", &["Item 10", "Item 9"]),
+        ("v", &["10 Main St", "9 Main St"]),
+        ("v", &["E11.65", "E11.9"]),
+        ("v", &["Alien", "Brazil", "Casablanca", "The $10 Man", "The $9 Man"]),
         ("v", &["FALSE", "true"]),
         ("v", &["1984", "300", "Alien", "Brazil", "Casablanca"]),
     ];
@@ -139,6 +151,19 @@ fn what_is_ambiguous_is_refused_with_its_cause() {
     let cases: &[(&[&str], Value, &str)] = &[
         (&["1.200", "950", "2.500"], sum(), "thousands or decimals"),
         (&["1.200", "950"], filter("v > 100"), "thousands or decimals"),
+        (&["1,200", "950", "1,5", "3,000", "12,000"], sum(), "thousands or decimals"),
+        (&["1.200", "950", "1.5", "3.000"], sum(), "thousands or decimals"),
+        (&["unknown", "unknown", "TBD", "9", "10"], json!({"aggregate": "min(v)"}), "same kind"),
+        (&["9,000+", "10,000+"], sort(), "quantities"),
+        (&["9,000+", "10,000+"], filter("v > '9,500+'"), "quantities"),
+        (&["9MiB / 1GiB", "10MiB / 1GiB"], json!({"aggregate": "max(v)"}), "quantities"),
+        (&["1GiB / 4GiB", "900MiB / 4GiB"], sort(), "quantities"),
+        (&["$90k-$120k", "$100k-$150k"], sort(), "quantities"),
+        (&[">=1.9", ">=1.10"], sort(), "quantities"),
+        (&["~9 GB", "~10 GB"], sort(), "quantities"),
+        (&["on", "off"], filter("v"), "not a boolean"),
+        (&["Y", "N", "maybe"], filter("not v"), "not a boolean"),
+        (&["5", "12", "7"], filter("v == 5 or 7"), "a value alone"),
         (&["1.9", "1.10"], sort(), "versions or decimals"),
         (&["3.9", "3.12"], filter("v > 3.9"), "versions or decimals"),
         (&["01/02/2024", "02/01/2024"], sort(), "day, month and year"),
@@ -175,6 +200,18 @@ fn what_is_ambiguous_is_refused_with_its_cause() {
             );
         }
     }
+}
+
+#[test]
+fn yaml_versions_are_not_decimals() {
+    let yaml = |key: &str| {
+        json!(format!("- id: 0\n  {key}: 1.10\n- id: 1\n  {key}: 1.9\n- id: 2\n  {key}: 1.1\n"))
+    };
+    assert_eq!(ids(&yaml("version"), &json!({"sort": "version"})), Ok(vec![2, 1, 0]));
+    let distinct = run(&yaml("version"), &json!({"aggregate": "count_distinct(version) as n"}));
+    assert_eq!(distinct, Ok(json!({"n": 3})));
+    assert!(ids(&yaml("v"), &json!({"sort": "v"})).unwrap_err().contains("versions or decimals"));
+    assert_eq!(ids(&yaml("price"), &json!({"sort": "price"})), Ok(vec![0, 2, 1]));
 }
 
 #[test]

@@ -23,6 +23,7 @@ fn every_fault_is_found_at_once_with_its_line_and_fix() {
         ("- {id: j, tool: echo, output_mapping: {first: x}}", "at the same level"),
         ("- {id: k, transform: {from: '${first}', wher: x}}", "did you mean `where`"),
         ("- {id: l, flow: nowhere}", "no saved flow"),
+        ("- {id: m, tool: echo, when: '\"first.a\" == 5'}", "without quotes"),
         ("tool_schema_hashes: {inc: old}", "has changed"),
     ];
     for ending in ["\n", "\r\n"] {

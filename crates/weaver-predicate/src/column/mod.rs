@@ -11,11 +11,12 @@ use std::{borrow::Cow, cmp::Ordering};
 use self::survey::Seen;
 pub use self::survey::{Survey, TableHints};
 pub(crate) use self::term::{Term, equal, order, order_times};
+use crate::masked;
 use crate::number::{canonical_number, compare_digits};
 use crate::reading::{
     self, Kind, Notation, Reading,
     amount::{Amount, Dimension},
-    numeral,
+    figure, numeral,
     time::Zone,
 };
 
@@ -59,6 +60,12 @@ pub enum Doubt {
         "a year of two digits could be in either century; test the text with `contains`, or group by it"
     )]
     Century,
+    /// `9,000+` beside `10,000+`.
+    #[error(
+        "they hold quantities in a form that cannot be read, and as text their order may be the \
+         reverse; test the text with `==`, `in` or `contains`, or group by it"
+    )]
+    Quantity,
 }
 
 /// The type of a column. A [`Survey`] makes it.
@@ -102,6 +109,31 @@ impl Column {
     /// Whether most values are not amounts, times, versions or booleans.
     pub fn is_text(&self) -> bool {
         self.kind == Kind::Text
+    }
+
+    /// Whether most values hold a quantity, so that their order as text needs a [`check`].
+    ///
+    /// [`check`]: Self::misorders
+    pub fn has_quantities(&self) -> bool {
+        self.survey.has_quantities()
+    }
+
+    /// Whether two texts agree up to a quantity that may order them otherwise than their letters.
+    pub fn misorders(a: &str, b: &str) -> bool {
+        figure::misorders(a, b)
+    }
+
+    /// Whether the values are versions, or could be.
+    pub fn may_be_versions(&self) -> bool {
+        self.kind == Kind::Version || self.rivals.iter().any(|(_, doubt)| *doubt == Doubt::Version)
+    }
+
+    pub(crate) fn has_domain(&self, host: &str) -> bool {
+        self.survey.domains.iter().any(|domain| masked::is_within(domain, host))
+    }
+
+    pub(crate) fn reads_as_flag(&self, text: &str) -> bool {
+        self.kind == Kind::Flag && reading::flag(text).is_some()
     }
 
     /// Whether a text stands for no value. Among words, `NA` is a word.

@@ -1,14 +1,19 @@
 //! Gathering what all of a column's values say about its type.
 
+use std::collections::BTreeSet;
+
 use super::{Column, Doubt};
+use crate::masked;
 use crate::reading::{
     self, DateOrder, Kind, Notation,
     amount::{self, Amount, Dimension},
-    is_natural, numeral,
+    figure, is_natural, numeral,
     time::Time,
     version::Version,
 };
 
+/// A survey remembers no more domains.
+const MAX_DOMAINS: usize = 256;
 const VERSION_NAMES: [&str; 4] = ["version", "ver", "release", "semver"];
 const MEASURE_NAMES: [&str; 10] =
     ["price", "amount", "total", "cost", "rate", "score", "value", "balance", "fee", "weight"];
@@ -50,6 +55,12 @@ pub struct Survey {
     pub(super) blanks: Seen<String>,
     /// Values that are not blank.
     pub(super) filled: usize,
+    /// Words such as `unknown`, which say nothing about the type.
+    stand_ins: usize,
+    /// Values that hold a quantity, and are no plain number.
+    quantities: usize,
+    /// The first domains of masked addresses.
+    pub(super) domains: BTreeSet<String>,
     pub(super) flags: usize,
     pub(super) booleans: usize,
     pub(super) amounts: Amounts,
@@ -77,6 +88,12 @@ pub(super) struct Amounts {
     open_points: usize,
     has_open_zero: bool,
     has_open_comma: bool,
+    /// How many are spelt as `1.200` is, and as `1,200` is.
+    round_thousands: [usize; 2],
+    /// How many show their decimal mark only by having other than three places, as `1,5` does.
+    proofs: usize,
+    /// Whether one such as `0.500` or `1,234.5` shows the mark beyond doubt.
+    has_firm_mark: bool,
     has_integer: bool,
     depends_on_kilo: bool,
     has_short_clock: bool,
@@ -114,16 +131,41 @@ impl Survey {
             return self.blanks.add(text);
         }
         self.filled += 1;
+        if text.contains('@') {
+            self.add_domains(text);
+        }
         if !reading::has_digits(text) {
+            self.stand_ins += usize::from(reading::is_stand_in(text));
             self.flags += usize::from(text.len() <= 5 && reading::flag(text).is_some());
             self.booleans += usize::from(reading::boolean(text).is_some());
         } else if Time::iso(text).is_some() {
             self.times.by_order.iter_mut().for_each(|count| *count += 1);
         } else {
+            let amounts = self.amounts.count;
             self.amounts.add(text);
+            self.quantities +=
+                usize::from(self.amounts.count > amounts || figure::has_quantity(text));
             self.times.add(text);
             self.versions.add(text);
         }
+    }
+
+    fn add_domains(&mut self, text: &str) {
+        for domain in masked::visible_domains(text) {
+            let is_new = self.domains.len() < MAX_DOMAINS && !self.domains.contains(domain);
+            if is_new && domain.len() <= 255 {
+                self.domains.insert(domain.to_owned());
+            }
+        }
+    }
+
+    /// Whether this many values are at least half of those that say something about the type.
+    fn are_most(&self, count: usize) -> bool {
+        count > 0 && count * 2 >= self.filled - self.stand_ins
+    }
+
+    pub(super) fn has_quantities(&self) -> bool {
+        self.are_most(self.quantities)
     }
 
     /// Adds a value that is a number in its own right, so that nothing about it is in doubt.
@@ -132,6 +174,7 @@ impl Survey {
         self.amounts.count += 1;
         self.amounts.has_bare = true;
         self.amounts.needs_point = true;
+        self.amounts.has_firm_mark = true;
     }
 
     /// Adds a value that is a boolean in its own right.
@@ -157,7 +200,7 @@ impl Survey {
             self.versions.minors |= 1 << bit.unwrap_or(63_u32).min(63);
         }
         match minor {
-            Some(minor) if minor.len() != 3 || major == "0" => self.amounts.needs_point = true,
+            Some(minor) if minor.len() != 3 || major == "0" => self.amounts.prove('.', digits),
             _ => self.amounts.add_digits(digits),
         }
     }
@@ -165,7 +208,9 @@ impl Survey {
     /// The decimal mark that the values prove, if they are numbers.
     pub fn decimal_mark(&self) -> Option<char> {
         let Amounts { needs_point, needs_comma, .. } = self.amounts;
-        let is_proven = self.kind("") == Kind::Amount && needs_point != needs_comma;
+        let is_proven = self.kind("") == Kind::Amount
+            && needs_point != needs_comma
+            && !self.amounts.is_outvoted();
         is_proven.then_some(if needs_point { '.' } else { ',' })
     }
 
@@ -190,7 +235,7 @@ impl Survey {
             _ if self.filled > 0 && self.flags == self.filled => Kind::Flag,
             _ if self.booleans > 0 && self.booleans * 2 >= self.filled => Kind::Flag,
             (Kind::Time, _) if self.times.has_season => Kind::Text,
-            (kind, count) if count > 0 && count * 2 >= self.filled => kind,
+            (kind, count) if self.are_most(count) => kind,
             _ => Kind::Text,
         }
     }
@@ -284,15 +329,36 @@ impl Amounts {
         }
         self.has_bare_exponent |= digits.bytes().all(|byte| byte.is_ascii_alphanumeric());
         match ['.', ','].map(|mark| numeral::read(digits, mark).is_some()) {
-            [true, false] => self.needs_point = true,
-            [false, true] => self.needs_comma = true,
-            _ if digits.contains(',') => self.has_open_comma = true,
+            [true, false] => self.prove('.', digits),
+            [false, true] => self.prove(',', digits),
+            _ if digits.contains(',') => {
+                self.has_open_comma = true;
+                self.round_thousands[1] += usize::from(digits.ends_with('0'));
+            }
             _ if digits.contains('.') => {
+                self.round_thousands[0] += usize::from(digits.ends_with('0'));
                 self.open_points += 1;
                 self.has_open_zero |= digits.ends_with('0');
             }
             _ => {}
         }
+    }
+
+    fn prove(&mut self, mark: char, digits: &str) {
+        self.needs_point |= mark == '.';
+        self.needs_comma |= mark == ',';
+        self.proofs += 1;
+        self.has_firm_mark = self.has_firm_mark
+            || digits
+                .split_once(mark)
+                .is_none_or(|(whole, places)| places.len() == 3 || !is_natural(whole));
+    }
+
+    /// Whatever writes `1,5` would not keep the zeros of `1,200`, so a few such prove nothing.
+    fn is_outvoted(&self) -> bool {
+        let [points, commas] = self.round_thousands;
+        let against = if self.needs_point { points } else { commas };
+        !self.has_firm_mark && self.proofs > 0 && against >= self.proofs
     }
 
     /// The decimal marks that are possible, the likelier first.
@@ -308,6 +374,7 @@ impl Amounts {
             self.has_integer && (self.has_open_zero || self.open_points >= 40);
         let is_open_by_custom = separator == Some(b';') || currency == "EUR";
         match (self.needs_point, self.needs_comma, table.and_then(|table| table.decimal_mark)) {
+            _ if self.is_outvoted() => vec!['.', ','],
             (true, false, _) => vec!['.'],
             (false, true, _) => vec![','],
             _ if !is_open => vec!['.'],

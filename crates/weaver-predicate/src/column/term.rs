@@ -229,6 +229,9 @@ pub(crate) fn order(
             Err(refusal("order", a, b, cause))
         }
         Ok(by_value) => Ok(Some(by_value)),
+        Err(_) if is_text && column.has_quantities() && Column::misorders(a.text, b.text) => {
+            Err(refusal("order", a, b, &Doubt::Quantity.to_string()))
+        }
         Err(_) if is_text => Ok(Some(by_text)),
         Err(Obstacle::Unclear(cause)) => Err(refusal("order", a, b, &cause)),
         Err(Obstacle::Unrelated) => {

@@ -87,11 +87,14 @@ impl Amount {
         let number = if is_negative { negated(&number) } else { number.into_owned() };
 
         let suffix = suffix.trim_matches(|c: char| c == ')' || c.is_whitespace());
+        // `9,-` is a price with no cents.
+        let no_cents = [",-", ".-", ",–", ".–"].iter().find_map(|dash| suffix.strip_prefix(dash));
+        let suffix = no_cents.map_or(suffix, str::trim_start);
         let (unit, currency) =
             if currency.is_empty() { without_currency(suffix) } else { (suffix, currency) };
         let (dimension, factor) = match currency {
             "" => measure(unit, notation.kilo)?,
-            _ => (Dimension::Currency(code_of(currency).to_owned()), money_factor(unit)?),
+            _ => money(currency, unit)?,
         };
         // Spaced digits without a fraction may as well be a phone number.
         let is_spaced = digits.contains(' ') && !number.contains('.');
@@ -119,8 +122,8 @@ pub(crate) fn split(text: &str) -> Option<(&str, &str, &str)> {
 }
 
 /// A sign such as `$` or `R$`, or a code such as `CHF`.
-fn is_currency(text: &str) -> bool {
-    let country = text.strip_suffix(|c| SYMBOLS.contains(c));
+pub(super) fn is_currency(text: &str) -> bool {
+    let country = text.strip_suffix(|c| SYMBOLS.contains(c)).map(str::trim_end);
     let is_country = |text: &str| text.len() <= 3 && text.bytes().all(|b| b.is_ascii_uppercase());
     country.is_some_and(is_country) || CODES.contains(&text) || ABBREVIATIONS.contains(&text)
 }
@@ -129,7 +132,7 @@ fn code_of(currency: &str) -> &str {
     match currency {
         "€" => "EUR",
         "£" => "GBP",
-        "US$" => "USD",
+        "US$" | "US $" => "USD",
         other => other,
     }
 }
@@ -139,6 +142,16 @@ fn without_currency(suffix: &str) -> (&str, &str) {
     let mut cuts = suffix.char_indices().filter_map(|(at, _)| suffix.split_at_checked(at));
     let found = cuts.rfind(|(_, currency)| is_currency(currency));
     found.map_or((suffix, ""), |(magnitude, currency)| (magnitude.trim_end(), currency))
+}
+
+/// The currency and the factor of an amount that ends in `M`, `USD` or `/mo`.
+fn money(currency: &str, suffix: &str) -> Option<(Dimension, i128)> {
+    let (suffix, rate) = suffix.split_at(suffix.find('/').unwrap_or(suffix.len()));
+    let (magnitude, code) = without_currency(suffix.trim_end());
+    let name = if code.is_empty() { currency } else { code };
+    let is_rate = rate.chars().all(|c| c.is_alphabetic() || "/ ".contains(c));
+    let factor = money_factor(magnitude).filter(|_| is_rate)?;
+    Some((Dimension::Currency([code_of(name), rate].concat()), factor))
 }
 
 fn money_factor(magnitude: &str) -> Option<i128> {

@@ -4,6 +4,7 @@
 //! [`Column`](crate::Column) knows which notations its values leave open.
 
 pub(crate) mod amount;
+pub(crate) mod figure;
 pub(crate) mod numeral;
 pub(crate) mod time;
 pub(crate) mod version;
@@ -149,6 +150,40 @@ pub(crate) fn flag(text: &str) -> Option<bool> {
     let is_any = |words: [&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
     let is_true = is_any(["true", "t", "yes", "y"]);
     (is_true || is_any(["false", "f", "no", "n"])).then_some(is_true)
+}
+
+/// Whether a word other than `false` says no.
+pub(crate) fn is_denial(text: &str) -> bool {
+    const WORDS: [&str; 7] = ["no", "n", "f", "off", "disabled", "inactive", "never"];
+    WORDS.iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word))
+}
+
+/// Whether words such as `unknown` stand where a number would. Unlike blanks, they are not null.
+pub(crate) fn is_stand_in(text: &str) -> bool {
+    const WORDS: [&str; 20] = [
+        "unknown",
+        "unk",
+        "tbd",
+        "tba",
+        "tbc",
+        "dnf",
+        "dns",
+        "absent",
+        "missing",
+        "pending",
+        "free",
+        "unlimited",
+        "undefined",
+        "undisclosed",
+        "unavailable",
+        "varies",
+        "error",
+        "nil",
+        "no data",
+        "withheld",
+    ];
+    WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
+        || text.len() <= 16 && text.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("not "))
 }
 
 pub(crate) fn is_natural(text: &str) -> bool {

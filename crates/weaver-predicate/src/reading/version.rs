@@ -5,11 +5,14 @@ use std::cmp::Ordering;
 const PRE_RELEASES: [&str; 11] =
     ["a", "alpha", "b", "beta", "rc", "pre", "preview", "dev", "snapshot", "canary", "nightly"];
 
+const LANGUAGES: [&str; 8] = ["go", "python", "php", "ruby", "node", "java", "perl", "lua"];
+
 #[derive(Debug, Clone)]
 pub(crate) struct Version {
     /// The word before the numbers, unless it is only `v`.
     pub(crate) label: String,
-    has_v: bool,
+    /// Whether a `v`, a language or an `.x` shows that it is a version.
+    is_marked: bool,
     numbers: Vec<u64>,
     suffix: Vec<Token>,
 }
@@ -35,10 +38,11 @@ impl Version {
         if !is_suffix || !has_v && !numbers.contains('.') && numbers.len() < text.len() {
             return None;
         }
+        let numbers_end_open = numbers.ends_with('.') && suffix.eq_ignore_ascii_case("x");
         let numbers = numbers.trim_end_matches('.').split('.').map(|number| number.parse().ok());
         Some(Self {
             label: if has_v { String::new() } else { label.to_owned() },
-            has_v,
+            is_marked: has_v || LANGUAGES.contains(&label) || numbers_end_open,
             numbers: numbers.collect::<Option<_>>()?,
             suffix: tokens(suffix.split_once('+').map_or(suffix, |(before_build, _)| before_build)),
         })
@@ -46,7 +50,7 @@ impl Version {
 
     /// Whether the text could not be a decimal number.
     pub(crate) fn is_sure(&self) -> bool {
-        self.has_v || self.numbers.len() > 2
+        self.is_marked || self.numbers.len() > 2
     }
 
     pub(crate) fn compare(&self, other: &Self) -> Ordering {

@@ -71,6 +71,17 @@ fn quoted_text_is_no_filter() {
 }
 
 #[test]
+fn a_condition_that_ignores_the_data_is_refused() {
+    let check = |text| Expr::parse(text).unwrap().check_as_condition();
+    for text in ["\"r.a\" == 5", "n and not 5 < 'r.a'", "r.a == 5 or 7", "r.a == 'x' or 'y'"] {
+        assert!(check(text).is_err(), "{text}");
+    }
+    for text in ["r.a == 5", "'x' in r.a", "(r.a or 7) == 7", "True"] {
+        assert_eq!(check(text), Ok(()), "{text}");
+    }
+}
+
+#[test]
 fn a_flows_condition_reads_what_text_spells_or_fails() {
     let item = json!({"price": "$40.00", "on": "True", "off": "false", "v": "1.10", "none": "N/A",
         "version": "1.10", "size": "2 MB", "at": "2024-01-02T01:00:00+09:00", "zip": "02134",
