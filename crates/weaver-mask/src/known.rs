@@ -12,6 +12,7 @@ use crate::{
 const SHORTEST: usize = 3;
 const SHORTEST_LONG: usize = 6;
 const SHORTEST_KEY_LINE: usize = 24;
+const FEWEST_RSA_LINES: usize = 7;
 /// Values past this count are found in base64 only where the run decodes to text.
 const MOST_WITH_BASE64: usize = 20_000;
 const FILTER_BITS_PER_VALUE: usize = 256;
@@ -64,12 +65,8 @@ impl Known {
             return;
         }
         self.count += 1;
-        // A diff or a search shows some lines of a private key without the rest.
-        if value.contains("PRIVATE KEY") {
-            let lines = value.split_whitespace().map(|line| line.trim_start_matches(['+', '-']));
-            for line in lines.filter(|line| line.len() >= SHORTEST_KEY_LINE) {
-                self.long.insert(line.as_bytes(), plain);
-            }
+        for line in telling_lines(value) {
+            self.long.insert(line.as_bytes(), plain);
         }
         if form == Form::Token && (kind != Kind::Secret || Reach::of(kind, value) == Reach::Place) {
             return;
@@ -126,6 +123,21 @@ impl Known {
     ) -> usize {
         self.long.find(text, budget, &mut report) + self.short.find(text, budget, &mut report)
     }
+}
+
+/// The lines of `value` that give it away by themselves, as a diff or a search may show them.
+fn telling_lines(value: &str) -> Vec<&str> {
+    let is_key = value.contains("PRIVATE KEY");
+    if !is_key && !value.contains('\n') {
+        return Vec::new();
+    }
+    let lines = value.split_whitespace().map(|line| line.trim_start_matches(['+', '-', '|']));
+    let is_random = |line: &&str| is_key || Reach::of(Kind::Secret, line) == Reach::Everyone;
+    let mut lines: Vec<_> =
+        lines.filter(|line| line.len() >= SHORTEST_KEY_LINE).filter(is_random).collect();
+    // The first quarter of an RSA key is its public half, which its certificate repeats.
+    let public = if is_key && lines.len() >= FEWEST_RSA_LINES { (lines.len() + 1) / 4 } else { 0 };
+    lines.split_off(public)
 }
 
 impl fmt::Debug for Known {

@@ -16,9 +16,6 @@ use super::{
 };
 use crate::resource::{Resource, Source};
 
-/// A shorter line of a secret is not matched by itself.
-const SHORTEST_LINE: usize = 24;
-
 #[derive(Default)]
 pub(super) struct Secrets {
     /// The position of the last page that was read.
@@ -59,24 +56,12 @@ impl Matches {
             Reach::Everyone => vec![&mut self.everyone],
         };
         for known in sets.into_iter().map(Arc::make_mut) {
-            for part in with_lines(value) {
-                match is_joined {
-                    true => known.insert(part, Kind::Secret),
-                    false => known.insert_token(part, Kind::Secret),
-                }
+            match is_joined {
+                true => known.insert(value, Kind::Secret),
+                false => known.insert_token(value, Kind::Secret),
             }
         }
     }
-}
-
-/// A diff or a range of lines can show part of a key, so each random line of one is known by itself.
-fn with_lines(secret: &str) -> impl Iterator<Item = &str> {
-    let lines = secret.lines().map(str::trim).filter(move |line| {
-        (SHORTEST_LINE..secret.len()).contains(&line.len())
-            && !line.contains(' ')
-            && Reach::of(Kind::Secret, line) == Reach::Everyone
-    });
-    lines.chain([secret])
 }
 
 /// What a caller supplied is its own, or any token could garble every principal's results.
@@ -94,7 +79,7 @@ impl Secrets {
         let is_random = Reach::of(Kind::Secret, credential) == Reach::Everyone;
         for known in [&mut self.credentials, &mut self.matches.everyone].map(Arc::make_mut) {
             match is_random {
-                true => with_lines(credential).for_each(|part| known.insert(part, Kind::Secret)),
+                true => known.insert(credential, Kind::Secret),
                 false => known.insert_token(credential, Kind::Secret),
             }
         }

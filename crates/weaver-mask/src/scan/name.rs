@@ -367,6 +367,8 @@ impl Name {
             {
                 None
             }
+            // This is a nonce that a browser makes up.
+            Head::Key if name.is_any(&["sec-websocket-key"]) => None,
             Head::Key if name == b"--key" => Some(Self::Random),
             Head::Key if qualifier.is_empty() || is_phrase => Some(Self::Doubtful),
             // `STRIPE_KEY` is a variable of the environment, where `MAX_LINE_LENGTH_KEY` is a constant.

@@ -80,3 +80,16 @@ fn a_line_of_a_known_private_key_is_masked_alone() {
     let line = key.lines().nth(2).unwrap();
     assert_eq!(outline(&key, &format!("id_rsa:3:{line}\n")), "id_rsa:3:‹secret›\n");
 }
+
+#[test]
+fn a_certificate_keeps_the_lines_that_it_shares_with_a_known_key() {
+    let line = |number: u8| STANDARD.encode([*blake3::hash(&[number]).as_bytes(); 2].concat());
+    let lines: Vec<_> = (0..12).map(|number| line(number)[..64].to_owned()).collect();
+    let armoured = |label: &str, lines: &[String]| {
+        format!("-----BEGIN {label}-----\n{}\n-----END {label}-----", lines.join("\n"))
+    };
+    let key = armoured("PRIVATE KEY", &lines);
+    let certificate = armoured("CERTIFICATE", &lines[1..3]);
+    assert_eq!(outline(&key, &certificate), certificate);
+    assert_eq!(outline(&key, &format!("got {} there", lines[3])), "got ‹secret› there");
+}
